@@ -1,0 +1,263 @@
+//! Judges a log with no other evidence, by what the programs around the tests wrote into it.
+
+use strum::IntoEnumIterator;
+
+use super::cause::{self, Chain};
+use super::findings::Findings;
+use super::report::Kind;
+use super::{Facts, normalize, origin, verdict};
+use crate::model::{Ending, Failure, Outcome, Phase, Reason, SkipReason, Stop};
+
+pub fn explain(findings: &Findings) -> Outcome {
+    own_log(findings).unwrap_or_else(|| foreign_log(findings))
+}
+
+/// Recovers the facts from the first and last lines of a log that pkgeval saved, and classifies it
+/// again, so that the signature is the run's.
+fn own_log(findings: &Findings) -> Option<Outcome> {
+    let (subject, _) = header(findings)?;
+    let trailer = findings.envelope.trailer.as_deref()?;
+    let form =
+        regex!(r"^([a-z]+)(?: \(([a-z-]+)\))?(?: in phase ([a-z]+))?(?:, exit code (-?[0-9]+))?$");
+    let found = form.captures(trailer)?;
+    let part = |index| found.get(index).map_or("", |part| part.as_str());
+    match part(1) {
+        "pass" => return Some(Outcome::Pass),
+        "skip" => {
+            let all = [
+                SkipReason::NoTests,
+                SkipReason::Incompatible,
+                SkipReason::Excluded,
+            ];
+            return named(all, part(2)).map(Outcome::Skip);
+        }
+        _ => {}
+    }
+    let reason = named(Reason::iter(), part(2))?;
+    let phase = phase_named(part(3)).unwrap_or(Phase::Test);
+    let ending = Ending {
+        exit_code: part(4).parse().unwrap_or(1),
+        stopped: match reason {
+            Reason::Idle => Some(Stop::Idle),
+            Reason::TimeLimit => Some(Stop::TimeLimit),
+            _ => findings.stop.as_ref().map(|_| Stop::TimeLimit),
+        },
+        out_of_memory: reason == Reason::MemoryLimit,
+        out_of_processes: reason == Reason::ProcessLimit,
+    };
+    let facts = Facts {
+        subject,
+        phase,
+        ending: &ending,
+        passed: false,
+    };
+    let failure = match verdict::classify(findings, &facts) {
+        Outcome::Failed(failure) if failure.reason == reason => *failure,
+        // The run knew more than the log shows, or the telling part was cut out of it.
+        _ => cause::method_overwritten(findings)
+            .filter(|failure| failure.reason == reason)
+            .unwrap_or_else(|| Failure {
+                evidence: normalize::evidence(&findings.last_lines),
+                ..Failure::new(reason, cause::signed(&reason.to_string(), subject))
+            }),
+    };
+    Some(verdict::in_phase(failure, phase))
+}
+
+fn header(findings: &Findings) -> Option<(&str, Phase)> {
+    let (step, rest) = findings.envelope.header.as_deref()?.split_once(' ')?;
+    Some((rest.split_once(" on ")?.0, phase_named(step)?))
+}
+
+fn phase_named(name: &str) -> Option<Phase> {
+    use Phase::*;
+    named([Resolve, Build, Precompile, Load, Test, Probe], name)
+}
+
+fn named<T: ToString>(all: impl IntoIterator<Item = T>, name: &str) -> Option<T> {
+    all.into_iter().find(|value| value.to_string() == name)
+}
+
+/// How a log that pkgeval did not finish says that the evaluation ended.
+enum End {
+    Passed,
+    Skipped(SkipReason),
+    Stopped(Reason),
+    /// PkgEval.jl's older logs break off at a kill and do not say which limit it was for.
+    BrokenOff,
+    Failed,
+    Unstated,
+}
+
+/// The start of PkgEval.jl's verdict, a word of its reason, and what they mean. The first wins.
+const VERDICTS: [(&str, &str, End); 8] = [
+    ("succeeded", "", End::Passed),
+    ("skipped", "any tests", End::Skipped(SkipReason::NoTests)),
+    (
+        "skipped",
+        "not supported",
+        End::Skipped(SkipReason::Incompatible),
+    ),
+    ("skipped", "blacklisted", End::Skipped(SkipReason::Excluded)),
+    ("terminated", "inactive", End::Stopped(Reason::Idle)),
+    ("terminated", "size limit", End::Stopped(Reason::DiskLimit)),
+    (
+        "terminated",
+        "resource limit",
+        End::Stopped(Reason::MemoryLimit),
+    ),
+    ("terminated", "", End::Stopped(Reason::TimeLimit)),
+];
+
+fn foreign_log(findings: &Findings) -> Outcome {
+    let chain = Chain::of(findings);
+    let subject = subject(findings, &chain);
+    let section = header(findings)
+        .map(|(_, phase)| phase)
+        .or(findings.envelope.section);
+    let section = section.unwrap_or(Phase::Test);
+    let (failure, phase) = match end(findings, &chain) {
+        End::Skipped(reason) => return Outcome::Skip(reason),
+        End::Passed => match verdict::internal_error(findings) {
+            Some(failure) => (failure, section),
+            None => return Outcome::Pass,
+        },
+        End::Stopped(reason) => (verdict::stopped(findings, reason, subject), section),
+        End::BrokenOff => {
+            let mut failure = verdict::stopped(findings, Reason::TimeLimit, subject);
+            if failure.reason == Reason::TimeLimit {
+                failure.detail = Some("presumed: the log breaks off".to_owned());
+            }
+            (failure, section)
+        }
+        End::Failed if chain.signal() == Some(9) => {
+            let mut failure = verdict::stopped(findings, Reason::MemoryLimit, subject);
+            if failure.reason == Reason::MemoryLimit {
+                failure.detail = Some("presumed: the tests got SIGKILL".to_owned());
+            }
+            (failure, section)
+        }
+        End::Failed => {
+            let phase = chain.phase().unwrap_or(if pkg_refused(findings, &chain) {
+                Phase::Resolve
+            } else {
+                section
+            });
+            (verdict::failed(findings, subject, phase, None), phase)
+        }
+        End::Unstated => {
+            let what = "The log shows neither success nor failure";
+            return Failure {
+                evidence: normalize::evidence(&findings.last_lines),
+                ..Failure::new(Reason::Unknown, cause::signed(what, subject))
+            }
+            .into();
+        }
+    };
+    verdict::in_phase(failure, phase)
+}
+
+fn end(findings: &Findings, chain: &Chain) -> End {
+    let envelope = &findings.envelope;
+    if let Some(verdict) = &envelope.verdict {
+        let mut known = VERDICTS.into_iter();
+        let found =
+            known.find(|(start, word, _)| verdict.starts_with(start) && verdict.contains(word));
+        // A package that cannot be installed has failed, although PkgEval.jl calls that a skip.
+        return found.map_or(End::Failed, |(.., end)| end);
+    }
+    if chain.root.is_some_and(|root| {
+        root.first_line()
+            .contains("did not provide a `test/runtests.jl`")
+    }) {
+        return End::Skipped(SkipReason::NoTests);
+    }
+    if let Some(stop) = &findings.stop {
+        return End::Stopped(if stop.contains("idle") {
+            Reason::Idle
+        } else {
+            Reason::TimeLimit
+        });
+    }
+
+    let last_error = findings
+        .reports
+        .iter()
+        .rev()
+        .find(|r| r.kind == Kind::Uncaught && !r.quoted);
+    if envelope.tests_passed > last_error.map(|error| error.at) {
+        return End::Passed;
+    }
+    // PkgEval.jl's own process reports any failure, with Pkg's frames, as the last thing it does.
+    let reported = last_error.is_some_and(|error| {
+        error.relay == Some(super::rules::Relay::Testing)
+            || error.lines[0].starts_with("PkgEval")
+            || envelope.section.is_none() && findings.lines - error.end < 3
+            || envelope.tests_began.is_none()
+    });
+    if envelope.by_pkgeval_jl && !reported {
+        return End::BrokenOff;
+    }
+
+    let crash = findings.crashes.last().map(|crash| crash.at);
+    let words = findings.last_words.as_ref().map(|words| words.at);
+    let complaint = findings.complaint.as_ref().map(|complaint| complaint.at);
+    let trouble = last_error
+        .map(|error| error.at)
+        .max(crash)
+        .max(words)
+        .max(complaint);
+    let interruption = findings.interruption.as_ref().map(|signal| signal.at);
+    if interruption > trouble.max(envelope.last_summary) {
+        End::BrokenOff
+    } else if trouble > envelope.last_summary || findings.test_failures + findings.test_errors > 0 {
+        End::Failed
+    } else if envelope.last_summary.is_some() && envelope.subject.is_none() {
+        End::Passed
+    } else if verdict::internal_error(findings).is_some() {
+        End::Failed
+    } else {
+        End::Unstated
+    }
+}
+
+/// Whether Pkg gave up on the tests' environment before it ran any of the package's code.
+fn pkg_refused(findings: &Findings, chain: &Chain) -> bool {
+    let by_pkg = findings.envelope.subject.is_some() && chain.relays.is_empty();
+    by_pkg
+        && chain.root.is_some_and(|root| {
+            root.kind == Kind::Uncaught
+                && root.site.is_none()
+                && !root.lines[0].contains("LoadError")
+        })
+}
+
+/// The package under test, or an empty name if the log does not show it.
+fn subject<'a>(findings: &'a Findings, chain: &Chain<'a>) -> &'a str {
+    let stated = header(findings).map(|(subject, _)| subject);
+    let errored = || {
+        let first = chain.relays.first()?.first_line();
+        Some(
+            regex!(r"^Package ([^ ]+) errored")
+                .captures(first)?
+                .get(1)?
+                .as_str(),
+        )
+    };
+    let of_tests = || {
+        findings.reports.iter().rev().find_map(|report| {
+            let in_tests = report
+                .site
+                .as_ref()
+                .filter(|(_, line)| line.contains("/test/"));
+            in_tests
+                .and_then(|(_, line)| origin::package(line))
+                .or(report.tested.as_deref())
+        })
+    };
+    let subject = stated.or(findings.envelope.subject.as_deref());
+    subject
+        .or_else(errored)
+        .or_else(of_tests)
+        .unwrap_or_default()
+}

@@ -1,0 +1,377 @@
+//! Keeps a bounded record of the telling parts of a log, line by line, and judges nothing.
+
+use std::collections::VecDeque;
+
+use super::crash::{Crash, InternalError, LastWords, Signal};
+use super::frames::Backtrace;
+use super::marks::{self, Mark};
+use super::report::{Complaint, Kind, Report};
+use crate::model::{Phase, Reason, STOP_MARKER};
+
+/// Reports kept from the start of a log, where the first failed test is, and as many from its end,
+/// where the fatal error is.
+const REPORTS: usize = 24;
+const CRASHES: usize = 8;
+const LAST_LINES: usize = 5;
+/// How many lines may come between a process's last words and its banner.
+const REACH: u64 = 20;
+/// How many lines may come between a tool's complaint and the exception that it leads to.
+const COMPLAINT_REACH: u64 = 200;
+
+/// The record that takes the next line, if that continues it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+enum Open {
+    #[default]
+    Nothing,
+    Report,
+    Crash,
+    Internal,
+    Interruption,
+}
+
+/// A signal from outside, and the stack that Julia printed for it.
+#[derive(Debug, Clone)]
+pub struct Interruption {
+    pub at: u64,
+    pub banner: String,
+    pub trace: Backtrace,
+    /// It asked for the stack, so it came from a harness and not from a test.
+    pub requested: bool,
+}
+
+/// What the programs around the tests wrote: pkgeval, PkgEval.jl and Pkg.
+#[derive(Debug, Clone, Default)]
+pub struct Envelope {
+    /// The first line and the last, after `pkgeval: `, if they start so.
+    pub header: Option<String>,
+    pub trailer: Option<String>,
+    pub subject: Option<String>,
+    pub by_pkgeval_jl: bool,
+    pub section: Option<Phase>,
+    pub verdict: Option<String>,
+    /// Line numbers.
+    pub tests_began: Option<u64>,
+    pub tests_passed: Option<u64>,
+    pub last_summary: Option<u64>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Findings {
+    /// How many lines were read, not counting blank ones.
+    pub lines: u64,
+    pub reports: Vec<Report>,
+    pub test_failures: u64,
+    pub test_errors: u64,
+    pub crashes: Vec<Crash>,
+    /// Last words that no banner has followed.
+    pub last_words: Option<LastWords>,
+    pub internal: Option<InternalError>,
+    pub interruption: Option<Interruption>,
+    /// The harness's line that says why it stopped the step.
+    pub stop: Option<String>,
+    /// The method, and the warning and error, of the first refused overwriting.
+    pub overwriting: Option<(String, Vec<String>)>,
+    pub complaint: Option<Complaint>,
+    pub last_lines: VecDeque<String>,
+    pub envelope: Envelope,
+    overwritten: Option<(String, String)>,
+    quoted_symbol: Option<Complaint>,
+    open: Open,
+    /// How many lines in a row the open backtrace has not taken.
+    strays: u8,
+}
+
+impl Findings {
+    pub fn read(&mut self, line: &str) {
+        self.lines += 1;
+        self.envelope.trailer = None;
+        if line.starts_with(STOP_MARKER) || line.contains("pkgeval: ") && line.contains(STOP_MARKER)
+        {
+            if self.stop.is_none() {
+                self.stop = line.find(STOP_MARKER).map(|start| line[start..].to_owned());
+                self.interruption = None;
+                self.open = Open::Nothing;
+            }
+        } else if let Some(text) = line.strip_prefix("pkgeval: ") {
+            match self.lines {
+                1 => self.envelope.header = Some(text.to_owned()),
+                _ => self.envelope.trailer = Some(text.to_owned()),
+            }
+        } else if self.stop.is_some() {
+            match marks::recognise(line) {
+                Some((Mark::Signal, _)) => self.interrupt(line, true),
+                _ => self.continue_open(line),
+            }
+        } else {
+            self.remember(line);
+            self.read_output(line);
+        }
+    }
+
+    fn read_output(&mut self, printed: &str) {
+        let line = unwrapped(printed);
+        let quoted = printed.starts_with('│');
+        // Lists of packages and stack frames are most of any log, and are never marks.
+        let text = line.trim_start();
+        let plain = text.len() < line.len() && (text.starts_with('[') || text.starts_with("@ "));
+        // A test's report may quote anything, and indents it.
+        let in_test = self.open == Open::Report
+            && line.starts_with("  ")
+            && !text.starts_with("Testing ")
+            && self
+                .reports
+                .last()
+                .is_some_and(|last| last.kind != Kind::Uncaught);
+        match (!plain && !in_test)
+            .then(|| marks::recognise(line))
+            .flatten()
+        {
+            Some((mark, text)) => self.record(mark, line, text, quoted),
+            None if printed.starts_with("└ @ ") => self.open = Open::Nothing,
+            None => self.continue_open(line),
+        }
+    }
+
+    fn continue_open(&mut self, line: &str) {
+        let trace = match self.open {
+            Open::Nothing => return self.guess_subject(line),
+            Open::Report => {
+                let last = self.reports.last_mut();
+                if !last.is_some_and(|report| report.read(self.lines, line)) {
+                    self.open = Open::Nothing;
+                }
+                return;
+            }
+            Open::Internal => {
+                if !self.internal.as_mut().is_some_and(|error| error.read(line)) {
+                    self.open = Open::Nothing;
+                }
+                return;
+            }
+            Open::Crash => self.crashes.last_mut().map(|crash| &mut crash.trace),
+            Open::Interruption => self.interruption.as_mut().map(|signal| &mut signal.trace),
+        };
+        // Other threads and processes go on writing while a stack is printed.
+        let taken = trace.is_some_and(|trace| trace.read(line));
+        self.strays = if taken { 0 } else { self.strays + 1 };
+        if self.strays > 3 || line.starts_with("Allocations: ") || line.starts_with("=====") {
+            self.open = Open::Nothing;
+        }
+    }
+
+    /// Old PkgEval.jl logs name their package only where Pkg adds it to the empty project.
+    fn guess_subject(&mut self, line: &str) {
+        if self.envelope.subject.is_none() && self.envelope.section == Some(Phase::Resolve) {
+            let added = regex!(r"^ +\[[0-9a-f]{8}\] \+ ([^ ]+)").captures(line);
+            self.envelope.subject = added.map(|found| found[1].to_owned());
+        }
+    }
+
+    fn record(&mut self, mark: Mark, line: &str, text: &str, quoted: bool) {
+        let at = self.lines;
+        let words = |reason, reach, exits| LastWords {
+            at,
+            reach: at.saturating_add(reach),
+            reason,
+            line: line.to_owned(),
+            gist: text.to_owned(),
+            exits,
+        };
+        let complaint = |reason| Complaint {
+            at,
+            reason,
+            line: line.to_owned(),
+            gist: text.to_owned(),
+        };
+        let was_open = std::mem::take(&mut self.open);
+        self.strays = 0;
+        match mark {
+            Mark::Uncaught => self.open_report(Kind::Uncaught, line, text, quoted),
+            Mark::BuildWarning => self.open_report(Kind::Uncaught, line, text, true),
+            Mark::TestFailure => self.open_report(Kind::TestFailure, line, text, quoted),
+            Mark::TestError => self.open_report(Kind::TestError, line, text, quoted),
+            Mark::Signal => self.open_signal(line),
+            Mark::Assertion => self.hear(words(Reason::RuntimeAssertion, REACH, false)),
+            Mark::LastWords(reason) => self.hear(words(reason, REACH, false)),
+            Mark::Dump(reason) => self.hear(words(reason, u64::MAX, false)),
+            // A node that cannot be selected is printed with all its operands.
+            Mark::LlvmError(reason) => self.hear(words(reason, 10 * REACH, true)),
+            Mark::InternalError => {
+                if !self.internal.as_ref().is_some_and(InternalError::is_real) {
+                    self.internal
+                        .insert(InternalError::default())
+                        .lines
+                        .push(line.to_owned());
+                    self.open = Open::Internal;
+                }
+            }
+            Mark::Overwritten => self.overwritten = Some((text.to_owned(), line.to_owned())),
+            Mark::Tool(reason) => {
+                self.complain(complaint(reason));
+                self.open = was_open;
+                self.continue_open(line);
+            }
+            Mark::QuotedSymbol => {
+                if self
+                    .quoted_symbol
+                    .as_ref()
+                    .is_none_or(|first| at - first.at > REACH)
+                {
+                    self.quoted_symbol = Some(complaint(Reason::Link));
+                }
+                self.open = was_open;
+                self.continue_open(line);
+            }
+            Mark::LinkerFailed => {
+                let symbol = self
+                    .quoted_symbol
+                    .take()
+                    .filter(|symbol| at - symbol.at <= REACH);
+                let gist = String::new();
+                self.complain(symbol.unwrap_or(Complaint {
+                    gist,
+                    ..complaint(Reason::Link)
+                }));
+            }
+            _ => self.envelope.record(mark, at, text),
+        }
+    }
+
+    fn open_report(&mut self, kind: Kind, line: &str, text: &str, quoted: bool) {
+        let mut report = Report::new(kind, self.lines, line, text);
+        report.quoted = quoted;
+        let count = match kind {
+            Kind::Uncaught => &mut 0,
+            Kind::TestFailure => &mut self.test_failures,
+            Kind::TestError => &mut self.test_errors,
+        };
+        report.ordinal = *count;
+        *count += 1;
+        report.complaint = self
+            .complaint
+            .take()
+            .filter(|c| self.lines - c.at <= COMPLAINT_REACH);
+        if self.overwriting.is_none() && text.contains("Method overwriting is not permitted") {
+            let (method, warning) = self.overwritten.take().unzip();
+            let lines = warning.into_iter().chain([line.to_owned()]).collect();
+            self.overwriting = Some((method.unwrap_or_default(), lines));
+        }
+        if self.reports.len() == 2 * REPORTS {
+            self.reports.remove(REPORTS);
+        }
+        self.reports.push(report);
+        self.open = Open::Report;
+    }
+
+    fn open_signal(&mut self, line: &str) {
+        let Some(signal) = Signal::number_in(line).and_then(Signal::numbered) else {
+            return self.interrupt(
+                line,
+                line.contains("User defined") || line.contains("Information"),
+            );
+        };
+        let words = self.last_words.take();
+        if self.crashes.len() == CRASHES {
+            self.crashes.pop();
+        }
+        self.crashes.push(Crash {
+            at: self.lines,
+            signal: Some(signal),
+            banner: Some(line.to_owned()),
+            words: words.filter(|words| self.lines <= words.reach && signal.follows(words)),
+            trace: Backtrace::default(),
+        });
+        self.open = Open::Crash;
+    }
+
+    /// The first stack on request is the one that shows the hang. Of other signals the last counts,
+    /// since tests terminate their own workers.
+    fn interrupt(&mut self, line: &str, requested: bool) {
+        self.open = Open::Nothing;
+        self.strays = 0;
+        if !self
+            .interruption
+            .as_ref()
+            .is_some_and(|first| first.requested)
+        {
+            self.interruption = Some(Interruption {
+                at: self.lines,
+                banner: line.to_owned(),
+                trace: Backtrace::default(),
+                requested,
+            });
+            self.open = Open::Interruption;
+        }
+    }
+
+    fn hear(&mut self, words: LastWords) {
+        // What goes wrong on the way out, right after a failure, is not its cause.
+        let echo = |first: &LastWords| words.at - first.at <= 2 && first.reason < words.reason;
+        if !self.last_words.as_ref().is_some_and(echo) {
+            self.last_words = Some(words);
+        }
+    }
+
+    /// A tool's first complaint is the cause of its later ones.
+    fn complain(&mut self, complaint: Complaint) {
+        let stale = |first: &Complaint| complaint.at - first.at > COMPLAINT_REACH / 2;
+        match &mut self.complaint {
+            Some(first) if !stale(first) && first.reason == complaint.reason => {
+                first.at = complaint.at
+            }
+            slot => *slot = Some(complaint),
+        }
+    }
+
+    fn remember(&mut self, line: &str) {
+        let full = self.last_lines.len() == LAST_LINES;
+        let mut slot = full
+            .then(|| self.last_lines.pop_front())
+            .flatten()
+            .unwrap_or_default();
+        line.clone_into(&mut slot);
+        self.last_lines.push_back(slot);
+    }
+}
+
+impl Envelope {
+    fn record(&mut self, mark: Mark, at: u64, text: &str) {
+        match mark {
+            Mark::Subject => {
+                let subject = self.subject.get_or_insert_with(|| text.to_owned());
+                // Before 1.6, Pkg had no line of its own for the start of the tests.
+                if subject == text && at > 3 && self.section.is_none_or(|now| now == Phase::Test) {
+                    self.tests_began.get_or_insert(at);
+                }
+            }
+            Mark::PkgEvalStart => self.by_pkgeval_jl |= at <= 3,
+            Mark::Section(phase) if self.section != Some(Phase::Test) => {
+                self.by_pkgeval_jl |= phase == Phase::Resolve && self.subject.is_some();
+                self.section = self.by_pkgeval_jl.then_some(phase);
+            }
+            Mark::PkgEvalEnd => self.verdict = Some(text.to_owned()),
+            Mark::TestsBegin => {
+                self.tests_began.get_or_insert(at);
+            }
+            Mark::TestsPassed if self.subject.as_ref().is_none_or(|name| name == text) => {
+                self.tests_passed = Some(at);
+            }
+            Mark::TestSummary => self.last_summary = Some(at),
+            _ => {}
+        }
+    }
+}
+
+/// A line without the margin that a log message's box or a worker's relay gives it.
+fn unwrapped(line: &str) -> &str {
+    if let Some(rest) = line.strip_prefix("│ ") {
+        // Pkg's box for a precompiling child has a wider margin.
+        return rest
+            .strip_prefix(' ')
+            .filter(|rest| !rest.starts_with('['))
+            .unwrap_or(rest);
+    }
+    line.strip_prefix("      From worker ")
+        .and_then(|rest| rest.split_once(":\t"))
+        .map_or(line, |(_, rest)| rest)
+}

@@ -1,0 +1,230 @@
+//! Reads the native backtraces that Julia prints on a signal, and picks the frames that matter.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+use super::{normalize, origin};
+
+/// Enough to get from the abort machinery, through the compiler, to a package.
+const KEPT: usize = 48;
+const SHOWN: usize = 8;
+const NAMED: usize = 3;
+
+/// A line such as `name at file:12 [inlined]`.
+#[derive(Debug, Clone)]
+pub struct Frame {
+    pub line: String,
+    /// Where ` at ` starts.
+    split: usize,
+}
+
+impl Frame {
+    fn symbol(&self) -> &str {
+        &self.line[..self.split]
+    }
+
+    pub fn place(&self) -> &str {
+        &self.line[self.split + " at ".len()..]
+    }
+
+    fn is_julia(&self) -> bool {
+        regex!(r"\.jl:-?[0-9]|^(?:none|REPL\[[0-9]+\]|string):[0-9]").is_match(self.place())
+    }
+
+    pub fn is_in_c_library(&self) -> bool {
+        regex!(r"/lib(?:c|m|pthread|system_[a-z]+)[.-]|/ld-(?:musl|linux)").is_match(self.place())
+    }
+
+    /// Whether the frame is on every stack, or on every one that ends in a signal.
+    fn is_noise(&self) -> bool {
+        let symbol = regex!(concat!(
+            r"^(?:_*(?:GI_)?_*(?:gsignal|raise|abort|pthread_kill.*|assert_(?:fail.*|rtn)|libc_.*)",
+            r"|_*(?:verbose_)?terminate(?:_handler)?|__cxa_.*|__throw_.*|_ZSt9terminatev",
+            r"|_ZN4llvm[0-9]+(?:report_fatal_error|llvm_unreachable_internal).*",
+            r"|_?i?jl_(?:apply(?:_generic)?|invoke|f__(?:apply|call)_.*|f_invokelatest|fptr_.*)",
+            r"|i?jl_(?:toplevel_eval.*|interpret_toplevel_thunk|repl_entrypoint|eval_module_expr)",
+            r"|do_(?:call|apply)|eval(?:_body|_value|_stmt_value)?|start_task|true_main|main|_start",
+            r"|_?include(?:_string)?|exec_options|jfptr_.*|macro expansion|operator\(\)|.*\(lambda at .*)$",
+        ));
+        symbol.is_match(self.symbol()) || self.place().starts_with("/pkgeval/driver/")
+    }
+
+    /// The function, in a form that is the same in every build and process.
+    pub fn name(&self) -> String {
+        let symbol = regex!(r"(?:\.(?:constprop|isra|part|cold|llvm|lto_priv)(?:\.[0-9]+)?)+$")
+            .replace(self.symbol(), "");
+        if let Some(name) = demangle(&symbol) {
+            return without_templates(&name.replace("(anonymous namespace)::", ""));
+        }
+        if self.is_julia() {
+            return normalize::code(&symbol);
+        }
+        let name = regex!(r"^(?:julia|japi[13])_(.+)_[0-9]+$").replace(&symbol, "$1");
+        // Julia 1.8 gave its exported functions a second name.
+        let name = regex!("^ijl_").replace(&name, "jl_");
+        without_templates(&name)
+    }
+}
+
+/// The top of a stack, innermost frame first.
+#[derive(Debug, Clone, Default)]
+pub struct Backtrace {
+    frames: Vec<Frame>,
+    /// Whether any line of a stack was seen, even a useless one.
+    pub printed: bool,
+}
+
+impl Backtrace {
+    /// Takes `line` if it is part of a backtrace.
+    pub fn read(&mut self, line: &str) -> bool {
+        let split = line.rfind(" at ").filter(|_| {
+            let end = line.trim_end_matches(" [inlined]");
+            let numbered = end.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
+            !line.starts_with(' ')
+                && (numbered.ends_with(':') && numbered != end || end.ends_with("(unknown line)"))
+        });
+        if !line.starts_with("unknown function (ip") && !line.starts_with("in expression starting")
+        {
+            let Some(split) = split else { return false };
+            if self.frames.len() < KEPT {
+                let line = line.to_owned();
+                self.frames.push(Frame { line, split });
+            }
+        }
+        self.printed = true;
+        true
+    }
+
+    pub fn meaningful(&self) -> impl Iterator<Item = &Frame> {
+        self.frames.iter().filter(|frame| !frame.is_noise())
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = &String> {
+        self.meaningful().take(SHOWN).map(|frame| &frame.line)
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        distinct(self.meaningful(), SHOWN)
+    }
+
+    /// The package that was running, unless the runtime or the compiler was.
+    pub fn package(&self) -> Option<&str> {
+        self.meaningful()
+            .take_while(|frame| frame.is_julia() || !is_toolchain(frame))
+            .find_map(|frame| origin::package(frame.place()))
+    }
+
+    /// Names the place of a crash. Native frames stand alone, so that one bug in the compiler or
+    /// in a library reads the same whoever called it. Julia functions, and the C library's, have
+    /// names that unrelated code shares, so they come with their package or else with `subject`.
+    pub fn describe(&self, subject: &str) -> String {
+        let native = || {
+            self.meaningful()
+                .take_while(|frame| !frame.is_julia())
+                .filter(|frame| !frame.is_in_c_library())
+        };
+        // Inlined frames appear only where a build has debug information.
+        let mut names = distinct(native().filter(|f| !f.line.ends_with("[inlined]")), NAMED);
+        if names.is_empty() {
+            names = distinct(native(), NAMED);
+        }
+        if !names.is_empty() {
+            return format!(" in {}", names.join(" < "));
+        }
+        let in_package = |frame: &Frame| origin::package(frame.place()).is_some();
+        let depth = self.meaningful().position(in_package).unwrap_or(NAMED);
+        let names = distinct(self.meaningful().take(depth + 1), NAMED);
+        let owner = self.package().unwrap_or(subject);
+        match (names.is_empty(), owner.is_empty()) {
+            (true, true) => String::new(),
+            (true, false) => format!(" (in {owner})"),
+            (false, true) => format!(" in {}", names.join(" < ")),
+            (false, false) => format!(" in {} (in {owner})", names.join(" < ")),
+        }
+    }
+}
+
+fn is_toolchain(frame: &Frame) -> bool {
+    let place = frame.place();
+    let foreign = place.contains("/artifacts/") || place.contains("/packages/");
+    !foreign && !frame.is_in_c_library()
+}
+
+fn distinct<'a>(frames: impl Iterator<Item = &'a Frame>, count: usize) -> Vec<String> {
+    let mut names = Vec::new();
+    for name in frames.map(Frame::name) {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+        if names.len() == count {
+            break;
+        }
+    }
+    names
+}
+
+fn demangle(symbol: &str) -> Option<String> {
+    // The demangler also reads a bare type, and would turn a function `f` into `float`.
+    if !symbol.starts_with("_Z") {
+        return None;
+    }
+    let options = DemangleOptions::new().no_params().no_return_type();
+    Symbol::new(symbol)
+        .ok()?
+        .demangle_with_options(&options)
+        .ok()
+}
+
+/// Drops what is between angle brackets, which C++ compilers each print in their own way.
+pub fn without_templates(name: &str) -> String {
+    let mut depth = 0_usize;
+    let mut plain = String::new();
+    for c in name.chars() {
+        match c {
+            '<' if !plain.trim_end_matches('<').ends_with("operator") => depth += 1,
+            '>' if depth > 0 => depth -= 1,
+            _ if depth == 0 => plain.push(c),
+            _ => {}
+        }
+    }
+    plain
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn backtrace(lines: &[&str]) -> Backtrace {
+        let mut trace = Backtrace::default();
+        assert!(lines.iter().all(|line| trace.read(line)));
+        trace
+    }
+
+    #[test]
+    fn names_are_demangled_and_free_of_build_details() {
+        let trace = backtrace(&[
+            "abort at /lib/libc.so.6 (unknown line)",
+            "_ZN4llvm5Value18replaceAllUsesWithEPS0_ at /a/libLLVM.so (unknown line)",
+            "ijl_subtype.constprop.0 at /a/src/subtype.c:1",
+            "julia_solve_1234 at /a/sys.so (unknown line)",
+            "f at ./a.jl:1 [inlined]",
+            "run at /pkgeval/driver/test.jl:9",
+        ]);
+        let expected = [
+            "llvm::Value::replaceAllUsesWith",
+            "jl_subtype",
+            "solve",
+            "f",
+        ];
+        assert_eq!(trace.names(), expected);
+    }
+
+    #[test]
+    fn a_crash_in_the_c_library_is_named_after_its_caller() {
+        let trace = backtrace(&[
+            "strlen at /lib/libc.so.6 (unknown line)",
+            "peek at /d/packages/Dep/Ab1cD/src/Dep.jl:4",
+            "top at /d/packages/App/Ab1cD/src/App.jl:4",
+        ]);
+        assert_eq!(trace.describe("App"), " in strlen < peek (in Dep)");
+    }
+}

@@ -1,0 +1,1 @@
+//! Whole logs, from bytes to outcomes.
