@@ -45,9 +45,10 @@ impl<'a> Chain<'a> {
                     .next()
                     .filter(|other| matches!(other.relay, None | Some(Relay::Precompile))),
                 Some(Relay::Build) => None,
-                None => earlier
-                    .next()
-                    .filter(|child| ran_a_process(report) && report.at - child.end <= CHILD_GAP),
+                None => earlier.next().filter(|child| {
+                    let adjacent = report.at - child.end <= CHILD_GAP;
+                    ran_a_process(report) && adjacent && child.relay != Some(Relay::Build)
+                }),
             };
             if report.relay.is_none() && next.is_none() {
                 chain.root = Some(report);
@@ -56,11 +57,17 @@ impl<'a> Chain<'a> {
             }
         }
         // Pkg quotes a child's output after its own message.
-        let start = chain.root.or(chain.relays.last().copied());
-        let announcer = start.and_then(|start| uncaught().find(|other| other.at < start.at));
-        chain.relays.extend(announcer.filter(|other| {
-            other.relay == Some(Relay::Build) || other.first_line().contains("failed to precompile")
-        }));
+        if let Some(start) = chain.root.or(chain.relays.last().copied()) {
+            let mut earlier = uncaught().filter(|other| other.at < start.at).peekable();
+            let previous = earlier.peek().copied().filter(|other| {
+                other.first_line().contains("failed to precompile")
+                    || start.quoted && other.relay == Some(Relay::Build)
+            });
+            let tested = chain.relayed(Relay::Testing).is_some();
+            let build =
+                earlier.find(|other| other.relay == Some(Relay::Build) && !other.quoted && !tested);
+            chain.relays.extend(previous.or(build));
+        }
         chain
     }
 
@@ -111,7 +118,14 @@ impl<'a> Chain<'a> {
         let mut failure = match self.root {
             Some(root) if root.kind == Kind::TestFailure => false_test(root, subject),
             Some(root) if root.reason() == Some(Reason::MethodOverwriting) => {
-                method_overwritten(findings).unwrap_or_else(|| self.exception(root, subject, phase))
+                let thrown_in = self.failed_package().map(str::to_owned);
+                match method_overwritten(findings) {
+                    Some(failure) => Failure {
+                        thrown_in,
+                        ..failure
+                    },
+                    None => self.exception(root, subject, phase),
+                }
             }
             Some(root) => self.exception(root, subject, phase),
             None => self.without_root(findings, subject, phase)?,
@@ -137,9 +151,10 @@ impl<'a> Chain<'a> {
             Phase::Build => self.failed_package(),
             _ => site.or(self.failed_package()).or(root.tested.as_deref()),
         };
+        // A tool that is fed through a pipe makes its caller fail in any way at all.
         let complaint = root.complaint.as_ref().filter(|complaint| {
-            ran_a_process(root)
-                || complaint.reason == Reason::Link && root.at - complaint.at <= CHILD_GAP
+            let fatal = matches!(complaint.reason, Reason::Link | Reason::BinaryDependency);
+            ran_a_process(root) || fatal && root.at - complaint.at <= CHILD_GAP
         });
         let mut failure = match complaint {
             Some(complaint) => complained(complaint, owner.unwrap_or(subject)),
@@ -229,9 +244,11 @@ pub fn method_overwritten(findings: &Findings) -> Option<Failure> {
 /// The test that best explains `relay`: an error before a false test, the most specific error
 /// before others, and then the first.
 fn failed_test<'a>(findings: &'a Findings, relay: Option<&Report>) -> Option<&'a Report> {
-    let tests = findings.reports.iter().filter(|report| {
-        report.kind != Kind::Uncaught && relay.is_none_or(|relay| report.at < relay.at)
-    });
+    // Tests may come after their relay: Julia buffers standard output when that is a file.
+    let tests = findings
+        .reports
+        .iter()
+        .filter(|report| report.kind != Kind::Uncaught);
     if relay.is_some_and(|relay| relay.relay == Some(Relay::LoneTest)) {
         return tests.into_iter().next_back();
     }

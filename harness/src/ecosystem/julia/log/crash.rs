@@ -15,6 +15,8 @@ pub struct LastWords {
     pub line: String,
     /// The part of the line that names the trouble.
     pub gist: String,
+    /// The rule that LLVM's verifier had just found broken.
+    pub broken_rule: Option<String>,
     /// Whether the process may end after them with a plain exit code.
     pub exits: bool,
 }
@@ -86,8 +88,22 @@ impl Crash {
                 assertion::reason(assertion, &self.trace),
                 assertion::describe(assertion, &self.trace),
             ),
+            (
+                None,
+                Some(LastWords {
+                    reason,
+                    broken_rule: Some(rule),
+                    ..
+                }),
+            ) => (
+                *reason,
+                (
+                    format!("Invalid LLVM IR: {}", llvm_message(rule)),
+                    String::new(),
+                ),
+            ),
             // LLVM names its own trouble, and its frames only say that it gave up.
-            (None, Some(words)) if words.exits && !words.gist.contains("Broken") => {
+            (None, Some(words)) if words.exits => {
                 (words.reason, (llvm_message(&words.gist), String::new()))
             }
             (None, Some(words)) => (
@@ -105,10 +121,10 @@ impl Crash {
                 )
             }
         };
-        let lines = words
-            .map(|words| &words.line)
+        let said = words
             .into_iter()
-            .chain(&self.banner);
+            .flat_map(|words| words.broken_rule.iter().chain([&words.line]));
+        let lines = said.chain(&self.banner);
         Failure {
             evidence: normalize::evidence(lines.chain(self.trace.lines())),
             frames: self.trace.names(),
@@ -201,8 +217,9 @@ impl InternalError {
 
     /// The compiler's innermost functions, past those that only throw.
     fn place(&self) -> String {
-        let thrower =
-            regex!(r"error|throw|^jl_f_|_check(?:ed)?$|^[gs]et(?:index|property)!?$|^iterate$");
+        let thrower = regex!(
+            r"error|throw|^jl_f_|_check(?:ed)?$|^[gs]et(?:index|property)!?$|^iterate$|^#+$"
+        );
         let mut names: Vec<_> = self.trace.meaningful().map(|frame| frame.name()).collect();
         names.retain(|name| !thrower.is_match(name));
         names.dedup();

@@ -5,6 +5,7 @@ use strum::IntoEnumIterator;
 use super::cause::{self, Chain};
 use super::findings::Findings;
 use super::report::Kind;
+use super::rules::Relay;
 use super::{Facts, normalize, origin, verdict};
 use crate::model::{Ending, Failure, Outcome, Phase, Reason, SkipReason, Stop};
 
@@ -190,8 +191,9 @@ fn end(findings: &Findings, chain: &Chain) -> End {
     }
     // PkgEval.jl's own process reports any failure, with Pkg's frames, as the last thing it does.
     let reported = last_error.is_some_and(|error| {
-        error.relay == Some(super::rules::Relay::Testing)
-            || error.lines[0].starts_with("PkgEval")
+        error.relay == Some(Relay::Testing)
+            || error.lines[0].contains("PkgEval failed: ")
+            || chain.phase() == Some(Phase::Build)
             || envelope.section.is_none() && findings.lines - error.end < 3
             || envelope.tests_began.is_none()
     });
@@ -207,10 +209,15 @@ fn end(findings: &Findings, chain: &Chain) -> End {
         .max(crash)
         .max(words)
         .max(complaint);
+    // A test summary clears the mere words before it. It does not clear an error with a stack,
+    // because buffered output is written after the error that ends the process.
+    let proven = last_error.is_some_and(|error| error.traced)
+        || findings.crashes.iter().any(|crash| crash.trace.printed)
+        || findings.test_failures + findings.test_errors > 0;
     let interruption = findings.interruption.as_ref().map(|signal| signal.at);
     if interruption > trouble.max(envelope.last_summary) {
         End::BrokenOff
-    } else if trouble > envelope.last_summary || findings.test_failures + findings.test_errors > 0 {
+    } else if proven || trouble > envelope.last_summary {
         End::Failed
     } else if envelope.last_summary.is_some() && envelope.subject.is_none() {
         End::Passed

@@ -170,6 +170,7 @@ impl Findings {
     fn record(&mut self, mark: Mark, line: &str, text: &str, quoted: bool) {
         let at = self.lines;
         let words = |reason, reach, exits| LastWords {
+            broken_rule: None,
             at,
             reach: at.saturating_add(reach),
             reason,
@@ -304,7 +305,11 @@ impl Findings {
         }
     }
 
-    fn hear(&mut self, words: LastWords) {
+    fn hear(&mut self, mut words: LastWords) {
+        if words.gist.contains("ERROR: Broken") || words.gist.starts_with("Failed to verify") {
+            let mut earlier = self.last_lines.iter().rev().skip(1);
+            words.broken_rule = earlier.find(|line| line.ends_with('!')).cloned();
+        }
         // What goes wrong on the way out, right after a failure, is not its cause.
         let echo = |first: &LastWords| words.at - first.at <= 2 && first.reason < words.reason;
         if !self.last_words.as_ref().is_some_and(echo) {

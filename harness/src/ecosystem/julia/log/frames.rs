@@ -40,9 +40,9 @@ impl Frame {
             r"^(?:_*(?:GI_)?_*(?:gsignal|raise|abort|pthread_kill.*|assert_(?:fail.*|rtn)|libc_.*)",
             r"|_*(?:verbose_)?terminate(?:_handler)?|__cxa_.*|__throw_.*|_ZSt9terminatev",
             r"|_ZN4llvm[0-9]+(?:report_fatal_error|llvm_unreachable_internal).*",
-            r"|_?i?jl_(?:apply(?:_generic)?|invoke|f__(?:apply|call)_.*|f_invokelatest|fptr_.*)",
+            r"|_?i?jl_(?:apply(?:_generic)?|invoke|lookup_generic_?|f__(?:apply|call)_.*|f_invokelatest|fptr_.*)",
             r"|i?jl_(?:toplevel_eval.*|interpret_toplevel_thunk|repl_entrypoint|eval_module_expr)",
-            r"|do_(?:call|apply)|eval(?:_body|_value|_stmt_value)?|start_task|true_main|main|_start",
+            r"|do_(?:call|apply)|eval(?:_body|_value|_stmt_value)?|start_task|repl_entrypoint|true_main|main|_start",
             r"|_?include(?:_string)?|exec_options|jfptr_.*|macro expansion|operator\(\)|.*\(lambda at .*)$",
         ));
         symbol.is_match(self.symbol()) || self.place().starts_with("/pkgeval/driver/")

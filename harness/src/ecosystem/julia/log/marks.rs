@@ -79,6 +79,7 @@ const RULES: &[(Mark, &str, &str)] = {
         (Uncaught, r"^(?:ERROR|PkgEval failed):(?: |$)(.*)", "ERROR: DivideError: integer division error"),
         // Two processes that share a log can put this after an unfinished line.
         (Uncaught, r#"^[^ ][^"]*?ERROR: (LoadError: .*)"#, "...ERROR: LoadError: no"),
+        (Uncaught, r"(?:^(?:Username|Password) for .*ERROR|PkgEval failed): (.*)", "Username for 'https://example.org': ERROR: failed to clone"),
         (Uncaught, r"^fatal: (error thrown and no exception handler available)", "fatal: error thrown and no exception handler available."),
         (Overwritten, r"^WARNING: Method definition (.+ in module [^ ]+) at .+ overwritten", "WARNING: Method definition f() in module A at a.jl:2 overwritten at a.jl:3."),
         // GNU ld translates its words, but neither the section offset nor the quoted symbol.

@@ -14,6 +14,7 @@ const REWRITES: &[(&str, &str, &str, &str)] = &[
     (r" ?\[(?:[0-9a-f]{8}(?:-[0-9a-f-]{27})?|top-level)\]", "", "Package A [0123abcd] is", "Package A is"),
     (r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", "<uuid>", "id 0123abcd-0000-0000-0000-0123456789ab", "id <uuid>"),
     (r#"(?:https?|ftp)://([^/:\s"'`)]+)[^\s"'`),]*"#, "$1", "get https://example.org:80/a?b=1", "get example.org"),
+    (r"(?:[0-9]{4}-[0-9]{2}-[0-9]{2}[T ])?[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?", "<time>", "[2021-01-02T03:04:05.6] no", "[<time>] no"),
     (r"0x[0-9a-fA-F]{6,}", "<address>", "Ptr @0x00007f00aa", "Ptr @<address>"),
     (r"[0-9a-f]{32,}", "<hash>", "tree 0123456789abcdef0123456789abcdef01234567", "tree <hash>"),
     (r" (?:around|at) [^ ]+\.jl:[0-9]+(?::[0-9]+)?", "", "bad \"1\" around /a/b.jl:3", "bad \"1\""),
@@ -48,16 +49,25 @@ pub fn code(text: &str) -> String {
 pub fn message(text: &str) -> String {
     let text = code(text);
     let about_data =
-        regex!(r"^(?:BoundsError|DimensionMismatch|InexactError|DomainError|StringIndexError)");
-    let number = if about_data.is_match(&text) {
-        regex!(r"(^|[^A-Za-z0-9_])-?[0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?")
-    } else {
-        regex!(r"(^|[^A-Za-z0-9_.]|line |[Ww]orker )(?:[0-9]+\.[0-9]+(?:e-?[0-9]+)?|[0-9]{4,})")
+        regex!(r"^(?:Bounds|Inexact|Domain|StringIndex)Error|^DimensionMismatch").is_match(&text);
+    let number = regex!(
+        r"((?:[Ll]ine|[Ww]orker|pid|port) )?-?(?-u:\b)([0-9]+(?:\.[0-9]+)*(?:[ef]-?[0-9]+)?)(?-u:\b)"
+    );
+    let replace = |found: &Captures| {
+        let label = found.get(1).map_or("", |label| label.as_str());
+        let varies = match found[2].matches('.').count() {
+            0 => about_data || !label.is_empty() || found[2].len() > 3,
+            1 => true,
+            // A version or a host's address.
+            _ => false,
+        };
+        if varies {
+            format!("{label}N")
+        } else {
+            found[0].to_owned()
+        }
     };
-    let text = number.replace_all(&text, "${1}N");
-    regex!(r"((?:[Ll]ine|[Ww]orker|pid|port) )[0-9]+")
-        .replace_all(&text, "${1}N")
-        .into_owned()
+    number.replace_all(&text, replace).into_owned()
 }
 
 /// Keeps of each path only a file name that means something: `libz.so`, or a program's.
@@ -82,7 +92,10 @@ fn without_environment(text: &str) -> String {
 /// `text` followed by `suffix`, with `text` shortened to fit. A digest stands for what is cut, so
 /// that long messages which differ only near their ends stay different.
 pub fn signature(text: &str, suffix: &str) -> String {
-    let suffix = clip(suffix, SIGNATURE_LENGTH / 2);
+    let suffix = clip(
+        suffix,
+        SIGNATURE_LENGTH - text.chars().count().min(SIGNATURE_LENGTH / 2),
+    );
     let room = SIGNATURE_LENGTH - suffix.chars().count();
     if text.chars().count() <= room {
         return format!("{text}{suffix}");

@@ -7,6 +7,8 @@ use crate::model::Reason;
 const MESSAGE_LINES: usize = 16;
 /// A message may be followed by this many lines, such as method candidates, before its stack.
 const PATIENCE: u64 = 200;
+/// A first line this short that ends in a colon only leads in to the second.
+const LEAD_IN: usize = 24;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -52,6 +54,8 @@ pub struct Report {
     /// It was thrown in a precompiling child, whose output this report embeds.
     pub precompiling: bool,
     pub complaint: Option<Complaint>,
+    /// A stack or a source location followed the message, as it does when Julia prints one.
+    pub traced: bool,
     in_stack: bool,
     in_macro: bool,
 }
@@ -75,6 +79,7 @@ impl Report {
             initialising: false,
             precompiling: false,
             complaint: None,
+            traced: false,
             in_stack: false,
             in_macro: false,
         };
@@ -117,6 +122,7 @@ impl Report {
         } else if self.causes.is_empty() {
             self.read_message(line, text);
         }
+        self.traced |= self.in_stack;
         self.end = at;
         true
     }
@@ -206,28 +212,32 @@ impl Report {
     /// The exception's type and message, normalised.
     pub fn headline(&self) -> String {
         let first = self.first_line();
-        let text = if first.starts_with("ParseError:") {
+        let second = self.message.get(1).map_or("", String::as_str);
+        let explains = |line: &&String| rules::reason(line).is_some();
+        let cause = self.causes.iter().find(explains);
+        let text = if let Some(cause) =
+            cause.filter(|_| !self.message.iter().any(|line| explains(&line)))
+        {
+            cause.clone()
+        } else if first.starts_with("ParseError:") {
             format!("ParseError: {}", self.after(" ── ").unwrap_or_default())
-        } else if let (true, Some(why)) = (first.contains("InvalidIRError"), self.after("Reason: "))
+        } else if let Some(why) = self
+            .after("Reason: ")
+            .filter(|_| first.contains("InvalidIRError"))
         {
             // The first line names the kernel, which differs between the victims of one change.
             format!("InvalidIRError: {why}")
         } else if first.starts_with("PyError") {
-            let mut lines = self.message.iter();
-            let thrown =
-                lines.find(|line| regex!(r"^[A-Za-z]+(?:Error|Exception)\(").is_match(line));
-            format!("PyError: {}", thrown.map_or(first, String::as_str))
-        } else if let (true, Some(second)) = (
-            first.ends_with(':') && first.len() < 24,
-            self.message.get(1),
-        ) {
-            format!("{first} {second}")
+            // The first line only shows the call into Python.
+            format!("PyError: {second}")
         } else if let Some(expression) = self
             .expression
             .as_ref()
             .filter(|_| self.is_about_the_test())
         {
             format!("{first}: {expression}")
+        } else if first.ends_with(':') && normalize::message(first).len() < LEAD_IN {
+            format!("{first} {second}")
         } else {
             first.to_owned()
         };

@@ -62,7 +62,13 @@ pub fn stopped(findings: &Findings, reason: Reason, subject: &str) -> Failure {
         .iter()
         .filter(before)
         .filter(|crash| crash.trace.printed || crash.words.is_some());
-    worst(findings, crashes, subject).unwrap_or_else(|| killed(findings, reason, subject))
+    let words = findings.last_words.clone().filter(|words| words.exits);
+    let exited = words.map(|words| Crash {
+        words: Some(words),
+        ..Crash::default()
+    });
+    worst(findings, crashes.chain(&exited), subject)
+        .unwrap_or_else(|| killed(findings, reason, subject))
 }
 
 pub fn killed(findings: &Findings, reason: Reason, subject: &str) -> Failure {
@@ -92,10 +98,10 @@ pub fn killed(findings: &Findings, reason: Reason, subject: &str) -> Failure {
 /// A process that ended badly by itself, with `exit_code` if that is known.
 pub fn failed(findings: &Findings, subject: &str, phase: Phase, exit_code: Option<i64>) -> Failure {
     let chain = Chain::of(findings);
-    let number = exit_code
-        .filter(|&code| code > 128)
-        .map(|code| code - 128)
-        .or(chain.signal());
+    let own_signal = exit_code
+        .filter(|code| (129..=192).contains(code))
+        .map(|code| code - 128);
+    let number = own_signal.or(chain.signal());
     if let Some(mut crash) = crashed(findings, &chain, subject, number, exit_code) {
         let child = chain
             .failed_package()
@@ -105,12 +111,11 @@ pub fn failed(findings: &Findings, subject: &str, phase: Phase, exit_code: Optio
     }
     // An error in the log did not end a process that a signal did.
     let named = number
-        .filter(|&n| n < 65)
         .is_none()
         .then(|| chain.failure(findings, subject, phase));
     named.flatten().unwrap_or_else(|| {
         let what = match (number, exit_code) {
-            (Some(number @ ..65), _) => format!("Killed by signal {number}"),
+            (Some(number), _) => format!("Killed by signal {number}"),
             (_, Some(code)) => format!("Exited with code {code} and no error message"),
             _ => "Failed with no error message".to_owned(),
         };
@@ -174,7 +179,14 @@ fn worst<'a>(
     subject: &str,
 ) -> Option<Failure> {
     let crashes = crashes.map(|crash| crash.failure(subject));
-    crashes
-        .chain(internal_error(findings))
-        .min_by_key(|failure| failure.reason)
+    match (
+        crashes.min_by_key(|failure| failure.reason),
+        internal_error(findings),
+    ) {
+        (Some(crash), Some(mut internal)) if internal.reason < crash.reason => {
+            internal.detail = Some(format!("then {}", crash.signature));
+            Some(internal)
+        }
+        (crash, internal) => crash.or(internal),
+    }
 }
