@@ -52,7 +52,12 @@ pub fn reason(assertion: &FailedAssertion, trace: &Backtrace) -> Reason {
     ));
     let in_julia_tree = regex!(r"/julia[^/]*/src/[^/]+$").is_match(&assertion.file);
 
-    if llvm_file.is_match(&assertion.file)
+    // macOS prints no folder and no namespace. Of Julia and LLVM, only LLVM has capitals in file names.
+    let named_like_llvm =
+        top.is_none() && regex!(r"^[A-Z][A-Za-z0-9]*\.(?:cpp|h)$").is_match(&assertion.file);
+
+    if named_like_llvm
+        || llvm_file.is_match(&assertion.file)
         || assertion.function.starts_with("llvm::")
         || place.contains("libLLVM")
     {
@@ -96,6 +101,7 @@ mod tests {
         for line in [
             "julia: /b/llvm/lib/IR/Value.cpp:5: void llvm::Value::doRAUW(llvm::Value *): Assertion `a() == b' failed.",
             "Assertion failed: (a() == b), function doRAUW, file /w/llvm-11.src/lib/IR/Value.cpp, line 7.",
+            "Assertion failed: (a() == b), function doRAUW, file Value.cpp, line 7.",
             "Assertion failed: a() == b (llvm/lib/IR/Value.cpp: doRAUW: 9)",
         ] {
             let (assertion, trace) = (parse(line).unwrap(), Backtrace::default());
