@@ -1,0 +1,182 @@
+//! The command line. Its comments are the text of `--help`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+/// Tells a compiler developer what a change does to everybody else's code
+#[derive(Parser)]
+#[command(name = "pkgeval", version, after_help = "Exit codes: 0 no regression, 1 a regression, 2 bad usage or configuration, 3 the harness failed or the run is incomplete, 130 interrupted.\nPKGEVAL_STORE moves the store from the user's cache folder.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Evaluate packages and probes on every variant, and write a report
+    Run(Run),
+    /// Show what would run, what is stored and how long it should take
+    Plan(Plan),
+    /// Only get or build the compilers, and verify their assertions
+    Build(Build),
+    /// Print a finished run
+    Report(Report),
+    /// Compare a variant of one finished run with a variant of another
+    Compare(Compare),
+    /// Open the very environment in which a package ran
+    Shell(Shell),
+    /// Say why logs failed, and group them by cause
+    Explain(Explain),
+    /// Write a configuration to start from
+    Init(Init),
+    /// Check that this machine can run evaluations
+    Doctor,
+    /// Shrink the store by removing what was used longest ago
+    Gc {
+        /// The size to get under
+        #[arg(long, value_name = "SIZE", default_value = "50GiB")]
+        max_size: ByteSize,
+        /// Only say what would be removed
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Setup {
+    /// The configuration file
+    #[arg(long, short, value_name = "FILE", default_value = "pkgeval.toml")]
+    pub config: PathBuf,
+    /// How many cores to use [default: all of the engine's]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Args)]
+pub struct Narrowing {
+    /// Evaluate only this package, in the place of the configuration's selection; repeatable
+    #[arg(long, short, value_name = "NAME")]
+    pub package: Vec<String>,
+    /// Evaluate only this probe of the configuration; repeatable
+    #[arg(long, value_name = "NAME")]
+    pub probe: Vec<String>,
+    /// Evaluate only what regressed in this earlier run
+    #[arg(long, value_name = "RUN")]
+    pub regressions_of: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub setup: Setup,
+    /// The run's folder [default: reports/CONFIGURATION-TIME]
+    #[arg(long, short, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub narrowing: Narrowing,
+    /// Ignore stored precompilations and results, though not toolchains or downloads
+    #[arg(long)]
+    pub fresh: bool,
+}
+
+#[derive(Args)]
+pub struct Plan {
+    #[command(flatten)]
+    pub setup: Setup,
+    #[command(flatten)]
+    pub narrowing: Narrowing,
+    /// Print every row, as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Build {
+    #[command(flatten)]
+    pub setup: Setup,
+    /// Only this variant; repeatable
+    #[arg(long, value_name = "NAME")]
+    pub variant: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    #[value(alias = "text")]
+    Terminal,
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// A run's folder, or its results.json
+    pub run: PathBuf,
+    #[arg(long, value_enum, default_value = "terminal")]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Compare {
+    /// The run that is the baseline
+    pub earlier: PathBuf,
+    /// The run that is judged against it
+    pub later: PathBuf,
+    /// The variant of the later run [default: its last]
+    #[arg(long, value_name = "NAME")]
+    pub variant: Option<String>,
+    /// The variant of the earlier run [default: the one of the same name, or else its last]
+    #[arg(long, value_name = "NAME")]
+    pub baseline: Option<String>,
+    #[arg(long, value_enum, default_value = "terminal")]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Shell {
+    /// A run's folder, or its results.json
+    pub run: PathBuf,
+    /// A package or a probe of that run, or a dependency that blocked one
+    pub package: String,
+    /// The variant [default: the run's last]
+    #[arg(long, value_name = "NAME")]
+    pub variant: Option<String>,
+    /// Mean the probe, where a package has the same name
+    #[arg(long)]
+    pub probe: bool,
+    /// Run this in the place of a shell; `pkgeval-step` repeats the step
+    #[arg(last = true)]
+    pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// Log files, folders of `.log` files, or `-` for standard input
+    #[arg(required = true, value_name = "LOG")]
+    pub logs: Vec<PathBuf>,
+    /// Print a line of JSON for each log
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Template {
+    /// Two Julia releases with a real allocation regression between them
+    Quickstart,
+    /// A Julia release against its own source built with assertions
+    Assertions,
+}
+
+#[derive(Args)]
+pub struct Init {
+    #[arg(value_enum, default_value = "quickstart")]
+    pub template: Template,
+    /// The file to write [default: pkgeval.toml, or assertions.toml for that template]
+    #[arg(long, short, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}

@@ -1,0 +1,38 @@
+//! Shows a fault, with the line of the user's file if there is one.
+
+use std::io::IsTerminal;
+
+use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report};
+
+use super::{code, say};
+use crate::fault::{Fault, Mistake};
+
+/// Gives the exit code.
+pub fn show(fault: &Fault) -> u8 {
+    match fault {
+        Fault::Mistake(mistake) => {
+            say(render(mistake).trim_end());
+            code::USAGE
+        }
+        Fault::Harness(_) => {
+            say(&format!("error: {}", fault.describe()));
+            code::HARNESS
+        }
+    }
+}
+
+fn render(mistake: &Mistake) -> String {
+    let Some(place) = &mistake.place else {
+        let help = mistake.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
+        return format!("error: {}{help}", mistake.message);
+    };
+    let mut diagnostic = MietteDiagnostic::new(&mistake.message).with_label(LabeledSpan::new_primary_with_span(None, place.span.clone()));
+    diagnostic.help.clone_from(&mistake.help);
+    let report = Report::new(diagnostic).with_source_code(NamedSource::new(place.file.path.display().to_string(), place.file.text.clone()));
+    let theme = if std::io::stderr().is_terminal() { GraphicalTheme::default() } else { GraphicalTheme::unicode_nocolor() };
+    let mut text = String::new();
+    match GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).render_report(&mut text, report.as_ref()) {
+        Ok(()) => text,
+        Err(_) => format!("error: {}: {}", place.file.path.display(), mistake.message),
+    }
+}

@@ -1,0 +1,54 @@
+//! `pkgeval shell`: the container of a finished step, opened again.
+
+use super::args::Shell;
+use super::{finished, say, with_host};
+use crate::config::Written;
+use crate::fault::{Fault, Mistake};
+use crate::model::{Observation, Outcome, Run};
+use crate::plan::Record;
+use crate::sandbox::{Container, Docker, Purpose};
+use crate::store::Shelf;
+use crate::{ecosystem, evaluate};
+
+pub fn shell(arguments: &Shell) -> Result<u8, Fault> {
+    let run = evaluate::load(&arguments.run)?;
+    let variant = finished::variant(&run, &arguments.run, arguments.variant.as_deref())?;
+    let name = arguments.package.trim_end_matches(".jl");
+    let seen = find(&run, name, variant, arguments.probe)?;
+    let ran_nowhere = || Mistake::new(format!("{name} ran in no container on {variant}; its status is `{}`", seen.outcome.status()));
+    let key = seen.step.ok_or_else(ran_nowhere)?;
+    let ecosystem = ecosystem::named(&Written::nowhere(run.ecosystem.clone()))?;
+
+    with_host(None, |host| {
+        let gone = |what: &str| {
+            let mistake = Mistake::new(format!("{what} is no longer here, or this is another machine or store"));
+            Fault::from(mistake.help(format!("evaluate it again with `pkgeval run --config {} --package {name} --fresh`", run.config)))
+        };
+        let mut container: Container = host.store.find::<Record>(Shelf::Steps, key)?.ok_or_else(|| gone("that step"))?.container()?;
+        for path in container.host_paths() {
+            if !host.store.hold(path)? {
+                return Err(gone(&path.display().to_string()));
+            }
+        }
+        let docker = Docker::connect(host)?;
+        docker.find_image(host, Purpose::Run, Some(&container.image.0))?.ok_or_else(|| gone("its image"))?;
+
+        if let Outcome::Blocked { by, .. } = &seen.outcome {
+            say(&format!("{by} blocks packages on {variant}; this is where it failed."));
+        }
+        if arguments.command.is_empty() {
+            say("The compiler here has the step's arguments and environment, and `pkgeval-step` repeats the step. Nothing is kept.");
+        }
+        ecosystem.open_for_shell(&mut container, &arguments.command);
+        container.env.extend(std::env::var("TERM").ok().filter(|_| arguments.command.is_empty()).map(|name| ("TERM".to_owned(), name)));
+        Ok(docker.interact(host, &container)? as u8)
+    })
+}
+
+/// A dependency that was not selected has no row, but the packages that it blocks point at its step.
+fn find<'a>(run: &'a Run, name: &str, variant: &str, only_probes: bool) -> Result<&'a Observation, Mistake> {
+    let rows = || run.observations().filter(|(subject, seen)| seen.variant == variant && (subject.probe || !only_probes));
+    let own = rows().find(|(subject, _)| subject.name == name);
+    let found = own.or_else(|| rows().find(|(_, seen)| matches!(&seen.outcome, Outcome::Blocked { by, .. } if by == name)));
+    found.map(|(_, seen)| seen).ok_or_else(|| Mistake::new(format!("the run has no `{name}`")).suggest(name, rows().map(|(subject, _)| subject.name)))
+}

@@ -1,0 +1,98 @@
+//! `[packages]`: what to evaluate, and how far.
+
+use std::path::PathBuf;
+
+use globset::{Glob, GlobSet, GlobSetBuilder};
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use super::file::{File, Written};
+use super::variant::is_url;
+use crate::fault::Fault;
+
+#[derive(Debug)]
+pub struct Packages {
+    /// Names, each with an optional `@version`.
+    pub select: Vec<Written<String>>,
+    pub paths: Vec<Written<PathBuf>>,
+    pub registry: Written<RegistrySource>,
+    pub all: bool,
+    pub top: Option<usize>,
+    pub dependents_of: Vec<Written<String>>,
+    pub exclude: GlobSet,
+    pub goal: Goal,
+    /// From the command line: these names take the place of the selection.
+    pub only: Option<Vec<String>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum RegistrySource {
+    /// The ecosystem's usual one.
+    Default,
+    Named(String),
+    Folder(PathBuf),
+    Tarball(PathBuf),
+    TarballUrl(String),
+    Git(String),
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Goal {
+    #[default]
+    Test,
+    Load,
+    Precompile,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Raw {
+    select: Vec<Spanned<String>>,
+    paths: Vec<Spanned<String>>,
+    registry: Option<Spanned<String>>,
+    all: bool,
+    top: Option<usize>,
+    dependents_of: Vec<Spanned<String>>,
+    exclude: Vec<Spanned<String>>,
+    goal: Goal,
+}
+
+impl Raw {
+    pub fn validate(self, file: &File) -> Result<Packages, Fault> {
+        let mut exclude = GlobSetBuilder::new();
+        for pattern in &self.exclude {
+            exclude.add(Glob::new(pattern.get_ref()).map_err(|error| file.mistake(pattern, error.to_string()))?);
+        }
+        let paths = self.paths.iter().map(|path| {
+            Ok(Written { value: file.existing_folder(path)?, place: Some(file.place(path.span())) })
+        });
+        Ok(Packages {
+            select: self.select.into_iter().map(|name| file.written(name)).collect(),
+            paths: paths.collect::<Result<_, Fault>>()?,
+            registry: match self.registry {
+                Some(text) => Written { value: registry(&text, file)?, place: Some(file.place(text.span())) },
+                None => Written::nowhere(RegistrySource::Default),
+            },
+            all: self.all,
+            top: self.top,
+            dependents_of: self.dependents_of.into_iter().map(|name| file.written(name)).collect(),
+            exclude: exclude.build()?,
+            goal: self.goal,
+            only: None,
+        })
+    }
+}
+
+fn registry(written: &Spanned<String>, file: &File) -> Result<RegistrySource, Fault> {
+    let text = written.get_ref();
+    if is_url(text) {
+        let packed = text.starts_with("http") && (text.ends_with(".tar.gz") || text.ends_with(".tgz"));
+        return Ok(if packed { RegistrySource::TarballUrl(text.clone()) } else { RegistrySource::Git(text.clone()) });
+    }
+    if !text.contains(['/', '\\', '.']) && !file.locate(text).exists() {
+        return Ok(RegistrySource::Named(text.clone()));
+    }
+    let path = file.existing(written)?;
+    Ok(if path.is_dir() { RegistrySource::Folder(path) } else { RegistrySource::Tarball(path) })
+}

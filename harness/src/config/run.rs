@@ -1,0 +1,85 @@
+//! `[run]` and `[[known]]`: how differences are looked for and judged.
+
+use std::num::NonZeroU32;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::Variant;
+use super::file::File;
+use crate::fault::Fault;
+use crate::model::{Outcome, Reason};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct RunSettings {
+    /// How many pairs of runs, the first included, must agree before a difference counts.
+    pub confirm: NonZeroU32,
+    pub baseline: Baseline,
+    /// Whether a new crash is run again under the debugger.
+    pub debugger: bool,
+}
+
+impl Default for RunSettings {
+    fn default() -> Self {
+        // A coin toss survives five pairs once in 4^5 = 1,024 times.
+        Self { confirm: const { NonZeroU32::new(5).unwrap() }, baseline: Baseline::Always, debugger: true }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Baseline {
+    Always,
+    OnFailure,
+}
+
+#[derive(Debug)]
+pub struct KnownFailure {
+    pub package: String,
+    pub link: String,
+    variant: Option<String>,
+    reason: Option<Reason>,
+}
+
+impl KnownFailure {
+    /// Whether this declaration speaks of that result: the declared failure itself, a package that
+    /// it blocks, or the declared package passing after all.
+    pub fn covers(&self, subject: &str, variant: &str, outcome: &Outcome) -> bool {
+        let on_variant = self.variant.as_ref().is_none_or(|name| name == variant);
+        let same_reason = outcome.failure().is_none_or(|failure| self.reason.is_none_or(|reason| reason == failure.reason));
+        let about = match outcome {
+            Outcome::Pass | Outcome::Failed(_) => subject == self.package,
+            Outcome::Blocked { by, .. } => subject == self.package || *by == self.package,
+            Outcome::Skip(_) | Outcome::Error(_) => false,
+        };
+        on_variant && same_reason && about
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RawKnown {
+    package: String,
+    link: Spanned<String>,
+    variant: Option<Spanned<String>>,
+    reason: Option<Reason>,
+}
+
+impl RawKnown {
+    pub fn validate(self, variants: &[Variant], file: &File) -> Result<KnownFailure, Fault> {
+        let link = url::Url::parse(self.link.get_ref()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let link = link.ok_or_else(|| file.mistake(&self.link, "a known failure needs an http or https link to its report"))?;
+        let names = || variants.iter().map(|variant| variant.name.as_str());
+        if let Some(unknown) = self.variant.as_ref().filter(|wanted| !names().any(|name| name == wanted.get_ref())) {
+            let mistake = file.mistake(unknown, format!("there is no variant `{}`", unknown.get_ref()));
+            return Err(mistake.suggest(unknown.get_ref(), names()).into());
+        }
+        Ok(KnownFailure {
+            package: self.package,
+            link: link.into(),
+            variant: self.variant.map(Spanned::into_inner),
+            reason: self.reason,
+        })
+    }
+}

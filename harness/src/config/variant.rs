@@ -1,0 +1,234 @@
+//! `[[variant]]`: one compiler, with the arguments and environment that it runs with.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::file::{File, Written};
+use super::limits::Time;
+use crate::fault::{Fault, Mistake};
+use crate::model::AssertionKind;
+
+#[derive(Debug, Clone)]
+pub struct Variant {
+    pub name: String,
+    pub source: Written<Source>,
+    pub assertions: Written<BTreeSet<AssertionKind>>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// The user's own image to run in.
+    pub image: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Source {
+    Release { version: String, mirror: Option<String> },
+    Conda { version: String, mirror: Option<String> },
+    Path(PathBuf),
+    Tarball { location: Location, sha256: Option<String> },
+    Git(GitSource),
+}
+
+#[derive(Debug, Clone)]
+pub enum Location {
+    Url(String),
+    Local(PathBuf),
+}
+
+#[derive(Debug, Clone)]
+pub struct GitSource {
+    pub repository: Location,
+    /// Without one: a local checkout's working tree, or a URL's default branch.
+    pub rev: Option<String>,
+    pub buildflags: Vec<String>,
+    pub debug: bool,
+    /// The user's own image to build in.
+    pub builder: Option<String>,
+    pub buildcommands: Option<String>,
+    /// What the build may read, by its path in the container.
+    pub buildmounts: BTreeMap<String, PathBuf>,
+    pub buildtime: Duration,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Url(url) => f.write_str(&crate::model::without_credentials(url)),
+            // Reports are shared, so they name a folder without the way to it.
+            Self::Local(path) => path.file_name().unwrap_or_default().display().fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Release { version, .. } => write!(f, "release {version}"),
+            Self::Conda { version, .. } => write!(f, "conda-forge {version}"),
+            Self::Path(path) => write!(f, "installation {}", Location::Local(path.clone())),
+            Self::Tarball { location, .. } => write!(f, "tarball {location}"),
+            Self::Git(GitSource { repository, rev: Some(rev), .. }) => write!(f, "git {repository} at {rev}"),
+            Self::Git(GitSource { repository, rev: None, .. }) => write!(f, "git {repository}"),
+        }
+    }
+}
+
+type Text = Option<Spanned<String>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Raw {
+    pub name: Spanned<String>,
+    release: Text,
+    conda: Text,
+    path: Text,
+    tarball: Text,
+    git: Text,
+    mirror: Text,
+    sha256: Text,
+    rev: Text,
+    assertions: Option<Spanned<BTreeSet<AssertionKind>>>,
+    buildflags: Option<Spanned<Vec<Spanned<String>>>>,
+    debug: Option<Spanned<bool>>,
+    builder: Text,
+    buildcommands: Text,
+    buildmounts: Option<Spanned<BTreeMap<Spanned<String>, Spanned<String>>>>,
+    buildtime: Option<Spanned<Time>>,
+    #[serde(default)]
+    args: Vec<String>,
+    #[serde(default)]
+    env: BTreeMap<Spanned<String>, String>,
+    image: Option<String>,
+}
+
+const SOURCES: &str = "`release`, `conda`, `path`, `tarball` or `git`";
+
+pub fn validate(raw: Spanned<Raw>, image: Option<&String>, file: &File) -> Result<Variant, Fault> {
+    let raw = raw.into_inner();
+    let sources = [("release", &raw.release), ("conda", &raw.conda), ("path", &raw.path), ("tarball", &raw.tarball), ("git", &raw.git)];
+    let mut given = sources.into_iter().filter_map(|(key, text)| Some((key, text.as_ref()?)));
+    let Some((key, text)) = given.next() else {
+        let mistake = file.mistake(&raw.name, format!("variant `{}` has no source", raw.name.get_ref()));
+        return Err(mistake.help(format!("give it one of {SOURCES}")).into());
+    };
+    if let Some((other, at)) = given.next() {
+        let mistake = file.mistake(at, format!("a variant cannot have both `{key}` and `{other}`"));
+        return Err(mistake.help(format!("give it exactly one of {SOURCES}")).into());
+    }
+    raw.check_keys_belong_to(key, file)?;
+    if let Some(name) = raw.env.keys().find(|name| name.get_ref().is_empty() || name.get_ref().contains(['=', '\0'])) {
+        return Err(file.mistake(name, "this is not the name of an environment variable").into());
+    }
+
+    let source = match key {
+        "release" => Source::Release { version: version(text), mirror: raw.mirror(file)? },
+        "conda" => Source::Conda { version: version(text), mirror: raw.mirror(file)? },
+        "path" => Source::Path(file.existing_folder(text)?),
+        "tarball" => raw.tarball(text, file)?,
+        _ => Source::Git(raw.git(text, file)?),
+    };
+    Ok(Variant {
+        source: Written { value: source, place: Some(file.place(text.span())) },
+        name: raw.name.into_inner(),
+        assertions: raw.assertions.map_or_else(|| Written::nowhere(BTreeSet::new()), |kinds| file.written(kinds)),
+        args: raw.args,
+        env: raw.env.into_iter().map(|(name, value)| (name.into_inner(), value)).collect(),
+        image: raw.image.or_else(|| image.cloned()),
+    })
+}
+
+impl Raw {
+    /// A key that the source would ignore is a mistake: the user expects it to do something.
+    fn check_keys_belong_to(&self, source: &str, file: &File) -> Result<(), Fault> {
+        fn span<T>(value: &Option<Spanned<T>>) -> Option<Range<usize>> {
+            value.as_ref().map(Spanned::span)
+        }
+        let keys: [(&str, _, &[&str]); 9] = [
+            ("mirror", span(&self.mirror), &["release", "conda"]),
+            ("sha256", span(&self.sha256), &["tarball"]),
+            ("rev", span(&self.rev), &["git"]),
+            ("buildflags", span(&self.buildflags), &["git"]),
+            ("debug", span(&self.debug), &["git"]),
+            ("builder", span(&self.builder), &["git"]),
+            ("buildcommands", span(&self.buildcommands), &["git"]),
+            ("buildmounts", span(&self.buildmounts), &["git"]),
+            ("buildtime", span(&self.buildtime), &["git"]),
+        ];
+        for (key, span, sources) in keys {
+            if let Some(span) = span.filter(|_| !sources.contains(&source)) {
+                let mistake = Mistake::new(format!("`{key}` does nothing for a `{source}` variant")).at(file.place(span));
+                return Err(mistake.help(format!("it goes with `{}`", sources.join("` or `"))).into());
+            }
+        }
+        Ok(())
+    }
+
+    fn mirror(&self, file: &File) -> Result<Option<String>, Fault> {
+        let Some(mirror) = &self.mirror else { return Ok(None) };
+        match url::Url::parse(mirror.get_ref()) {
+            Ok(_) => Ok(Some(mirror.get_ref().trim_end_matches('/').to_owned())),
+            Err(error) => Err(file.mistake(mirror, format!("a mirror is a URL: {error}")).into()),
+        }
+    }
+
+    fn tarball(&self, text: &Spanned<String>, file: &File) -> Result<Source, Fault> {
+        let is_checksum = |text: &str| text.len() == 64 && text.chars().all(|digit| digit.is_ascii_hexdigit());
+        if let Some(bad) = self.sha256.as_ref().filter(|sum| !is_checksum(sum.get_ref())) {
+            return Err(file.mistake(bad, "a SHA-256 checksum has 64 hexadecimal digits").into());
+        }
+        let location = match is_url(text.get_ref()) {
+            true if self.sha256.is_none() => {
+                return Err(file.mistake(text, "a tarball from a URL needs its checksum").help("add `sha256`").into());
+            }
+            true => Location::Url(text.get_ref().clone()),
+            false => Location::Local(file.existing(text)?),
+        };
+        Ok(Source::Tarball { location, sha256: self.sha256.as_ref().map(|sum| sum.get_ref().to_lowercase()) })
+    }
+
+    fn git(&self, text: &Spanned<String>, file: &File) -> Result<GitSource, Fault> {
+        let flags = self.buildflags.iter().flat_map(Spanned::get_ref);
+        let is_assignment = |flag: &str| flag.find('=').is_some_and(|at| at > 0) && !flag.contains(char::is_control);
+        if let Some(bad) = flags.clone().find(|flag| !is_assignment(flag.get_ref())) {
+            return Err(file.mistake(bad, "a build flag is one line of the form NAME=VALUE").into());
+        }
+        let mut buildmounts = BTreeMap::new();
+        for (target, host) in self.buildmounts.iter().flat_map(Spanned::get_ref) {
+            if !target.get_ref().starts_with('/') || target.get_ref().contains("..") {
+                return Err(file.mistake(target, "a mount's key is its absolute path in the container").into());
+            }
+            buildmounts.insert(target.get_ref().clone(), file.existing(host)?);
+        }
+        let owned = |text: &Text| text.as_ref().map(|text| text.get_ref().clone());
+        Ok(GitSource {
+            repository: match is_url(text.get_ref()) {
+                true => Location::Url(text.get_ref().clone()),
+                false => Location::Local(file.existing_folder(text)?),
+            },
+            rev: owned(&self.rev),
+            buildflags: flags.map(|flag| flag.get_ref().trim().to_owned()).collect(),
+            debug: self.debug.as_ref().is_some_and(|debug| *debug.get_ref()),
+            builder: owned(&self.builder),
+            // A shell takes the carriage returns of a file saved on Windows for part of a word.
+            buildcommands: owned(&self.buildcommands).map(|commands| commands.replace("\r\n", "\n")),
+            buildmounts,
+            buildtime: self.buildtime.as_ref().map_or(Duration::from_hours(4), |time| time.get_ref().0),
+        })
+    }
+}
+
+/// People write a version as its tag too.
+fn version(text: &Spanned<String>) -> String {
+    let text = text.get_ref().trim();
+    text.strip_prefix('v').unwrap_or(text).to_owned()
+}
+
+/// Also true of git's `user@host:path`.
+pub fn is_url(text: &str) -> bool {
+    text.contains("://") || text.split_once(':').is_some_and(|(host, _)| host.contains('@') && !host.contains('/'))
+}

@@ -1,0 +1,83 @@
+//! Which artifacts of a package one Julia needs.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::project::{OneOrMany, ProjectError, read_toml};
+use crate::host::tree::TreeHash;
+
+/// A platform's tags, such as `os` and `arch`.
+pub type Platform = BTreeMap<String, String>;
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Artifact {
+    #[serde(rename = "git-tree-sha1")]
+    pub tree: TreeHash,
+    #[serde(default)]
+    pub download: Vec<Mirror>,
+    #[serde(default)]
+    lazy: bool,
+    #[serde(flatten)]
+    tags: toml::Table,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Mirror {
+    pub url: String,
+    pub sha256: Option<String>,
+}
+
+/// The artifacts that Pkg would install with the package in `folder`, by name.
+///
+/// A package may refine the platform by running code, which is not done while the network is at
+/// hand. So every artifact that agrees with the plain platform is taken, which can only be too many.
+pub fn needed(folder: &Path, platform: &Platform) -> Result<Vec<(String, Artifact)>, ProjectError> {
+    let listed: BTreeMap<String, OneOrMany<Artifact>> = read_toml(folder, "Artifacts.toml")?.unwrap_or_default();
+    let all = listed.iter().flat_map(|(name, artifacts)| artifacts.as_slice().iter().map(move |artifact| (name, artifact)));
+    let wanted = all.filter(|(_, artifact)| !artifact.lazy && !artifact.download.is_empty() && artifact.suits(platform));
+    Ok(wanted.map(|(name, artifact)| (name.clone(), artifact.clone())).collect())
+}
+
+impl Artifact {
+    fn suits(&self, platform: &Platform) -> bool {
+        self.tags.iter().filter_map(|(tag, value)| Some((tag.as_str(), value.as_str()?))).all(|(tag, value)| {
+            let numbers = |text: &str| text.split(['.', '-']).map_while(|part| part.parse().ok()).collect::<Vec<u32>>();
+            match (tag, platform.get(tag)) {
+                ("sanitize", None) => false,
+                (_, None) => true,
+                ("julia_version", Some(ours)) => numbers(value).iter().take(2).eq(numbers(ours).iter().take(2)),
+                ("libstdcxx_version", Some(ours)) => numbers(value) <= numbers(ours),
+                (_, Some(ours)) => ours == value,
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_eager_artifacts_for_this_platform_are_needed() {
+        let entry = |name: &str, tags: &str| {
+            format!("[[{name}]]\ngit-tree-sha1 = \"{}\"\n{tags}\n[[{name}.download]]\nurl = \"u\"\n", "0".repeat(40))
+        };
+        let entries = [
+            entry("anywhere", ""),
+            entry("here", "os = \"linux\"\njulia_version = \"1.10.0\"\nlibstdcxx_version = \"3.4.9\""),
+            entry("refined", "os = \"linux\"\nmpi = \"mpich\""),
+            entry("lazy", "lazy = true"),
+            entry("mac", "os = \"macos\""),
+            entry("old", "julia_version = \"1.1.0\""),
+            entry("sanitized", "sanitize = \"memory\""),
+        ];
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("Artifacts.toml"), entries.concat()).unwrap();
+        let tags = [("os", "linux"), ("julia_version", "1.10.4"), ("libstdcxx_version", "3.4.30")];
+        let platform = tags.map(|(tag, value)| (tag.to_owned(), value.to_owned())).into();
+        let names: Vec<_> = needed(folder.path(), &platform).unwrap().into_iter().map(|(name, _)| name).collect();
+        assert_eq!(names, ["anywhere", "here", "refined"]);
+    }
+}

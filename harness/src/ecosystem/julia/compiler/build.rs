@@ -1,0 +1,61 @@
+//! The recipe for building Julia from source.
+
+use std::collections::BTreeSet;
+
+use strum::IntoEnumIterator;
+
+use crate::config::{GitSource, Source, Variant};
+use crate::fault::Fault;
+use crate::host::git::Repository;
+use crate::model::AssertionKind;
+use crate::toolchain::{BUILD_CACHE, BuildScript};
+
+/// `install` insists on the manual, which needs the network and takes long, so it is told that the
+/// manual is there.
+const DEFAULT_COMMANDS: &str = r#"make -j"$PKGEVAL_JOBS"
+manual=$PWD/doc/_build/html/en/index.html
+mkdir -p "${manual%/*}" && touch "$manual"
+make -j"$PKGEVAL_JOBS" -o "$manual" install prefix="$PKGEVAL_PREFIX"
+"#;
+
+fn flag(kind: AssertionKind) -> &'static str {
+    match kind {
+        AssertionKind::Llvm => "LLVM_ASSERTIONS=1",
+        AssertionKind::Runtime => "FORCE_ASSERTIONS=1",
+    }
+}
+
+pub fn wanted_assertions(variant: &Variant) -> BTreeSet<AssertionKind> {
+    let flags = match &variant.source.value {
+        Source::Git(git) => &git.buildflags[..],
+        _ => &[],
+    };
+    let is_flagged = |kind: &AssertionKind| flags.iter().any(|given| given.replace([' ', ':'], "") == flag(*kind));
+    AssertionKind::iter().filter(|kind| variant.assertions.value.contains(kind) || is_flagged(kind)).collect()
+}
+
+pub fn script(variant: &Variant, git: &GitSource) -> BuildScript {
+    // Julia 1.6 reads only the second of these, and later ones only the first.
+    let debug = ["JULIA_BUILD_MODE=debug", "BUNDLE_DEBUG_LIBS=1"].into_iter().filter(|_| git.debug);
+    let assertions = variant.assertions.value.iter().map(|kind| flag(*kind));
+    let flags = git.buildflags.iter().map(String::as_str).chain(debug).chain(assertions);
+    let files = [
+        ("Make.user", flags.map(|flag| format!("override {flag}\n")).collect()),
+        ("commands.sh", git.buildcommands.as_deref().unwrap_or(DEFAULT_COMMANDS).to_owned()),
+        ("build.sh", include_str!("build.sh").to_owned()),
+    ];
+    BuildScript {
+        command: ["bash", "/pkgeval/recipe/build.sh", BUILD_CACHE].map(String::from).into(),
+        files: files.into_iter().map(|(name, text)| (format!("/pkgeval/recipe/{name}"), text)).collect(),
+    }
+}
+
+/// Packages compare `VERSION` with builds such as `1.12.0-DEV.123`, where the number counts the
+/// commits since the file `VERSION` last changed.
+pub fn stamp(repository: &Repository<'_>, commit: &str) -> Result<Vec<(String, String)>, Fault> {
+    let changed = repository.text(&["rev-list", "-1", commit, "--", "VERSION"])?;
+    let since = if changed.is_empty() { "0".to_owned() } else { repository.text(&["rev-list", "--count", &format!("{changed}..{commit}")])? };
+    let time = repository.text(&["log", "-1", "--no-show-signature", "--format=%ct", commit])?;
+    let stamp = [("PKGEVAL_COMMIT", commit.to_owned()), ("PKGEVAL_COMMIT_TIME", time), ("PKGEVAL_BUILD_NUMBER", since)];
+    Ok(stamp.map(|(name, value)| (name.to_owned(), value)).into())
+}

@@ -1,0 +1,60 @@
+//! Julia's official binaries.
+
+use std::collections::BTreeMap;
+use std::env::consts::ARCH;
+
+use serde::Deserialize;
+
+use crate::config::Variant;
+use crate::fault::Fault;
+use crate::host::Host;
+use crate::toolchain::Download;
+
+const RELEASES: &str = "https://julialang-s3.julialang.org";
+const NIGHTLIES: &str = "https://julialangnightlies-s3.julialang.org";
+
+#[derive(Deserialize)]
+struct Listed {
+    files: Vec<File>,
+    stable: bool,
+}
+
+#[derive(Deserialize)]
+struct File {
+    url: String,
+    triplet: String,
+    sha256: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{url} is not Julia's list of versions")]
+struct ListError {
+    url: String,
+    source: serde_json::Error,
+}
+
+/// `version` is exact, or a series such as `1.10`, or `stable`, or `nightly`. A mirror takes the
+/// place of the official server's scheme and host.
+pub fn find(host: &Host, variant: &Variant, version: &str, mirror: Option<&str>) -> Result<Download, Fault> {
+    if version == "nightly" {
+        let url = format!("{}/bin/linux/{ARCH}/julia-latest-linux-{ARCH}.tar.gz", mirror.unwrap_or(NIGHTLIES));
+        return Ok(Download { url, sha256: None });
+    }
+    let server = mirror.unwrap_or(RELEASES);
+    let url = format!("{server}/bin/versions.json");
+    let listed: BTreeMap<semver::Version, Listed> = serde_json::from_str(&host.download_text(&url)?).map_err(|source| ListError { url, source })?;
+
+    let triplet = format!("{ARCH}-linux-gnu");
+    let binaries = listed.iter().rev().filter_map(|(number, listed)| {
+        let file = listed.files.iter().find(|file| file.triplet == triplet && file.url.ends_with(".tar.gz"))?;
+        Some((number.to_string(), listed.stable, file))
+    });
+    let binaries: Vec<_> = binaries.collect();
+    let is_wanted = |number: &str, stable| number == version || (stable && (version == "stable" || number.starts_with(&format!("{version}."))));
+    let Some((.., file)) = binaries.iter().find(|(number, stable, _)| is_wanted(number, *stable)) else {
+        let valid = binaries.iter().map(|(number, ..)| number.as_str()).chain(["stable", "nightly"]);
+        return Err(variant.source.mistake(format!("there is no Julia release `{version}` for {triplet}")).suggest(version, valid).into());
+    };
+    let url = file.url.strip_prefix(RELEASES).map_or_else(|| file.url.clone(), |path| format!("{server}{path}"));
+    Ok(Download { url, sha256: Some(file.sha256.to_lowercase()) })
+}

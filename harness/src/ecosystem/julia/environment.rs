@@ -1,0 +1,218 @@
+//! Makes the environment of a package or a probe ready on every variant: resolved and downloaded,
+//! with none of its code run.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use uuid::Uuid;
+
+use super::artifacts::{self, Platform};
+use super::package::{Package, Sandbox};
+use super::project::{Project, ProjectError};
+use super::registry::RegistryError;
+use super::release::{Dependency, Origin, Release};
+use super::resolve::{Overrides, Request, Resolver, Solution};
+use super::select::{Choice, Selected};
+use super::sources::{Sources, Unavailable};
+use super::stdlib::Stdlibs;
+use crate::config::Goal;
+use crate::fault::{Fault, with_causes};
+use crate::host::tree;
+use crate::model::{Failure, Outcome, Phase, Reason, SkipReason};
+use crate::plan::Work;
+use crate::toolchain::Toolchain;
+
+pub struct Environment {
+    /// What its project lists.
+    pub direct: Vec<Uuid>,
+    pub packages: BTreeMap<Uuid, Arc<Package>>,
+    pub preferences: toml::Table,
+}
+
+/// One variant's share of a package or a probe.
+pub struct Prepared {
+    /// The package under evaluation, once its version is chosen.
+    pub subject: Option<Arc<Release>>,
+    /// `Err` is all that is left to do for it.
+    pub environment: Result<Environment, Work>,
+}
+
+/// One Julia, with the packages that have been read for it.
+pub struct Site {
+    pub stdlibs: Stdlibs,
+    stdlib_path: String,
+    platform: Platform,
+    packages: Mutex<HashMap<(Uuid, Origin), Arc<Package>>>,
+}
+
+impl Site {
+    pub fn new(toolchain: &Toolchain) -> Result<Self, Fault> {
+        let tags = toolchain.facts.iter().filter_map(|(name, value)| Some((name.strip_prefix("platform.")?.to_owned(), value.clone())));
+        Ok(Self {
+            stdlibs: Stdlibs::read(toolchain)?,
+            stdlib_path: toolchain.facts.get("stdlib").cloned().unwrap_or_default(),
+            platform: tags.collect(),
+            packages: Mutex::default(),
+        })
+    }
+}
+
+pub struct Preparer<'a> {
+    pub selected: &'a Selected<'a>,
+    pub sources: Sources<'a>,
+    /// One for each variant.
+    pub sites: Vec<Arc<Site>>,
+}
+
+/// What a variant wants resolved next.
+struct Wish {
+    sandbox: Sandbox,
+    earlier: Option<Solution>,
+}
+
+impl Wish {
+    fn new(wanted: Vec<Dependency>) -> Self {
+        Self { sandbox: Sandbox { wanted, ..Sandbox::default() }, earlier: None }
+    }
+}
+
+impl Preparer<'_> {
+    /// As Pkg does it: the package is installed first, which settles its version, and only its
+    /// files tell what its tests need besides.
+    pub fn package(&self, choice: &Choice) -> Vec<Prepared> {
+        if let Some(skip) = choice.skip {
+            return self.sites.iter().map(|_| Prepared { subject: None, environment: Err(Work::Decided(Outcome::Skip(skip))) }).collect();
+        }
+        let wishes: Vec<_> = self.sites.iter().map(|site| Ok(Wish::new(vec![self.dependency(choice, site)?]))).collect();
+        let mut subjects = Vec::new();
+        let mut second = Vec::new();
+        for (site, resolved) in self.sites.iter().zip(self.resolve(&self.sites, wishes)) {
+            let subject = resolved.as_ref().ok().and_then(|(wish, solution)| solution.get(&wish.sandbox.wanted[0].uuid)).cloned();
+            second.push(resolved.and_then(|(_, solution)| {
+                let package = self.read(site, subject.as_ref().expect("a solution holds what was asked for"))?;
+                let sandbox = match self.selected.config.packages.goal == Goal::Test && package.test_imports().is_some() {
+                    true => package.sandbox("test", "test", site.stdlibs.julia).map_err(|error| invalid(&package.release, &error))?,
+                    false => Wish::new(vec![package.release.exactly()]).sandbox,
+                };
+                Ok(Wish { sandbox, earlier: Some(solution) })
+            }));
+            subjects.push(subject);
+        }
+        let environments = self.complete(&self.sites, second);
+        subjects.into_iter().zip(environments).map(|(subject, environment)| Prepared { subject, environment }).collect()
+    }
+
+    pub fn probe(&self, packages: &[Choice]) -> Vec<Prepared> {
+        let wish = |site: &Arc<Site>| packages.iter().map(|choice| self.dependency(choice, site)).collect::<Result<_, _>>().map(Wish::new);
+        let environments = self.complete(&self.sites, self.sites.iter().map(wish).collect());
+        environments.into_iter().map(|environment| Prepared { subject: None, environment }).collect()
+    }
+
+    /// The environment of a build script that needs more than its package does. If that cannot be
+    /// had, the script is run without it and says itself what it lacks.
+    pub fn build(&self, site: &Arc<Site>, package: &Package) -> Option<Environment> {
+        let sandbox = package.sandbox("deps", "build", site.stdlibs.julia).ok()?;
+        let is_at_hand = |uuid| uuid == package.release.uuid || package.release.required(site.stdlibs.julia).any(|dependency| dependency.uuid == uuid);
+        if sandbox.wanted.iter().all(|wanted| is_at_hand(wanted.uuid)) {
+            return None;
+        }
+        self.complete(std::slice::from_ref(site), vec![Ok(Wish { sandbox, earlier: None })]).pop()?.ok()
+    }
+
+    fn dependency(&self, choice: &Choice, site: &Site) -> Result<Dependency, Work> {
+        let incompatible = Work::Decided(Outcome::Skip(SkipReason::Incompatible));
+        let uuid = match (choice.uuid, site.stdlibs.named(&choice.name)) {
+            (None, Some(shipped)) if choice.versions.contains(&shipped.version) => return Ok(shipped.exactly()),
+            (None, Some(shipped)) if !site.stdlibs.is_upgradable(shipped) => return Err(incompatible),
+            // Some standard libraries are also registered, for the Julias that lack them.
+            (None, _) => self.selected.registry.if_loaded().and_then(|registry| registry.named(&choice.name)).ok_or(incompatible.clone())?.uuid,
+            (Some(uuid), _) => uuid,
+        };
+        self.selected.newest(uuid, &choice.versions, &[site.stdlibs.julia]).map_err(|error| harness(&error))?.ok_or(incompatible)?;
+        Ok(Dependency::on(&choice.name, uuid, choice.versions.clone()))
+    }
+
+    fn complete(&self, sites: &[Arc<Site>], wishes: Vec<Result<Wish, Work>>) -> Vec<Result<Environment, Work>> {
+        let download = |(site, resolved): (&Arc<Site>, Result<(Wish, Solution), Work>)| {
+            let (Wish { sandbox, .. }, solution) = resolved?;
+            let packages = solution.iter().map(|(uuid, release)| Ok((*uuid, self.read(site, release)?)));
+            let direct = sandbox.wanted.iter().filter(|wanted| wanted.is_required(site.stdlibs.julia)).map(|wanted| wanted.uuid);
+            Ok(Environment { direct: direct.collect(), packages: packages.collect::<Result<_, Work>>()?, preferences: sandbox.preferences })
+        };
+        sites.iter().zip(self.resolve(sites, wishes)).map(download).collect()
+    }
+
+    fn resolve(&self, sites: &[Arc<Site>], wishes: Vec<Result<Wish, Work>>) -> Vec<Result<(Wish, Solution), Work>> {
+        let requests = sites.iter().zip(&wishes).filter_map(|(site, wish)| {
+            let Wish { sandbox, earlier } = wish.as_ref().ok()?;
+            Some(Request { stdlibs: &site.stdlibs, wanted: &sandbox.wanted, helpers: self.helpers(sandbox), earlier: earlier.as_ref() })
+        });
+        let resolver = Resolver { registry: &self.selected.registry, locals: &self.selected.locals };
+        let mut resolutions = resolver.resolve(&requests.collect::<Vec<_>>()).map(Vec::into_iter);
+        let answer = |wish: Result<Wish, Work>| {
+            let wish = wish?;
+            let resolution = resolutions.as_mut().map_err(|error| harness(error))?.next().expect("each request has its answer");
+            Ok((wish, resolution.map_err(|failure| Work::Decided(Outcome::Failed(failure)))?))
+        };
+        wishes.into_iter().map(answer).collect()
+    }
+
+    /// A folder that is no valid package is passed over, and the resolver then misses it by name.
+    fn helpers(&self, sandbox: &Sandbox) -> Overrides {
+        let helper = |folder: &std::path::PathBuf| {
+            let project = Project::read(folder).ok()??;
+            let (hash, _) = tree::snapshot(&self.selected.host.store, folder).ok()?;
+            let release = Release::of_project(&project, Origin::Local(hash)).ok()??;
+            Some((release.uuid, Arc::new(release)))
+        };
+        sandbox.helpers.iter().filter_map(helper).collect()
+    }
+
+    fn read(&self, site: &Site, release: &Arc<Release>) -> Result<Arc<Package>, Work> {
+        let key = (release.uuid, release.origin.clone());
+        let cache = || site.packages.lock().expect("no thread panics with the lock");
+        // Two versions can have the same tree.
+        if let Some(package) = cache().get(&key).filter(|package| package.release.version == release.version) {
+            return Ok(Arc::clone(package));
+        }
+        let folder = match &release.origin {
+            Origin::Stdlib(folder) => folder.clone(),
+            Origin::Registry(tree) | Origin::Local(tree) => self.sources.package(release, *tree).map_err(unavailable)?,
+        };
+        let mut package = Package::read(release, folder, &site.stdlib_path, site.stdlibs.julia).map_err(|error| invalid(release, &error))?;
+        let needed = release.tree().map(|_| artifacts::needed(&package.folder, &site.platform)).transpose();
+        for (name, artifact) in needed.map_err(|error| invalid(release, &error))?.unwrap_or_default() {
+            let folder = self.sources.artifact(&name, &artifact).map_err(|error| match error {
+                // The package points at something that no longer exists, which is not our fault.
+                Unavailable::Gone(why) => failed(Reason::BinaryDependency, format!("the artifact {name} of {} is gone", release.name), why),
+                other => unavailable(other),
+            })?;
+            package.artifacts.push((artifact.tree, folder));
+        }
+        let package = Arc::new(package);
+        cache().insert(key, Arc::clone(&package));
+        Ok(package)
+    }
+}
+
+fn unavailable(why: Unavailable) -> Work {
+    match why {
+        Unavailable::NotStored => Work::Unplanned,
+        Unavailable::Gone(message) | Unavailable::Failed(message) => Work::Decided(Outcome::Error(message)),
+    }
+}
+
+fn harness(error: &RegistryError) -> Work {
+    Work::Decided(Outcome::Error(error.to_string()))
+}
+
+fn invalid(release: &Release, error: &ProjectError) -> Work {
+    match error {
+        ProjectError::Io(_) => Work::Decided(Outcome::Error(with_causes(error))),
+        _ => failed(Reason::Unresolvable, format!("the project files of {} are not valid", release.name), with_causes(error)),
+    }
+}
+
+fn failed(reason: Reason, signature: String, evidence: String) -> Work {
+    Work::Decided(Failure { evidence: vec![evidence], phase: Some(Phase::Resolve), ..Failure::new(reason, signature) }.into())
+}

@@ -1,0 +1,165 @@
+//! A release whose files are at hand, and what they say about it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use toml::{Table, Value};
+
+use super::imports;
+use super::project::{Project, ProjectError, read_toml};
+use super::release::{Dependency, EXTENSIONS, Origin, Release};
+use super::version::{self, Version};
+use crate::host::tree::TreeHash;
+
+/// The depot that a step may write to. Packages and artifacts are mounted inside it.
+pub const DEPOT: &str = "/pkgeval/depot";
+
+pub struct Package {
+    pub release: Arc<Release>,
+    /// On this machine.
+    pub folder: PathBuf,
+    /// In a container. It is the same in all of them, because precompile files record it.
+    pub path: String,
+    pub project: Project,
+    /// The packages that loading this one is certain to load.
+    pub imports: BTreeSet<String>,
+    pub has_build: bool,
+    pub artifacts: Vec<(TreeHash, PathBuf)>,
+    /// Its part of a `Manifest.toml`.
+    pub manifest_entry: String,
+}
+
+/// What Pkg would put into the temporary environment of a package's tests or build script.
+#[derive(Default)]
+pub struct Sandbox {
+    /// The package itself is among them.
+    pub wanted: Vec<Dependency>,
+    /// The folders of unregistered packages that it names by path.
+    pub helpers: Vec<PathBuf>,
+    pub preferences: Table,
+}
+
+impl Package {
+    /// Its `artifacts` are left for the caller to fetch.
+    pub fn read(release: &Arc<Release>, folder: PathBuf, stdlib_path: &str, julia: Version) -> Result<Self, ProjectError> {
+        let project = Project::read(&folder)?.unwrap_or_default();
+        let path = match release.tree() {
+            Some(tree) => format!("{DEPOT}/packages/{}/{}", release.name, slug(release, tree)),
+            None => format!("{stdlib_path}/{}", folder.file_name().unwrap_or_default().display()),
+        };
+        let entry = project.entryfile.clone().unwrap_or_else(|| format!("src/{}.jl", release.name));
+        Ok(Self {
+            imports: inside(&folder, &folder.join(entry)).map(|file| imports::certain(&file)).unwrap_or_default(),
+            has_build: release.tree().is_some() && folder.join("deps/build.jl").is_file(),
+            manifest_entry: manifest_entry(release, &project, &path, julia),
+            artifacts: Vec::new(),
+            release: Arc::clone(release),
+            folder,
+            path,
+            project,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.release.name
+    }
+
+    /// The packages that its tests are certain to load, or `None` if it has no tests.
+    pub fn test_imports(&self) -> Option<BTreeSet<String>> {
+        let file = self.folder.join("test/runtests.jl");
+        file.is_file().then(|| inside(&self.folder, &file).map(|file| imports::certain(&file)).unwrap_or_default())
+    }
+
+    /// `subfolder` and `target` are `test` and `test`, or `deps` and `build`.
+    pub fn sandbox(&self, subfolder: &str, target: &str, julia: Version) -> Result<Sandbox, ProjectError> {
+        let own = self.folder.join(subfolder);
+        let own_project = Project::read(&own)?;
+        let (project, base, mut wanted) = match &own_project {
+            Some(project) => (project, &own, project.dependencies()?),
+            None => (&self.project, &self.folder, self.release.required(julia).cloned().chain(self.project.target(target)?).collect()),
+        };
+        wanted.retain(|dependency| dependency.uuid != self.release.uuid);
+        wanted.push(self.release.exactly());
+        let mut seen = BTreeSet::new();
+        wanted.retain(|dependency| seen.insert(dependency.uuid));
+
+        let by_path = project.source_paths().map(|path| base.join(path));
+        let by_path = by_path.chain(self.project.source_paths().map(|path| self.folder.join(path)));
+        let by_path = by_path.chain(manifest_paths(&own).into_iter().map(|path| own.join(path)));
+        let mut preferences = project.preferences.clone();
+        preferences.extend(read_toml::<Table>(base, "LocalPreferences.toml")?.unwrap_or_default());
+        Ok(Sandbox { wanted, helpers: by_path.filter_map(|path| inside(&self.folder, &path)).collect(), preferences })
+    }
+}
+
+impl Release {
+    /// A dependency on this very version.
+    pub fn exactly(&self) -> Dependency {
+        Dependency::on(&self.name, self.uuid, version::Versions::singleton(self.version))
+    }
+}
+
+/// The real `path`, if it lies below `folder`. A package must not lead us to other files of ours.
+fn inside(folder: &Path, path: &Path) -> Option<PathBuf> {
+    let folder = folder.canonicalize().ok()?;
+    path.canonicalize().ok().filter(|real| real.starts_with(&folder) && *real != folder)
+}
+
+/// The `path`s in the manifest in `folder`, in either of its formats.
+fn manifest_paths(folder: &Path) -> Vec<PathBuf> {
+    #[derive(Deserialize)]
+    struct Row {
+        path: Option<PathBuf>,
+    }
+    let manifest: Table = read_toml(folder, "Manifest.toml").ok().flatten().unwrap_or_default();
+    let packages = manifest.get("deps").and_then(Value::as_table).unwrap_or(&manifest);
+    let rows = packages.values().filter_map(|rows| rows.clone().try_into::<Vec<Row>>().ok());
+    rows.flatten().filter_map(|row| row.path).collect()
+}
+
+/// The name of the folder in which Julia looks for this version of a package.
+fn slug(release: &Release, tree: TreeHash) -> String {
+    const DIGITS: &[u8; 62] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+    let checksum = crc32c::crc32c_append(crc32c::crc32c(&release.uuid.as_u128().to_le_bytes()), &tree.0);
+    (0..5).map(|place| char::from(DIGITS[(checksum / 62_u32.pow(place) % 62) as usize])).collect()
+}
+
+/// The first line of a `Manifest.toml` for that Julia.
+pub fn manifest_header(julia: Version, label: &str) -> String {
+    match has_manifest_v2(julia) {
+        true => format!("julia_version = {}\nmanifest_format = \"2.0\"\n", Value::from(label)),
+        false => String::new(),
+    }
+}
+
+fn has_manifest_v2(julia: Version) -> bool {
+    julia >= Version::new(1, 7, 0)
+}
+
+fn manifest_entry(release: &Release, project: &Project, path: &str, julia: Version) -> String {
+    fn table<'a>(rows: impl Iterator<Item = (&'a str, Value)>) -> Value {
+        Value::Table(rows.map(|(name, value)| (name.to_owned(), value)).collect())
+    }
+    let mut fields = vec![("uuid", Value::from(release.uuid.to_string()))];
+    fields.extend(match &release.origin {
+        Origin::Registry(tree) => Some(("git-tree-sha1", tree.to_string().into())),
+        Origin::Local(_) => Some(("path", path.into())),
+        Origin::Stdlib(_) => None,
+    });
+    let label = if release.tree().is_some() { &release.label } else { &project.version };
+    fields.extend(label.as_deref().map(|label| ("version", label.into())));
+    fields.extend(project.entryfile.as_deref().map(|file| ("entryfile", file.into())));
+    fields.push(("deps", table(release.required(julia).map(|dependency| (&*dependency.name, dependency.uuid.to_string().into())))));
+    if julia >= EXTENSIONS && !project.weakdeps.is_empty() {
+        fields.push(("weakdeps", table(project.weakdeps.iter().map(|(name, uuid)| (name.as_str(), uuid.to_string().into())))));
+    }
+    if julia >= EXTENSIONS && !project.extensions.is_empty() {
+        let triggers = project.extensions.iter().map(|(name, triggers)| (name.as_str(), triggers.as_slice().to_vec().into()));
+        fields.push(("extensions", table(triggers)));
+    }
+    let section = if has_manifest_v2(julia) { "deps." } else { "" };
+    let lines: Vec<_> = fields.iter().map(|(name, value)| format!("{name} = {value}\n")).collect();
+    format!("\n[[{section}{}]]\n{}", Value::from(&*release.name), lines.concat())
+}

@@ -1,0 +1,126 @@
+//! Gives every selected package and probe, on every variant, its steps.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::environment::{Environment, Prepared, Preparer, Site};
+use super::select::{Choice, Selected};
+use super::sources::Sources;
+use super::steps::{Flags, Setting, Steps};
+use crate::config::{Goal, Probe};
+use crate::ecosystem::Equipped;
+use crate::fault::Fault;
+use crate::host::Event;
+use crate::model::Key;
+use crate::plan::{Graph, Target, Work};
+use crate::store::Shelf;
+
+/// Preparing is mostly waiting for downloads.
+const THREADS: usize = 8;
+/// How many packages' environments are held in memory at once.
+const BATCH: usize = 256;
+
+pub struct Planner<'a> {
+    preparer: Preparer<'a>,
+    variants: &'a [Equipped<'a>],
+    /// In a dry plan, all the downloads that the store has.
+    stored: Option<HashSet<Key>>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(selected: &'a Selected<'a>, variants: &'a [Equipped<'a>], dry: bool) -> Result<Self, Fault> {
+        let mut by_toolchain: HashMap<Key, Arc<Site>> = HashMap::new();
+        let mut sites = Vec::new();
+        for Equipped { toolchain, .. } in variants {
+            let site = match by_toolchain.get(&toolchain.installation.id) {
+                Some(site) => Arc::clone(site),
+                None => Arc::new(Site::new(toolchain)?),
+            };
+            by_toolchain.insert(toolchain.installation.id, Arc::clone(&site));
+            sites.push(site);
+        }
+        let sources = Sources::new(selected.host, &selected.registry, dry);
+        let stored = dry.then(|| selected.host.store.keys(Shelf::Downloads)).transpose()?;
+        Ok(Self { preparer: Preparer { selected, sources, sites }, variants, stored })
+    }
+
+    pub fn plan(&self, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
+        let selected = self.preparer.selected;
+        let (host, config) = (selected.host, selected.config);
+        let flags = if config.packages.goal == Goal::Test { Flags::Test } else { Flags::Plain };
+        let (for_packages, for_probes) = (self.settings(flags), self.settings(Flags::Plain));
+        let mut steps = Steps::new(&self.preparer, graph);
+        let mut targets = Vec::new();
+
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(THREADS).build()?;
+        for (number, batch) in selected.packages.chunks(BATCH).enumerate() {
+            host.tell(Event::Detail(&format!("{} of {} packages", number * BATCH, selected.packages.len())));
+            let prepared: Vec<_> = pool.install(|| batch.par_iter().with_max_len(1).map(|choice| self.prepare(choice)).collect());
+            host.check_interrupt()?;
+            for (choice, prepared) in batch.iter().zip(prepared) {
+                targets.extend(self.targets(&choice.name, None, prepared, &for_packages, &mut steps));
+            }
+        }
+        for (probe, packages) in config.probes.iter().zip(&selected.probes) {
+            targets.extend(self.targets(&probe.name, Some(probe), self.preparer.probe(packages), &for_probes, &mut steps));
+        }
+        if let Some(registry) = selected.registry.if_loaded().filter(|_| self.stored.is_none() && steps.any_has_pkg) {
+            let folder = registry.folder(host)?;
+            for setting in for_packages.iter().chain(&for_probes) {
+                setting.registry.get_or_init(|| folder.clone());
+            }
+        }
+        Ok(targets)
+    }
+
+    fn settings(&self, flags: Flags) -> Vec<Arc<Setting>> {
+        let mut settings: Vec<Arc<Setting>> = Vec::new();
+        for (variant, site) in self.variants.iter().zip(&self.preparer.sites) {
+            let mut setting = Setting::new(variant, site, flags);
+            setting.twin = settings.iter().filter(|earlier| earlier.key == setting.key).count();
+            settings.push(Arc::new(setting));
+        }
+        settings
+    }
+
+    fn prepare(&self, choice: &Choice) -> Vec<Prepared> {
+        if self.is_surely_not_stored(choice) {
+            return self.variants.iter().map(|_| Prepared { subject: None, environment: Err(Work::Unplanned) }).collect();
+        }
+        self.preparer.package(choice)
+    }
+
+    /// Spares a dry plan from resolving thousands of packages of which nothing was ever downloaded.
+    fn is_surely_not_stored(&self, choice: &Choice) -> bool {
+        let selected = self.preparer.selected;
+        let uuid = choice.uuid.filter(|uuid| !selected.locals.contains_key(uuid));
+        let published = uuid.and_then(|uuid| selected.registry.if_loaded()?.get(uuid)?.published().ok());
+        self.stored.as_ref().zip(published).is_some_and(|(stored, published)| !published.iter().any(|one| stored.contains(&one.tree.key())))
+    }
+
+    fn targets(&self, name: &str, probe: Option<&Probe>, prepared: Vec<Prepared>, settings: &[Arc<Setting>], steps: &mut Steps<'_>) -> Vec<Target> {
+        let baseline = prepared.first().and_then(|first| first.environment.as_ref().ok());
+        let target = |((variant, setting), Prepared { subject, environment }): ((&Equipped<'_>, &Arc<Setting>), &Prepared)| Target {
+            name: name.to_owned(),
+            probe: probe.is_some(),
+            variant: variant.index,
+            version: subject.as_ref().and_then(|release| release.label.clone()),
+            differences: baseline.zip(environment.as_ref().ok()).map(differences).unwrap_or_default(),
+            work: match (environment, probe, subject) {
+                (Err(work), ..) => work.clone(),
+                (Ok(environment), Some(probe), _) => steps.probe(setting, environment, probe),
+                (Ok(environment), None, subject) => steps.package(setting, environment, subject.as_ref().expect("a resolved package has a version").uuid),
+            },
+        };
+        self.variants.iter().zip(settings).zip(&prepared).map(target).collect()
+    }
+}
+
+/// Standard libraries are part of the compiler, so they are meant to differ.
+fn differences((baseline, other): (&Environment, &Environment)) -> BTreeMap<String, (String, String)> {
+    let pairs = baseline.packages.iter().filter_map(|(uuid, first)| Some((&first.release, &other.packages.get(uuid)?.release)));
+    let differing = pairs.filter(|(first, second)| first.version != second.version && first.tree().and(second.tree()).is_some());
+    differing.map(|(first, second)| (first.name.to_string(), (first.version.to_string(), second.version.to_string()))).collect()
+}

@@ -1,0 +1,89 @@
+//! One version of one package, as the resolver sees it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::project::{Project, ProjectError};
+use super::version::{Version, Versions};
+use crate::host::tree::TreeHash;
+
+#[derive(Debug)]
+pub struct Release {
+    pub uuid: Uuid,
+    pub name: Arc<str>,
+    pub version: Version,
+    /// The version as its author wrote it, if they did.
+    pub label: Option<String>,
+    pub origin: Origin,
+    /// The versions of Julia that it runs on.
+    pub julia: Versions,
+    pub dependencies: Vec<Dependency>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Origin {
+    Registry(TreeHash),
+    /// A snapshot in the store.
+    Local(TreeHash),
+    /// Part of a toolchain, in this folder of this machine.
+    Stdlib(PathBuf),
+}
+
+#[derive(Debug, Clone)]
+pub struct Dependency {
+    pub uuid: Uuid,
+    pub name: Arc<str>,
+    pub versions: Versions,
+    /// Whether it is in `[deps]`, and whether in `[weakdeps]`.
+    pub listed: bool,
+    pub weak: bool,
+}
+
+/// The first Julia with weak dependencies and extensions.
+pub const EXTENSIONS: Version = Version::new(1, 9, 0);
+
+impl Dependency {
+    pub fn on(name: &str, uuid: Uuid, versions: Versions) -> Self {
+        Self { uuid, name: name.into(), versions, listed: true, weak: false }
+    }
+
+    /// Whether that Julia must install it.
+    pub fn is_required(&self, julia: Version) -> bool {
+        self.listed && !(self.weak && julia >= EXTENSIONS)
+    }
+}
+
+impl Release {
+    /// `None` for a project that is no package.
+    pub fn of_project(project: &Project, origin: Origin) -> Result<Option<Self>, ProjectError> {
+        let (Some(name), Some(uuid)) = (&project.name, project.uuid) else { return Ok(None) };
+        let release = Self {
+            uuid,
+            name: name.as_str().into(),
+            version: project.version.as_deref().unwrap_or("0").parse()?,
+            label: project.version.clone(),
+            origin,
+            julia: project.allowed("julia")?,
+            dependencies: project.dependencies()?,
+        };
+        Ok(is_package_name(name).then_some(release))
+    }
+
+    pub fn tree(&self) -> Option<TreeHash> {
+        match self.origin {
+            Origin::Registry(tree) | Origin::Local(tree) => Some(tree),
+            Origin::Stdlib(_) => None,
+        }
+    }
+
+    pub fn required(&self, julia: Version) -> impl Iterator<Item = &Dependency> {
+        self.dependencies.iter().filter(move |dependency| dependency.is_required(julia))
+    }
+}
+
+/// A name becomes part of paths, so it must be the identifier that Julia requires it to be.
+pub fn is_package_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_' || !letter.is_ascii())
+}

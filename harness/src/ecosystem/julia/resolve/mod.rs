@@ -1,0 +1,231 @@
+//! Chooses the versions of an environment, and the same ones for every variant where that can be.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use pubgrub::{DefaultStringReporter, Dependencies, DependencyProvider, DerivationTree, External, PackageResolutionStatistics, PubGrubError, Ranges, Reporter};
+use uuid::Uuid;
+
+use super::registry::{LazyRegistry, RegistryError};
+use super::release::{Dependency, EXTENSIONS, Release};
+use super::stdlib::Stdlibs;
+use super::version::{Version, Versions};
+use crate::model::{Failure, Phase, Reason};
+
+#[cfg(test)]
+mod tests;
+
+/// Every package of an environment.
+pub type Solution = BTreeMap<Uuid, Arc<Release>>;
+
+/// Local packages, each of which takes the place of the registry's package with its UUID.
+pub type Overrides = HashMap<Uuid, Arc<Release>>;
+
+/// What one variant needs.
+pub struct Request<'a> {
+    pub stdlibs: &'a Stdlibs,
+    pub wanted: &'a [Dependency],
+    /// Further local packages, for this environment alone.
+    pub helpers: Overrides,
+    /// Versions to keep if they fit.
+    pub earlier: Option<&'a Solution>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Resolver<'a> {
+    pub registry: &'a LazyRegistry<'a>,
+    pub locals: &'a Overrides,
+}
+
+pub type Resolution = Result<Solution, Box<Failure>>;
+
+impl Resolver<'_> {
+    /// One answer for each request. First only versions that suit all the variants are tried, so
+    /// that a difference between them is the compiler's. If that fails, each gets what suits it.
+    pub fn resolve(self, requests: &[Request<'_>]) -> Result<Vec<Resolution>, RegistryError> {
+        let everyone: Vec<_> = requests.iter().map(|request| request.stdlibs).collect();
+        if everyone.iter().any(|stdlibs| stdlibs.julia != everyone[0].julia) {
+            let together = self.resolve_each(requests, &everyone)?;
+            if together.iter().all(Result::is_ok) {
+                return Ok(together);
+            }
+        }
+        self.resolve_each(requests, &[])
+    }
+
+    fn resolve_each(self, requests: &[Request<'_>], others: &[&Stdlibs]) -> Result<Vec<Resolution>, RegistryError> {
+        let mut resolutions: Vec<Resolution> = Vec::new();
+        for request in requests {
+            let first = resolutions.iter().find_map(|resolution| resolution.as_ref().ok());
+            let search = Search { resolver: self, request, others, preferred: [first, request.earlier] };
+            resolutions.push(search.run()?);
+        }
+        Ok(resolutions)
+    }
+}
+
+struct Search<'a> {
+    resolver: Resolver<'a>,
+    request: &'a Request<'a>,
+    /// The Julias that a registry's version must suit besides the request's own.
+    others: &'a [&'a Stdlibs],
+    preferred: [Option<&'a Solution>; 2],
+}
+
+/// A package, with the name that messages show.
+#[derive(Debug, Clone)]
+struct Node(Uuid, Arc<str>);
+
+/// The environment itself, which wants the request's packages.
+const ROOT: Uuid = Uuid::nil();
+const ROOT_VERSION: Version = Version::new(0, 0, 0);
+
+impl Search<'_> {
+    fn run(&self) -> Result<Resolution, RegistryError> {
+        let chosen = match pubgrub::resolve(self, Node(ROOT, "the environment".into()), ROOT_VERSION) {
+            Ok(chosen) => chosen,
+            Err(PubGrubError::NoSolution(proof)) => return Ok(Err(Box::new(self.explain(&proof)))),
+            Err(
+                PubGrubError::ErrorRetrievingDependencies { source, .. }
+                | PubGrubError::ErrorChoosingVersion { source, .. }
+                | PubGrubError::ErrorInShouldCancel(source),
+            ) => return Err(source),
+        };
+        // Only what is required is kept: a weak dependency may have been given a version on the way.
+        let versions: HashMap<_, _> = chosen.iter().map(|(node, version)| (node.0, *version)).collect();
+        let mut solution = Solution::new();
+        let mut pending: Vec<_> = self.request.wanted.iter().filter(|wanted| wanted.is_required(self.julia())).map(|wanted| wanted.uuid).collect();
+        while let Some(uuid) = pending.pop() {
+            if !solution.contains_key(&uuid)
+                && let Some(release) = self.find(uuid, &|version| version == versions[&uuid])?
+            {
+                pending.extend(release.required(self.julia()).map(|dependency| dependency.uuid));
+                solution.insert(uuid, release);
+            }
+        }
+        Ok(Ok(solution))
+    }
+
+    fn julia(&self) -> Version {
+        self.request.stdlibs.julia
+    }
+
+    /// The best release of a package that is `wanted` and can be used here.
+    fn find(&self, uuid: Uuid, wanted: &dyn Fn(Version) -> bool) -> Result<Option<Arc<Release>>, RegistryError> {
+        let stdlibs = self.request.stdlibs;
+        if let Some(local) = self.resolver.locals.get(&uuid).or_else(|| self.request.helpers.get(&uuid)) {
+            return Ok((wanted(local.version) && local.julia.contains(&self.julia())).then(|| Arc::clone(local)));
+        }
+        match stdlibs.get(uuid) {
+            Some(shipped) if wanted(shipped.version) => return Ok(Some(Arc::clone(shipped))),
+            Some(shipped) if !stdlibs.is_upgradable(shipped) => return Ok(None),
+            _ => {}
+        }
+        let Some(listing) = self.resolver.registry.get()?.get(uuid) else { return Ok(None) };
+        for published in listing.published()?.iter().filter(|published| !published.yanked && wanted(published.version)) {
+            let release = listing.release(published)?;
+            if release.julia.contains(&self.julia()) && self.others.iter().all(|other| suits(release, other)) {
+                return Ok(Some(Arc::clone(release)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn explain(&self, proof: &DerivationTree<Node, Versions, String>) -> Failure {
+        let culprit = culprit(proof).map_or_else(|| "the environment".into(), |node| Arc::clone(&node.1));
+        let report = DefaultStringReporter::report(proof);
+        let lines: Vec<_> = report.lines().filter(|line| !line.is_empty()).map(|line| format!("{line:.400}")).collect();
+        let mut evidence = lines[lines.len().saturating_sub(8)..].to_vec();
+        evidence.push(format!("Only versions that are not yanked and that support Julia {} count.", self.julia()));
+        Failure { evidence, phase: Some(Phase::Resolve), ..Failure::new(Reason::Unresolvable, format!("no version of {culprit} fits")) }
+    }
+}
+
+/// Whether `release` accepts that Julia and the standard libraries that it cannot do without.
+fn suits(release: &Release, stdlibs: &Stdlibs) -> bool {
+    let accepts = |dependency: &Dependency| {
+        stdlibs.get(dependency.uuid).is_none_or(|shipped| stdlibs.is_upgradable(shipped) || dependency.versions.contains(&shipped.version))
+    };
+    release.julia.contains(&stdlibs.julia) && release.required(stdlibs.julia).all(accepts)
+}
+
+/// The package at the start of a proof, which is where the trouble begins.
+fn culprit(proof: &DerivationTree<Node, Versions, String>) -> Option<&Node> {
+    match proof {
+        DerivationTree::External(External::NoVersions(node, _) | External::Custom(node, ..) | External::FromDependencyOf(_, _, node, _)) => Some(node),
+        DerivationTree::External(External::NotRoot(..)) => None,
+        DerivationTree::Derived(step) => {
+            let deeper = [&step.cause1, &step.cause2].into_iter().find(|cause| matches!(***cause, DerivationTree::Derived(_)));
+            culprit(deeper.unwrap_or(&step.cause1))
+        }
+    }
+}
+
+impl DependencyProvider for Search<'_> {
+    type P = Node;
+    type V = Version;
+    type VS = Versions;
+    type Priority = (bool, u32, Reverse<Uuid>);
+    type M = String;
+    type Err = RegistryError;
+
+    /// What may still stay out is decided last, when all that could require it is known.
+    fn prioritize(&self, node: &Node, range: &Versions, statistics: &PackageResolutionStatistics) -> Self::Priority {
+        (!range.contains(&Version::ABSENT), statistics.conflict_count(), Reverse(node.0))
+    }
+
+    fn choose_version(&self, node: &Node, range: &Versions) -> Result<Option<Version>, RegistryError> {
+        if node.0 == ROOT || range.contains(&Version::ABSENT) {
+            return Ok(Some(if node.0 == ROOT { ROOT_VERSION } else { Version::ABSENT }).filter(|version| range.contains(version)));
+        }
+        // Another variant's standard library says nothing about which version is best here.
+        let preferred = self.preferred.iter().flatten().filter_map(|solution| solution.get(&node.0)).filter(|release| release.tree().is_some());
+        for release in preferred.filter(|release| range.contains(&release.version)) {
+            if self.find(node.0, &|version| version == release.version)?.is_some() {
+                return Ok(Some(release.version));
+            }
+        }
+        Ok(self.find(node.0, &|version| range.contains(&version))?.map(|release| release.version))
+    }
+
+    fn get_dependencies(&self, node: &Node, version: &Version) -> Result<Dependencies<Node, Versions, String>, RegistryError> {
+        let release = if node.0 == ROOT || *version == Version::ABSENT { None } else { self.find(node.0, &|other| other == *version)? };
+        let dependencies = match &release {
+            Some(release) => &release.dependencies[..],
+            None if node.0 == ROOT => self.request.wanted,
+            None => &[],
+        };
+        let constraints = dependencies.iter().filter(|dependency| dependency.uuid != node.0).filter_map(|dependency| {
+            let versions = match dependency.is_required(self.julia()) {
+                true => dependency.versions.clone(),
+                false if self.julia() >= EXTENSIONS => dependency.versions.union(&Ranges::singleton(Version::ABSENT)),
+                false => return None,
+            };
+            Some((Node(dependency.uuid, Arc::clone(&dependency.name)), versions))
+        });
+        Ok(Dependencies::Available(constraints.collect()))
+    }
+}
+
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for Node {}
+
+impl Hash for Node {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u128(self.0.as_u128());
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.1)
+    }
+}

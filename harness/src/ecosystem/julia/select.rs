@@ -1,0 +1,237 @@
+//! From the names and rules in the configuration to a list of packages.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use uuid::Uuid;
+
+use super::planner::Planner;
+use super::project::Project;
+use super::registry::{LazyRegistry, Listing, RegistryError};
+use super::release::{Origin, Release};
+use super::resolve::Overrides;
+use super::stdlib;
+use super::version::{self, Version, Versions};
+use crate::config::{Config, Goal, Written};
+use crate::ecosystem::{Equipped, Outline, Selection};
+use crate::fault::{Fault, Mistake, nearest, with_causes};
+use crate::host::{Host, tree};
+use crate::model::SkipReason;
+use crate::plan::{Graph, Target};
+
+pub struct Selected<'a> {
+    pub host: &'a Host,
+    pub config: &'a Config,
+    pub registry: LazyRegistry<'a>,
+    pub locals: Overrides,
+    /// In the order of their names.
+    pub packages: Vec<Choice>,
+    /// The packages of each of the configuration's probes.
+    pub probes: Vec<Vec<Choice>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Choice {
+    pub name: String,
+    /// A standard library has none until there is a Julia to ask.
+    pub uuid: Option<Uuid>,
+    pub versions: Versions,
+    /// Set if it is not to be evaluated on any variant.
+    pub skip: Option<SkipReason>,
+}
+
+impl Choice {
+    fn any_version(name: &str, uuid: Option<Uuid>) -> Self {
+        Self { name: name.to_owned(), uuid, versions: version::any(), skip: None }
+    }
+}
+
+impl<'a> Selected<'a> {
+    pub fn new(host: &'a Host, config: &'a Config) -> Result<Self, Fault> {
+        let registry = LazyRegistry::new(host, &config.packages.registry);
+        let mut selected = Self { host, config, registry, locals: Overrides::new(), packages: Vec::new(), probes: Vec::new() };
+        let mut chosen = BTreeMap::new();
+        for path in &config.packages.paths {
+            let release = selected.add_local(&path.value, &|message| path.mistake(message))?;
+            chosen.insert(release.name.to_string(), Choice::any_version(&release.name, Some(release.uuid)));
+        }
+        for name in config.package_limits.iter().filter(|(name, _)| !config.probes.iter().any(|probe| probe.name == **name)) {
+            selected.check_limits_name(name)?;
+        }
+        match &config.packages.only {
+            Some(names) => chosen = selected.only(names)?,
+            None => selected.add_all_selections(&mut chosen)?,
+        }
+        selected.packages = chosen.into_values().collect();
+        for probe in &config.probes {
+            selected.probes.push(probe.packages.iter().map(|name| selected.choose(name)).collect::<Result<_, _>>()?);
+        }
+        Ok(selected)
+    }
+
+    fn check_limits_name<T>(&self, (name, limits): (&String, &Written<T>)) -> Result<(), Fault> {
+        let choice = self.choose(&Written { value: name.clone(), place: limits.place.clone() })?;
+        match choice.name == *name {
+            true => Ok(()),
+            false => Err(limits.mistake("limits go under a package's bare name").help(format!("write `{}`", choice.name)).into()),
+        }
+    }
+
+    fn only(&self, names: &[String]) -> Result<BTreeMap<String, Choice>, Fault> {
+        let choose = |name: &String| {
+            // A bare name keeps the version that the configuration gives it.
+            let selected = self.config.packages.select.iter().find(|entry| split(&entry.value).0 == split(name).0);
+            let choice = self.choose(selected.filter(|_| !name.contains('@')).unwrap_or(&Written::nowhere(name.clone())))?;
+            Ok((choice.name.clone(), choice))
+        };
+        names.iter().map(choose).collect()
+    }
+
+    fn add_all_selections(&self, chosen: &mut BTreeMap<String, Choice>) -> Result<(), Fault> {
+        let packages = &self.config.packages;
+        for name in &packages.select {
+            let choice = self.choose(name)?;
+            if chosen.get(&choice.name).is_some_and(|earlier| earlier.versions != choice.versions) {
+                return Err(name.mistake(format!("`{}` is selected twice, and a run has one version of a package", choice.name)).into());
+            }
+            chosen.insert(choice.name.clone(), choice);
+        }
+        for listing in self.by_rule()? {
+            let uuid = (!stdlib::is_name(&listing.name)).then_some(listing.uuid);
+            // A wrapper has no tests, which is known without downloading its binaries.
+            let skip = (listing.is_wrapper() && packages.goal == Goal::Test).then_some(SkipReason::NoTests);
+            chosen.entry(listing.name.to_string()).or_insert_with(|| Choice { skip, ..Choice::any_version(&listing.name, uuid) });
+        }
+        for choice in chosen.values_mut().filter(|choice| packages.exclude.is_match(&choice.name) || packages.exclude.is_match(format!("{}.jl", choice.name))) {
+            choice.skip = Some(SkipReason::Excluded);
+        }
+        Ok(())
+    }
+
+    /// What `all`, `top` and `dependents_of` select.
+    fn by_rule(&self) -> Result<Vec<&Listing>, Fault> {
+        let packages = &self.config.packages;
+        let roots = packages.dependents_of.iter().map(|name| self.choose(name)).collect::<Result<Vec<_>, _>>()?;
+        if !packages.all && packages.top.is_none() && roots.is_empty() {
+            return Ok(Vec::new());
+        }
+        let registry = self.registry.require()?;
+        if packages.all {
+            return Ok(registry.listings().collect());
+        }
+        let dependents = registry.dependents()?;
+        let mut listings = Vec::new();
+        if let Some(count) = packages.top {
+            let candidates = registry.listings().filter(|listing| !listing.is_wrapper() && !stdlib::is_name(&listing.name));
+            listings = dependents.top(candidates.collect(), count);
+        }
+        for root in roots {
+            listings.extend(dependents.of(&root.name).into_iter().filter_map(|name| registry.named(name)));
+        }
+        Ok(listings)
+    }
+
+    /// Finds the package that the user means by `Name`, `Name.jl` or `Name@version`.
+    fn choose(&self, written: &Written<String>) -> Result<Choice, Fault> {
+        let (name, pin) = split(&written.value);
+        let versions = pin.map_or_else(|| Ok(version::any()), version::pinned).map_err(|error| written.mistake(error.to_string()))?;
+        let local = self.locals.values().find(|local| &*local.name == name);
+        if local.is_some() || stdlib::is_name(name) {
+            return Ok(Choice { versions, ..Choice::any_version(name, local.map(|local| local.uuid)) });
+        }
+        let at_hand = || stdlib::names().chain(self.locals.values().map(|local| &*local.name));
+        let unknown = || written.mistake(format!("there is no package `{name}`"));
+        let registry = match self.registry.require() {
+            Ok(registry) => registry,
+            // A slip in a name should not be reported as a registry that the run never needed.
+            Err(Fault::Harness(error)) if nearest(name, at_hand()).is_some_and(|(_, likeness)| likeness > 0.85) && !self.host.is_interrupted() => {
+                let message = format!("`{name}` is no standard library or local package, and the registry cannot be asked: {}", with_causes(&*error));
+                return Err(written.mistake(message).suggest(name, at_hand()).into());
+            }
+            Err(fault) => return Err(fault),
+        };
+        let listing = registry.named(name).ok_or_else(|| unknown().suggest(name, at_hand().chain(registry.listings().map(|listing| &*listing.name))))?;
+        if let Some(pin) = pin {
+            let (usable, yanked): (Vec<_>, Vec<_>) = listing.published()?.iter().partition(|published| !published.yanked);
+            if !usable.iter().any(|published| versions.contains(&published.version)) {
+                let problem = if yanked.iter().any(|published| versions.contains(&published.version)) { "was yanked" } else { "is not registered" };
+                return Err(written.mistake(format!("{name} {pin} {problem}")).suggest(pin, usable.iter().map(|published| published.label.as_str())).into());
+            }
+        }
+        Ok(Choice { versions, ..Choice::any_version(name, Some(listing.uuid)) })
+    }
+
+    /// Also adds the packages that its `[sources]` point to, without selecting them.
+    fn add_local(&mut self, folder: &Path, mistake: &dyn Fn(String) -> Mistake) -> Result<Arc<Release>, Fault> {
+        let invalid = |error| mistake(format!("in {}, {}", folder.display(), with_causes(&error)));
+        let no_package = || mistake(format!("{} is no package: it needs a Project.toml with a name and a uuid", folder.display()));
+        let project = Project::read(folder).map_err(invalid)?.ok_or_else(no_package)?;
+        let (hash, _) = tree::snapshot(&self.host.store, folder)?;
+        let release = Arc::new(Release::of_project(&project, Origin::Local(hash)).map_err(invalid)?.ok_or_else(no_package)?);
+        if let Some(other) = self.locals.values().find(|other| other.uuid == release.uuid || other.name == release.name) {
+            return match other.origin == release.origin {
+                true => Ok(release),
+                false => Err(mistake(format!("two local packages have the name or the uuid of {}", release.name)).into()),
+            };
+        }
+        self.locals.insert(release.uuid, Arc::clone(&release));
+        let tests = Project::read(&folder.join("test")).map_err(invalid)?.unwrap_or_default();
+        let sources = project.source_paths().map(|path| folder.join(path)).chain(tests.source_paths().map(|path| folder.join("test").join(path)));
+        for source in sources.filter_map(|source| source.canonicalize().ok()) {
+            self.add_local(&source, mistake)?;
+        }
+        Ok(release)
+    }
+
+    /// The newest version of a package that declares support for all of `julias`.
+    pub fn newest(&self, uuid: Uuid, versions: &Versions, julias: &[Version]) -> Result<Option<String>, RegistryError> {
+        if let Some(local) = self.locals.get(&uuid) {
+            let fits = versions.contains(&local.version) && julias.iter().all(|julia| local.julia.contains(julia));
+            return Ok(fits.then(|| local.label.clone().unwrap_or_default()));
+        }
+        let Some(listing) = self.registry.get()?.get(uuid) else { return Ok(None) };
+        for published in listing.published()?.iter().filter(|published| !published.yanked && versions.contains(&published.version)) {
+            if julias.iter().try_fold(true, |all, &julia| Ok(all && listing.runs_on(published, julia)?))? {
+                return Ok(Some(published.label.clone()));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn split(selection: &str) -> (&str, Option<&str>) {
+    let (name, pin) = selection.split_once('@').map_or((selection, None), |(name, pin)| (name, Some(pin.trim())));
+    (name.trim().trim_end_matches(".jl"), pin)
+}
+
+impl Selection for Selected<'_> {
+    fn outline(&self, versions: &[Option<String>]) -> Result<Vec<Outline>, Fault> {
+        let julias: Vec<Option<Version>> = versions.iter().map(|version| version.as_ref()?.parse().ok()).collect();
+        let known: Vec<_> = julias.iter().flatten().copied().collect();
+        let outline = |choice: &Choice| {
+            let versions = match (choice.skip, choice.uuid) {
+                (Some(skip), _) => vec![Err(skip); julias.len()],
+                (None, None) => vec![Ok(None); julias.len()],
+                (None, Some(uuid)) => match self.newest(uuid, &choice.versions, &known)? {
+                    common @ Some(_) => vec![Ok(common); julias.len()],
+                    None => {
+                        let own = |julia: &Option<Version>| Ok(self.newest(uuid, &choice.versions, julia.as_slice())?.map(Some).ok_or(SkipReason::Incompatible));
+                        julias.iter().map(own).collect::<Result<_, RegistryError>>()?
+                    }
+                },
+            };
+            Ok(Outline { name: choice.name.clone(), versions })
+        };
+        Ok(self.packages.par_iter().map(outline).collect::<Result<_, RegistryError>>()?)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.packages.is_empty() && self.probes.is_empty()
+    }
+
+    fn plan(&self, variants: &[Equipped<'_>], dry: bool, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
+        Planner::new(self, variants, dry)?.plan(graph)
+    }
+}

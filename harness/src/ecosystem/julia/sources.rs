@@ -1,0 +1,144 @@
+//! Brings package sources and artifacts into the store, each once and checked by its tree hash.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::artifacts::Artifact;
+use super::registry::{GENERAL, LazyRegistry, PkgServer};
+use super::release::Release;
+use crate::fault::Fault;
+use crate::host::git::Repository;
+use crate::host::tree::{self, TreeHash};
+use crate::host::{Event, FetchError, Host};
+use crate::model::without_credentials;
+use crate::store::Shelf;
+
+#[derive(Debug, Clone)]
+pub enum Unavailable {
+    /// A dry plan does not download.
+    NotStored,
+    /// Every source answered that it has no such thing.
+    Gone(String),
+    Failed(String),
+}
+
+type Fetched = Result<PathBuf, Unavailable>;
+
+pub struct Sources<'a> {
+    host: &'a Host,
+    registry: &'a LazyRegistry<'a>,
+    server: Option<PkgServer>,
+    dry: bool,
+    /// Threads that want the same tree wait for the first.
+    trees: Mutex<HashMap<TreeHash, Arc<OnceLock<Fetched>>>>,
+}
+
+enum Source {
+    Tarball { url: String, sha256: Option<String> },
+    Git(String),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum SourceError {
+    #[error("{url} has the wrong {what}: {found}")]
+    Mismatch { url: String, what: &'static str, found: String },
+    #[error("{0} does not have this tree")]
+    NoTree(String),
+    #[error(transparent)]
+    Fetch(#[from] FetchError),
+    #[error(transparent)]
+    Git(#[from] crate::host::git::GitError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl<'a> Sources<'a> {
+    pub fn new(host: &'a Host, registry: &'a LazyRegistry<'a>, dry: bool) -> Self {
+        Self { host, registry, server: PkgServer::from_environment(), dry, trees: Mutex::default() }
+    }
+
+    pub fn package(&self, release: &Release, hash: TreeHash) -> Fetched {
+        self.once(hash, &format!("{} {}", release.name, release.version), || {
+            let listing = self.registry.get()?.get(release.uuid);
+            let repository = listing.map(|listing| listing.repository()).transpose()?.flatten();
+            Ok(self.on_server(&format!("package/{}/{hash}", release.uuid)).chain(repository.map(Source::Git)).collect())
+        })
+    }
+
+    pub fn artifact(&self, name: &str, artifact: &Artifact) -> Fetched {
+        self.once(artifact.tree, &format!("the artifact {name}"), || {
+            let mirrors = artifact.download.iter().map(|mirror| Source::Tarball { url: mirror.url.clone(), sha256: mirror.sha256.clone() });
+            Ok(self.on_server(&format!("artifact/{}", artifact.tree)).chain(mirrors).collect())
+        })
+    }
+
+    fn on_server(&self, path: &str) -> impl Iterator<Item = Source> + use<> {
+        let is_public = self.registry.if_loaded().is_none_or(|registry| registry.uuid == GENERAL);
+        let server = self.server.as_ref().filter(|server| server.is_chosen || is_public);
+        server.map(|server| Source::Tarball { url: format!("{}/{path}", server.url), sha256: None }).into_iter()
+    }
+
+    fn once(&self, hash: TreeHash, what: &str, sources: impl FnOnce() -> Result<Vec<Source>, Fault>) -> Fetched {
+        let cell = Arc::clone(self.trees.lock().expect("no thread panics with the lock").entry(hash).or_default());
+        let failed = |fault: Fault| Unavailable::Failed(format!("cannot get {what}: {}", fault.describe()));
+        let obtain = || match self.host.store.find::<()>(Shelf::Downloads, hash.key()).map_err(|error| failed(error.into()))? {
+            Some(entry) => Ok(entry.data()),
+            None if self.dry => Err(Unavailable::NotStored),
+            None => self.first_of(&sources().map_err(failed)?, hash, what),
+        };
+        cell.get_or_init(obtain).clone()
+    }
+
+    fn first_of(&self, sources: &[Source], hash: TreeHash, what: &str) -> Fetched {
+        self.host.tell(Event::Detail(&format!("downloading {what}")));
+        let mut errors = Vec::new();
+        for source in sources {
+            match self.fetch(source, hash) {
+                Ok(folder) => return Ok(folder),
+                Err(error) => errors.push(error),
+            }
+        }
+        let is_gone = errors.iter().all(|error| matches!(error, SourceError::Fetch(FetchError::Absent { .. }) | SourceError::NoTree(_)));
+        let reasons: Vec<_> = errors.iter().map(|error| crate::fault::with_causes(error)).collect();
+        let message = format!("cannot get {what}: {}", if reasons.is_empty() { "it has no source".to_owned() } else { reasons.join("; ") });
+        Err(if is_gone { Unavailable::Gone(message) } else { Unavailable::Failed(message) })
+    }
+
+    fn fetch(&self, source: &Source, hash: TreeHash) -> Result<PathBuf, SourceError> {
+        let draft = self.host.store.draft()?;
+        let url = match source {
+            Source::Tarball { url, sha256 } => self.download(url, sha256.as_deref(), &draft.data()).map(|()| url)?,
+            Source::Git(url) => self.export(url, hash, &draft.data()).map(|()| url)?,
+        };
+        let found = TreeHash::of(&draft.data(), &tree::nothing)?;
+        // A repository vouches for its own objects, and may have submodules that no folder shows.
+        if found != hash && matches!(source, Source::Tarball { .. }) {
+            return Err(SourceError::Mismatch { url: without_credentials(url), what: "tree hash", found: found.to_string() });
+        }
+        Ok(tree::keep(&self.host.store, draft, hash)?.data())
+    }
+
+    fn download(&self, url: &str, sha256: Option<&str>, destination: &Path) -> Result<(), SourceError> {
+        let scratch = self.host.store.scratch()?;
+        let file = scratch.path().join("tarball");
+        self.host.download(url, &file)?;
+        if let Some(expected) = sha256 {
+            let found = tree::sha256(&file)?;
+            if !found.eq_ignore_ascii_case(expected) {
+                return Err(SourceError::Mismatch { url: without_credentials(url), what: "SHA-256 checksum", found });
+            }
+        }
+        Ok(tree::unpack(&file, destination)?)
+    }
+
+    fn export(&self, url: &str, hash: TreeHash, destination: &Path) -> Result<(), SourceError> {
+        let (mirror, id) = (Repository::mirror(self.host, url)?, hash.to_string());
+        if mirror.resolve(&id, "tree")?.is_none() {
+            mirror.fetch_branches_and_tags()?;
+        }
+        mirror.resolve(&id, "tree")?.ok_or_else(|| SourceError::NoTree(without_credentials(url)))?;
+        Ok(mirror.export(&id, destination)?)
+    }
+}

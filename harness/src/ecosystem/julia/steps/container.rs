@@ -1,0 +1,164 @@
+//! Composes a step's container: the environment, the packages' folders and the precompile files of
+//! all the steps before it, each at the path that it had when it was made.
+
+use super::job::{Action, JuliaJob};
+use super::outputs::{COMPILED, DEPOT_ADDITIONS, TREE, latest_tree};
+use super::unit::{Closure, Unit};
+use crate::ecosystem::julia::package::{DEPOT, manifest_header};
+use crate::model::{Limits, Phase};
+use crate::plan::{Inputs, Rerun, Step};
+use crate::sandbox::{AUTHORITIES, Container, Input, SHARED};
+
+const PROJECT: &str = "/pkgeval/env";
+const DRIVER: &str = "/pkgeval/driver";
+/// Starts Julia with the step's arguments, in `pkgeval shell`.
+const SHELL_TOOLS: &str = "/pkgeval/bin";
+
+pub const DRIVERS: [(&str, &str); 5] = [
+    ("report.jl", include_str!("../driver/report.jl")),
+    ("precompile.jl", include_str!("../driver/precompile.jl")),
+    ("script.jl", include_str!("../driver/script.jl")),
+    ("probe.jl", include_str!("../driver/probe.jl")),
+    ("crash.gdb", include_str!("../driver/crash.gdb")),
+];
+
+pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
+    let setting = &job.setting;
+    let (driver, driver_arguments) = driver(job);
+    let debugger = match step.rerun {
+        Some(Rerun::Debugger(phase)) => debugger(phase),
+        _ => Vec::new(),
+    };
+    // `--eval` leaves `PROGRAM_FILE` empty, as it is under Pkg.
+    let run = ["--eval".to_owned(), format!("include(\"{DRIVER}/{driver}\")"), "--".to_owned()];
+    let julia = std::iter::once(&setting.installation.program).chain(&setting.arguments).cloned();
+    let mut container = Container::new(&setting.installation.image, step.limits, debugger.into_iter().chain(julia).chain(run).chain(driver_arguments));
+    container.prints_stack = Some("julia".to_owned());
+    setting.installation.mount(&mut container);
+    for (name, text) in DRIVERS.iter().filter(|(name, _)| [driver, "report.jl"].contains(name) || step.rerun.is_some()) {
+        container.add_text(format!("{DRIVER}/{name}"), *text);
+    }
+
+    set_environment(&mut container, step.limits);
+    let closure = Closure::of(&job.direct);
+    add_project(&mut container, job, &closure);
+    add_packages(&mut container, job, &closure, inputs);
+    add_earlier_outputs(&mut container, inputs);
+    if let Some(registry) = setting.registry.get().filter(|_| closure.has("Pkg")) {
+        container.add_read_only(format!("{SHARED}/registries/General"), registry);
+    }
+
+    container.outputs.push((format!("{DEPOT}/compiled"), COMPILED.to_owned()));
+    match &job.action {
+        Action::Build { subject } => {
+            container.outputs.extend([(subject.package.path.clone(), TREE.to_owned()), (DEPOT.to_owned(), DEPOT_ADDITIONS.to_owned())]);
+        }
+        Action::Precompile { subject, .. } if subject.package.release.tree().is_some() => {
+            container.outputs.push((subject.package.path.clone(), TREE.to_owned()));
+        }
+        Action::Test { subject, preferences } => {
+            container.workdir = format!("{}/test", subject.package.path);
+            if !preferences.is_empty() {
+                container.add_text(format!("{PROJECT}/LocalPreferences.toml"), preferences);
+            }
+        }
+        Action::Probe { file_name, program } => {
+            container.add_text(format!("/pkgeval/probe/{file_name}"), program);
+            container.set_env("JULIA_LOAD_PATH", format!("@:{PROJECT}:@stdlib"));
+        }
+        Action::Precompile { .. } | Action::Load => {}
+    }
+    container.env.extend(setting.env.clone());
+    container
+}
+
+fn driver(job: &JuliaJob) -> (&'static str, Vec<String>) {
+    let load = |mode: &str| {
+        let packages = job.direct.iter().flat_map(|unit| [unit.package.name().to_owned(), unit.uuid().to_string()]);
+        ("precompile.jl", std::iter::once(mode.to_owned()).chain(packages).collect())
+    };
+    match &job.action {
+        Action::Build { subject } => ("script.jl", vec![format!("{}/deps/build.jl", subject.package.path)]),
+        Action::Test { subject, .. } => ("script.jl", vec![format!("{}/test/runtests.jl", subject.package.path)]),
+        Action::Precompile { must_load: true, .. } => load("compile-and-load"),
+        Action::Precompile { must_load: false, .. } => load("compile"),
+        Action::Load => load("load"),
+        Action::Probe { file_name, .. } => ("probe.jl", vec![format!("/pkgeval/probe/{file_name}")]),
+    }
+}
+
+fn debugger(phase: Option<Phase>) -> Vec<String> {
+    // Julia precompiles in a child process.
+    let follow = if phase == Some(Phase::Precompile) { "child" } else { "parent" };
+    let follow = format!("set follow-fork-mode {follow}");
+    ["gdb", "--batch", "--nx", "-ex", &follow, "-x", &format!("{DRIVER}/crash.gdb"), "--args"].map(String::from).into()
+}
+
+/// What packages look for in order to behave as they do under PkgEval.jl.
+fn set_environment(container: &mut Container, limits: Limits) {
+    for name in ["CI", "PKGEVAL", "JULIA_PKGEVAL"] {
+        container.set_env(name, "true");
+    }
+    for name in ["JULIA_CPU_THREADS", "JULIA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "JULIA_NUM_PRECOMPILE_TASKS"] {
+        container.set_env(name, limits.cpus.to_string());
+    }
+    container.set_env("JULIA_PKG_PRECOMPILE_AUTO", "0");
+    container.set_env("JULIA_LOAD_PATH", format!("@:{PROJECT}"));
+    // The empty last entry keeps the precompile files that ship with Julia.
+    container.set_env("JULIA_DEPOT_PATH", format!("{DEPOT}:{SHARED}:"));
+    match limits.network {
+        true => container.set_env("JULIA_SSL_CA_ROOTS_PATH", AUTHORITIES),
+        // Tests that call Pkg then make do with what is installed.
+        false => container.set_env("JULIA_PKG_OFFLINE", "true"),
+    }
+}
+
+fn add_project(container: &mut Container, job: &JuliaJob, closure: &Closure<'_>) {
+    let row = |unit: &std::sync::Arc<Unit>| format!("\"{}\" = \"{}\"\n", unit.package.name(), unit.uuid());
+    container.add_text(format!("{PROJECT}/Project.toml"), format!("[deps]\n{}", job.direct.iter().map(row).collect::<String>()));
+    let mut manifest = manifest_header(job.setting.julia(), &job.setting.version);
+    manifest.extend(closure.units().map(|unit| unit.package.manifest_entry.as_str()));
+    container.add_text(format!("{PROJECT}/Manifest.toml"), manifest);
+}
+
+fn add_packages(container: &mut Container, job: &JuliaJob, closure: &Closure<'_>, inputs: &Inputs) {
+    container.inputs.push(Input::Folder { target: DEPOT.to_owned() });
+    for unit in closure.units() {
+        let package = &unit.package;
+        let is_subject = job.action.subject().is_some_and(|subject| subject.uuid() == unit.uuid());
+        container.inputs.extend(match (package.release.tree(), is_subject, &job.action) {
+            (Some(_), true, _) => Some(Input::Copy { host: latest_tree(unit, inputs), target: package.path.clone() }),
+            (Some(_), false, _) => Some(Input::ReadOnly { host: latest_tree(unit, inputs), target: package.path.clone() }),
+            (None, true, Action::Test { .. }) => Some(Input::Copy { host: package.folder.join("test"), target: format!("{}/test", package.path) }),
+            (None, ..) => None,
+        });
+        for (tree, folder) in &package.artifacts {
+            container.add_read_only(format!("{DEPOT}/artifacts/{tree}"), folder);
+        }
+    }
+}
+
+fn add_earlier_outputs(container: &mut Container, inputs: &Inputs) {
+    for entry in inputs.values() {
+        let (data, id) = (entry.data(), entry.id.to_string());
+        for output in &entry.record.finding.outputs {
+            let host = data.join(output);
+            if let Some((stem, extension)) = output.rsplit_once('.').filter(|_| output.starts_with(COMPILED)) {
+                // Two steps can give one name to different files. Julia tries all that start alike.
+                container.inputs.push(Input::Link { host, target: format!("{SHARED}/{stem}{}.{extension}", &id[..8]) });
+            } else if let Some(folder) = output.strip_prefix(DEPOT_ADDITIONS) {
+                container.inputs.push(Input::Copy { host, target: format!("{DEPOT}{folder}") });
+            }
+        }
+    }
+}
+
+/// Puts two commands on the path: `julia`, with the step's arguments, and `pkgeval-step`.
+pub fn open_for_shell(container: &mut Container, command: &[String]) {
+    let quote = |words: &[String]| shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+    let end = container.command.iter().rposition(|word| word == "--eval").unwrap_or(container.command.len());
+    container.add_text(format!("{SHELL_TOOLS}/julia"), format!("#!/bin/sh\nexec {} \"$@\"\n", quote(&container.command[..end])));
+    container.add_text(format!("{SHELL_TOOLS}/pkgeval-step"), format!("#!/bin/sh\nexec {}\n", quote(&container.command)));
+    let script = format!("chmod +x {SHELL_TOOLS}/*; PATH={SHELL_TOOLS}:$PATH; [ $# -gt 0 ] || set -- \"$(command -v bash || echo sh)\"; exec \"$@\"");
+    container.command = ["sh", "-c", &script, "sh"].map(String::from).into_iter().chain(command.iter().cloned()).collect();
+}

@@ -1,0 +1,137 @@
+//! What a step asks of Julia, and how its end is read.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::unit::Unit;
+use super::{Setting, container, outputs};
+use crate::ecosystem::julia::log::{Facts, Scanner};
+use crate::model::{Allocation, Failure, Key, Outcome, Phase, Reason};
+use crate::plan::{Finding, Inputs, Job, LogReader, Rerun, Step, StepKind};
+use crate::sandbox::{Container, Exit};
+use crate::schedule::CappedLog;
+
+pub struct JuliaJob {
+    pub setting: Arc<Setting>,
+    pub action: Action,
+    /// What the environment's project lists.
+    pub direct: Vec<Arc<Unit>>,
+}
+
+pub enum Action {
+    Build { subject: Arc<Unit> },
+    /// Compiles the subject and then loads it, so that a failure to load is blamed on it too.
+    Precompile { subject: Arc<Unit>, must_load: bool },
+    /// Loads all of the project's packages.
+    Load,
+    Test { subject: Arc<Unit>, preferences: String },
+    Probe { file_name: String, program: String },
+}
+
+impl Action {
+    pub fn kind(&self) -> StepKind {
+        match self {
+            Self::Build { .. } => StepKind::Build,
+            Self::Precompile { .. } | Self::Load => StepKind::Precompile,
+            Self::Test { .. } => StepKind::Test,
+            Self::Probe { .. } => StepKind::Probe,
+        }
+    }
+
+    /// The package that gets a private, writable copy of itself.
+    pub fn subject(&self) -> Option<&Arc<Unit>> {
+        match self {
+            Self::Build { subject } | Self::Precompile { subject, .. } | Self::Test { subject, .. } => Some(subject),
+            Self::Load | Self::Probe { .. } => None,
+        }
+    }
+
+    fn phase(&self, exit: &Exit) -> Phase {
+        match self {
+            Self::Build { .. } => Phase::Build,
+            Self::Precompile { .. } if !exit.facts.contains_key("loading") => Phase::Precompile,
+            Self::Precompile { .. } | Self::Load => Phase::Load,
+            Self::Test { .. } => Phase::Test,
+            Self::Probe { .. } => Phase::Probe,
+        }
+    }
+}
+
+impl JuliaJob {
+    pub fn key(&self) -> Key {
+        let contents: Vec<_> = self.direct.iter().map(|unit| unit.content).collect();
+        let key = Key::of("julia").with(&self.setting.key).with(&contents);
+        match &self.action {
+            Action::Build { .. } => key,
+            Action::Precompile { must_load, .. } => key.with(must_load),
+            Action::Load => key.with("load"),
+            Action::Test { .. } => key.with(&self.setting.twin),
+            Action::Probe { file_name, program } => key.with(&self.setting.twin).with(file_name).with(program),
+        }
+        .finish()
+    }
+}
+
+impl Job for JuliaJob {
+    fn container(&self, step: &Step, inputs: &Inputs) -> Container {
+        container::compose(self, step, inputs)
+    }
+
+    fn reader<'a>(&'a self, step: &'a Step, inputs: &'a Inputs) -> Box<dyn LogReader + 'a> {
+        let debugger = matches!(step.rerun, Some(Rerun::Debugger(_))).then(|| CappedLog::new(1 << 20));
+        Box::new(Reader { job: self, step, inputs, scanner: Scanner::new(), debugger })
+    }
+}
+
+struct Reader<'a> {
+    job: &'a JuliaJob,
+    step: &'a Step,
+    inputs: &'a Inputs,
+    scanner: Scanner,
+    debugger: Option<CappedLog>,
+}
+
+impl LogReader for Reader<'_> {
+    fn feed(&mut self, bytes: &[u8]) {
+        self.scanner.feed(bytes);
+        if let Some(log) = &mut self.debugger {
+            log.push(bytes);
+        }
+    }
+
+    fn conclude(self: Box<Self>, exit: &Exit, folder: &Path) -> io::Result<Finding> {
+        let action = &self.job.action;
+        // Only where precompiling is the goal is it a failure to have been kept from it.
+        let overwritten = self.scanner.method_overwritten().filter(|_| matches!(action, Action::Precompile { must_load: false, .. }));
+        let facts = Facts { subject: &self.step.subject, phase: action.phase(exit), ending: &exit.ending, passed: exit.facts.contains_key("passed") };
+        let number = |name: &str| exit.facts.get(name)?.parse().ok();
+        let allocation = number("bytes").zip(number("allocations")).map(|(bytes, allocations)| Allocation { bytes, allocations });
+        let outcome = match (self.scanner.classify(&facts), overwritten) {
+            (Outcome::Pass, Some(failure)) => failure.into(),
+            (Outcome::Pass, None) if action.kind() == StepKind::Probe && allocation.is_none() => {
+                let signature = format!("the probe {} ended the process before it was measured", self.step.subject);
+                Failure { phase: Some(Phase::Probe), ..Failure::new(Reason::Unknown, signature) }.into()
+            }
+            (outcome, _) => outcome,
+        };
+        let kept = outputs::sift(self.job, self.inputs, folder, outcome == Outcome::Pass)?;
+        Ok(Finding {
+            outputs: kept.files,
+            misses: kept.misses,
+            allocation: allocation.filter(|_| outcome == Outcome::Pass && action.kind() == StepKind::Probe),
+            backtrace: self.debugger.map(|log| backtrace(&String::from_utf8_lossy(&log.finish()))).unwrap_or_default(),
+            outcome,
+        })
+    }
+}
+
+/// Julia raises harmless signals of its own, and raises a fatal one again from its handler. The
+/// backtrace that matters is the last one before its own report of the crash.
+fn backtrace(log: &str) -> Vec<String> {
+    const MARK: &str = "pkgeval: native backtrace\n";
+    let Some(first) = log.find(MARK) else { return Vec::new() };
+    let log = log[first..].split("\nin expression starting at").next().unwrap_or_default();
+    let frames = log.rsplit(MARK).next().unwrap_or_default().lines().filter(|line| line.starts_with('#'));
+    frames.map(|frame| format!("{frame:.200}")).collect()
+}

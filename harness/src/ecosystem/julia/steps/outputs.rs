@@ -1,0 +1,84 @@
+//! What a step hands on: its precompile files, its package's folder if it changed that, and what a
+//! build script put into the depot.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io;
+use std::path::Path;
+
+use fs_err as fs;
+use walkdir::WalkDir;
+
+use super::job::{Action, JuliaJob};
+use super::unit::{Closure, Unit};
+use crate::host::tree;
+use crate::plan::Inputs;
+use crate::store::remove_tree;
+
+/// The names of the outputs.
+pub const COMPILED: &str = "compiled";
+pub const TREE: &str = "tree";
+pub const DEPOT_ADDITIONS: &str = "depot";
+
+pub struct Kept {
+    pub files: Vec<String>,
+    /// The packages and extensions that the step compiled although that was not its job.
+    pub misses: Vec<String>,
+}
+
+/// The folder of a package as the steps so far have left it.
+pub fn latest_tree(unit: &Unit, inputs: &Inputs) -> std::path::PathBuf {
+    let mut entries = [unit.compile, unit.build].into_iter().flatten().filter_map(|step| inputs.get(&step));
+    let changed = entries.find(|entry| entry.record.finding.outputs.iter().any(|output| output == TREE));
+    changed.map_or_else(|| unit.package.folder.clone(), |entry| entry.data().join(TREE))
+}
+
+/// Removes from `folder` what is not worth keeping, and lists the rest.
+pub fn sift(job: &JuliaJob, inputs: &Inputs, folder: &Path, passed: bool) -> io::Result<Kept> {
+    let mut files = precompile_files(folder);
+    let misses = if files.is_empty() { Vec::new() } else { misses(job, &files) };
+    if matches!(job.action, Action::Build { .. }) {
+        // They were compiled before the build, so they may not hold after it.
+        files.clear();
+        remove_tree(&folder.join(COMPILED))?;
+    }
+    if let Some(subject) = job.action.subject().filter(|_| folder.join(TREE).exists()) {
+        match passed && tree::fingerprint(&folder.join(TREE))? != tree::fingerprint(&latest_tree(subject, inputs))? {
+            true => files.push(TREE.to_owned()),
+            false => remove_tree(&folder.join(TREE))?,
+        }
+    }
+    if folder.join(DEPOT_ADDITIONS).exists() {
+        for child in fs::read_dir(folder.join(DEPOT_ADDITIONS))? {
+            let child = child?;
+            let name = child.file_name().to_string_lossy().into_owned();
+            let is_folder = child.file_type()?.is_dir();
+            let has_files = WalkDir::new(child.path()).follow_root_links(false).into_iter().flatten().any(|file| file.file_type().is_file());
+            if passed && is_folder && has_files && !["packages", "logs", "registries"].contains(&name.as_str()) {
+                files.push(format!("{DEPOT_ADDITIONS}/{name}"));
+            } else if is_folder {
+                remove_tree(&child.path())?;
+            }
+        }
+    }
+    Ok(Kept { files, misses })
+}
+
+/// Each is `compiled/v1.X/NAME/FILE`.
+fn precompile_files(folder: &Path) -> Vec<String> {
+    let files = WalkDir::new(folder.join(COMPILED)).min_depth(3).max_depth(3).sort_by_file_name().into_iter().flatten();
+    let files = files.filter(|file| file.file_type().is_file());
+    let names = files.filter_map(|file| Some(file.path().strip_prefix(folder).ok()?.to_str()?.to_owned()));
+    names.filter(|name| name.ends_with(".ji") || name.ends_with(".so")).collect()
+}
+
+/// Tests also compile packages of their own making, which no graph could have given them.
+fn misses(job: &JuliaJob, files: &[String]) -> Vec<String> {
+    let closure = Closure::of(&job.direct);
+    let compiles = matches!(job.action, Action::Precompile { .. } | Action::Load);
+    let is_own = |units: &[std::sync::Arc<Unit>]| compiles && units.iter().map(|unit| unit.uuid()).eq(job.direct.iter().map(|unit| unit.uuid()));
+    let packages = closure.units().filter(|unit| !is_own(std::slice::from_ref(unit))).map(|unit| unit.package.name());
+    let extensions = closure.extensions(&job.setting).into_iter().filter(|extension| !is_own(&extension.tops));
+    let given: HashSet<_> = packages.chain(extensions.map(|extension| extension.name)).collect();
+    let compiled: BTreeSet<_> = files.iter().filter_map(|file| file.split('/').nth(2)).collect();
+    compiled.into_iter().filter(|name| given.contains(name)).map(String::from).collect()
+}

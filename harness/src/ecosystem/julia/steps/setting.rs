@@ -1,0 +1,77 @@
+//! How one variant's Julia is started. Precompile files are valid within one setting only.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use crate::ecosystem::Equipped;
+use crate::ecosystem::julia::environment::Site;
+use crate::ecosystem::julia::package::Package;
+use crate::ecosystem::julia::version::Version;
+use crate::model::Key;
+use crate::toolchain::Installation;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flags {
+    /// As a user would start Julia.
+    Plain,
+    /// As `Pkg.test` starts it.
+    Test,
+}
+
+pub struct Setting {
+    /// Covers all that is in here and can affect a result, `twin` aside.
+    pub key: Key,
+    /// How many earlier variants have the same key. They share compilations, but not verdicts.
+    pub twin: usize,
+    pub variant: Arc<str>,
+    pub site: Arc<Site>,
+    pub installation: Installation,
+    pub version: String,
+    pub arguments: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// Known only once the plan is finished. It is no part of any key, or each of the registry's
+    /// many daily changes would outdate every result.
+    pub registry: OnceLock<PathBuf>,
+    /// The standard libraries that need no compiling under these arguments.
+    ready: HashSet<String>,
+}
+
+impl Setting {
+    pub fn new(Equipped { variant, toolchain, .. }: &Equipped<'_>, site: &Arc<Site>, flags: Flags) -> Self {
+        let checks_bounds = flags == Flags::Test && site.stdlibs.julia < Version::new(1, 13, 0);
+        let ours = [
+            ("--startup-file=no", true),
+            ("--history-file=no", true),
+            ("--color=no", true),
+            ("--depwarn=yes", flags == Flags::Test),
+            ("--warn-overwrite=yes", flags == Flags::Test),
+            ("--check-bounds=yes", checks_bounds),
+        ];
+        let ours = ours.into_iter().filter(|(_, applies)| *applies).map(|(argument, _)| argument.to_owned());
+        let arguments: Vec<_> = ours.chain(variant.args.iter().cloned()).collect();
+        let ready = toolchain.facts.get(if checks_bounds { "ready_checked" } else { "ready" });
+        let installation = toolchain.installation.clone();
+        let key = Key::of("setting").with(&installation.id).with(&installation.image).with(&arguments).with(&variant.env);
+        Self {
+            key: key.with(&super::container::DRIVERS).finish(),
+            twin: 0,
+            variant: variant.name.as_str().into(),
+            site: Arc::clone(site),
+            installation,
+            version: toolchain.version.clone(),
+            arguments,
+            env: variant.env.clone(),
+            registry: OnceLock::new(),
+            ready: ready.into_iter().flat_map(|names| names.split(' ')).map(String::from).collect(),
+        }
+    }
+
+    pub fn julia(&self) -> Version {
+        self.site.stdlibs.julia
+    }
+
+    pub fn is_ready(&self, package: &Package) -> bool {
+        package.release.tree().is_none() && self.ready.contains(package.name())
+    }
+}

@@ -1,0 +1,92 @@
+//! A package together with the very dependencies that it is compiled against.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::Setting;
+use crate::ecosystem::julia::package::Package;
+use crate::ecosystem::julia::release::EXTENSIONS;
+use crate::model::Key;
+use crate::plan::StepId;
+
+#[derive(Clone)]
+pub struct Unit {
+    pub package: Arc<Package>,
+    pub dependencies: Vec<Arc<Unit>>,
+    /// Covers its files and its manifest entry, and those of all its dependencies.
+    pub content: Key,
+    /// Distinct among a plan's finished units.
+    pub number: usize,
+    pub build: Option<StepId>,
+    /// A standard library that ships compiled has none.
+    pub compile: Option<StepId>,
+}
+
+impl Unit {
+    pub fn new(package: &Arc<Package>, dependencies: Vec<Arc<Self>>) -> Self {
+        let below: Vec<_> = dependencies.iter().map(|unit| unit.content).collect();
+        let artifacts: Vec<_> = package.artifacts.iter().map(|(tree, _)| tree).collect();
+        let content = Key::of("unit").with(&package.release.tree()).with(&package.manifest_entry).with(&artifacts).with(&below).finish();
+        Self { package: Arc::clone(package), dependencies, content, number: usize::MAX, build: None, compile: None }
+    }
+
+    pub fn uuid(&self) -> Uuid {
+        self.package.release.uuid
+    }
+}
+
+/// Some units and all that they depend on.
+pub struct Closure<'a>(BTreeMap<Uuid, &'a Arc<Unit>>);
+
+pub struct Extension<'a> {
+    pub name: &'a str,
+    /// Of its package and its triggers, those that none of the others depends on.
+    pub tops: Vec<Arc<Unit>>,
+}
+
+impl<'a> Closure<'a> {
+    pub fn of(units: &'a [Arc<Unit>]) -> Self {
+        let mut found = BTreeMap::new();
+        let mut pending: Vec<_> = units.iter().collect();
+        while let Some(unit) = pending.pop() {
+            if let std::collections::btree_map::Entry::Vacant(slot) = found.entry(unit.uuid()) {
+                pending.extend(&slot.insert(unit).dependencies);
+            }
+        }
+        Self(found)
+    }
+
+    pub fn units(&self) -> impl Iterator<Item = &'a Arc<Unit>> {
+        self.0.values().copied()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.units().any(|unit| unit.package.name() == name)
+    }
+
+    /// The extensions whose triggers are all here.
+    pub fn extensions(&self, setting: &Setting) -> Vec<Extension<'a>> {
+        let mut extensions = Vec::new();
+        for parent in self.units().filter(|_| setting.julia() >= EXTENSIONS) {
+            let project = &parent.package.project;
+            for (name, triggers) in &project.extensions {
+                let uuids = triggers.as_slice().iter().map(|trigger| project.weakdeps.get(trigger).or_else(|| project.deps.get(trigger)));
+                let waited_for = uuids.filter(|uuid| !uuid.is_some_and(|uuid| setting.site.stdlibs.is_in_system_image(*uuid)));
+                let triggers: Option<Vec<_>> = waited_for.map(|uuid| self.0.get(uuid?).copied()).collect();
+                extensions.extend(triggers.map(|triggers| Extension { name, tops: tops(triggers.into_iter().chain([parent])) }));
+            }
+        }
+        extensions
+    }
+}
+
+/// In the order of their names.
+fn tops<'a>(members: impl Iterator<Item = &'a Arc<Unit>>) -> Vec<Arc<Unit>> {
+    let members: HashMap<_, _> = members.map(|unit| (unit.uuid(), unit)).collect();
+    let below: Vec<_> = members.values().map(|unit| Closure::of(&unit.dependencies)).collect();
+    let mut tops: Vec<_> = members.values().filter(|unit| !below.iter().any(|closure| closure.0.contains_key(&unit.uuid()))).copied().cloned().collect();
+    tops.sort_by(|a, b| a.package.name().cmp(b.package.name()));
+    tops
+}

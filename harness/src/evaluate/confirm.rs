@@ -1,0 +1,176 @@
+//! Reruns differences until each is confirmed or shown to be chance.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+
+use super::folder::RunFolder;
+use super::results::observe;
+use crate::config::Config;
+use crate::judge::{Index, Trial};
+use crate::model::{Attempt, Change, ChangeKind, Confirmation, Observation, Outcome, Run, Status, Subject, Verdict};
+use crate::plan::{Graph, Rerun, StepId, Target};
+use crate::schedule::Scheduler;
+
+/// Through how many of its packages a shared cause is confirmed.
+const WITNESSES: usize = 3;
+
+pub struct Confirmer<'a, 'b> {
+    pub config: &'a Config,
+    pub graph: &'a mut Graph,
+    pub scheduler: &'a mut Scheduler<'b>,
+    pub folder: &'a mut RunFolder,
+}
+
+/// The steps to rerun on the baseline and on the candidate. A side that was decided without a step
+/// has none. All the packages that one dependency blocks have the same pair.
+type Pair = [Option<StepId>; 2];
+
+/// The changes that one pair decides, as indices into the run's. The first speaks for them.
+struct Hearing {
+    pair: Pair,
+    changes: Vec<usize>,
+    trial: Trial,
+    is_held: bool,
+    debugger: Option<StepId>,
+}
+
+impl Confirmer<'_, '_> {
+    /// Gives each change its final verdict. Says whether the harness let every rerun finish.
+    pub fn confirm(mut self, run: &mut Run, targets: &[Target]) -> io::Result<bool> {
+        let mut causes = self.hearings(run, targets);
+        self.hold(causes.iter_mut().flat_map(|cause| cause.iter_mut().take(WITNESSES)).collect())?;
+        // Witnesses that do not all confirm a cause cannot speak for its other packages.
+        let is_confirmed = |hearing: &Hearing| hearing.trial.ruling().verdict == run.changes[hearing.changes[0]].verdict;
+        let doubted = causes.iter_mut().filter(|cause| !cause.iter().take(WITNESSES).all(is_confirmed));
+        self.hold(doubted.flat_map(|cause| cause.iter_mut().skip(WITNESSES)).collect())?;
+        self.debug(&mut causes)?;
+
+        for cause in &causes {
+            let witnesses: Vec<_> = cause.iter().take(WITNESSES).map(|hearing| run.changes[hearing.changes[0]].subject.clone()).collect();
+            for hearing in cause {
+                self.rule(run, hearing, &cause[0], &witnesses)?;
+            }
+        }
+        Ok(causes.iter().flatten().all(|hearing| hearing.trial.error().is_none()))
+    }
+
+    /// Grouped by cause, with the quickest first in each.
+    fn hearings(&self, run: &Run, targets: &[Target]) -> Vec<Vec<Hearing>> {
+        let name = |target: &Target| self.config.variants[target.variant].name.as_str();
+        let steps = targets.iter().filter_map(|target| Some(((Subject { name: &target.name, probe: target.probe }, name(target)), target.step()?)));
+        let steps: HashMap<_, _> = steps.collect();
+        let index = Index::new(run);
+        let mut causes: BTreeMap<_, BTreeMap<Pair, Hearing>> = BTreeMap::new();
+        let mut changes: Vec<_> = run.changes.iter().enumerate().filter(|(_, change)| matches!(change.verdict, Verdict::Regressed | Verdict::Improved)).collect();
+        // A package that fails itself speaks for those that it blocks.
+        changes.sort_by_key(|(_, change)| index.sides(change).is_some_and(|(a, b)| [a, b].iter().any(|seen| seen.outcome.status() == Status::Blocked)));
+        for (number, change) in changes {
+            let Some((baseline, candidate)) = index.sides(change) else { continue };
+            let ends = [baseline, candidate].map(|seen| steps.get(&(change.about(), seen.variant.as_str())).copied());
+            let worse = usize::from(change.verdict == Verdict::Regressed);
+            let Some(pair) = self.pair(ends, worse) else { continue };
+            let signature = [baseline, candidate][worse].outcome.failure().map_or(&change.subject, |failure| &failure.signature);
+            let trial = || Trial::new(baseline.clone(), candidate.clone(), self.config.run.confirm.get());
+            let hearing = || Hearing { pair, changes: Vec::new(), trial: trial(), is_held: false, debugger: None };
+            let cause = causes.entry((&change.variant, change.kind, change.verdict, signature)).or_default();
+            cause.entry(pair).or_insert_with(hearing).changes.push(number);
+        }
+        let seconds = |hearing: &Hearing| -> f64 {
+            hearing.pair.iter().flatten().filter_map(|&step| self.scheduler.ledger.entry(step)).map(|entry| entry.record.usage.seconds).sum()
+        };
+        let by_cost = |cause: BTreeMap<Pair, Hearing>| {
+            let mut hearings = Vec::from_iter(cause.into_values());
+            hearings.sort_by(|a, b| seconds(a).total_cmp(&seconds(b)));
+            hearings
+        };
+        causes.into_values().map(by_cost).collect()
+    }
+
+    /// The step that failed on the `worse` side, and its like on the other. Rerunning only the
+    /// other side's tests would give a precompilation that fails by chance no chance to fail there.
+    /// What was decided without a step, as resolution is, comes out the same every time.
+    fn pair(&self, ends: Pair, worse: usize) -> Option<Pair> {
+        let (graph, ledger) = (&*self.graph, &self.scheduler.ledger);
+        let mut pair = ends.map(|end| end.map(|step| ledger.decider(step)));
+        let title = graph[pair[worse]?].title();
+        if let Some(other) = pair[1 - worse].filter(|&step| ledger.outcome(graph, step) == Outcome::Pass && graph[step].title() != title) {
+            let is_like = |step: &StepId| graph[*step].title() == title && ledger.outcome(graph, *step).failure().is_none();
+            pair[1 - worse] = graph.below(other).into_iter().find(is_like).or(Some(other));
+        }
+        Some(pair)
+    }
+
+    /// Runs one more pair of each open trial, until none is open.
+    fn hold(&mut self, mut hearings: Vec<&mut Hearing>) -> io::Result<()> {
+        hearings.iter_mut().for_each(|hearing| hearing.is_held = true);
+        loop {
+            hearings.retain(|hearing| hearing.trial.next().is_some());
+            let Some((attempt, _)) = hearings.first().and_then(|hearing| hearing.trial.next()) else { return Ok(()) };
+            let mut reruns = Vec::new();
+            for hearing in &hearings {
+                let factors = [1, hearing.trial.next().map_or(1, |(_, factor)| factor)];
+                reruns.push([0, 1].map(|side| hearing.pair[side].map(|step| self.graph.add_rerun(step, Rerun::Attempt(attempt), factors[side]))));
+            }
+            let title = format!("Confirming, attempt {attempt} of {}", self.config.run.confirm);
+            self.scheduler.run(self.graph, &title, &Vec::from_iter(reruns.iter().flatten().flatten().copied()))?;
+            for (hearing, [baseline, candidate]) in hearings.iter_mut().zip(reruns) {
+                let first = &hearing.trial.pairs()[0];
+                let (baseline, candidate) = (self.observe(baseline, &first.0)?, self.observe(candidate, &first.1)?);
+                hearing.trial.add(baseline, candidate);
+            }
+        }
+    }
+
+    fn observe(&mut self, rerun: Option<StepId>, first: &Observation) -> io::Result<Observation> {
+        rerun.map_or_else(|| Ok(first.clone()), |step| observe(self.graph, &self.scheduler.ledger, step, &first.variant, self.folder))
+    }
+
+    /// Runs one package of each new crash under the debugger.
+    fn debug(&mut self, causes: &mut [Vec<Hearing>]) -> io::Result<()> {
+        for hearing in causes.iter_mut().filter_map(|cause| cause.first_mut()).filter(|_| self.config.run.debugger) {
+            let crash = hearing.trial.pairs()[0].1.outcome.failure().filter(|failure| failure.reason.status() == Status::Crash);
+            if let Some((crash, step)) = crash.zip(hearing.pair[1]).filter(|_| hearing.trial.tallies().0.crashes == 0) {
+                hearing.debugger = Some(self.graph.add_rerun(step, Rerun::Debugger(crash.phase), 2));
+            }
+        }
+        let steps: Vec<_> = causes.iter().flatten().filter_map(|hearing| hearing.debugger).collect();
+        self.scheduler.run(self.graph, "Taking native backtraces", &steps)
+    }
+
+    fn rule(&mut self, run: &mut Run, hearing: &Hearing, first_witness: &Hearing, witnesses: &[String]) -> io::Result<()> {
+        let trial = if hearing.is_held { &hearing.trial } else { &first_witness.trial };
+        let (ruling, (baseline, candidate)) = (trial.ruling(), trial.tallies());
+        let speaker = run.changes[hearing.changes[0]].subject.clone();
+        for (place, &number) in hearing.changes.iter().enumerate() {
+            let mut confirmation = Confirmation { baseline, candidate, ..Confirmation::default() };
+            match (hearing.is_held, place) {
+                (true, 0) => self.add_evidence(&mut confirmation, hearing)?,
+                (true, _) => confirmation.through = vec![speaker.clone()],
+                (false, _) => confirmation.through = witnesses.to_vec(),
+            }
+            let change: &mut Change = &mut run.changes[number];
+            (change.verdict, change.note, change.confirmation) = (ruling.verdict, ruling.note.clone(), Some(confirmation));
+            if ruling.kind == ChangeKind::Time {
+                change.kind = ruling.kind;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_evidence(&mut self, confirmation: &mut Confirmation, hearing: &Hearing) -> io::Result<()> {
+        for (attempt, (baseline, candidate)) in (1..).zip(hearing.trial.pairs()) {
+            confirmation.attempts.extend([baseline, candidate].map(|seen| Attempt {
+                variant: seen.variant.clone(),
+                attempt,
+                status: seen.outcome.status(),
+                reason: seen.outcome.reason(),
+                log: seen.log.clone(),
+            }));
+        }
+        if let Some((step, entry)) = hearing.debugger.and_then(|step| Some((step, self.scheduler.ledger.entry(step)?))) {
+            confirmation.backtrace.clone_from(&entry.record.finding.backtrace);
+            confirmation.debugger_log = Some(self.folder.add_step_log(step, &self.graph[step], &entry.log())?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,110 @@
+//! A run's folder: `report.md`, `results.json` and `logs/`.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use fs_err as fs;
+use serde::Deserialize;
+
+use crate::fault::{Fault, Mistake};
+use crate::model::{FORMAT, Run};
+use crate::plan::{Rerun, Step, StepId};
+use crate::report;
+use crate::store::remove_tree;
+
+const RESULTS: &str = "results.json";
+const REPORT: &str = "report.md";
+const LOGS: &str = "logs";
+
+pub struct RunFolder {
+    root: PathBuf,
+    /// In lower case, since the folder may be copied to a file system that ignores case.
+    taken: HashSet<String>,
+    step_logs: HashMap<StepId, String>,
+}
+
+impl RunFolder {
+    /// Refuses, before any work is done, a folder that cannot be written or whose files are not ours.
+    pub fn check(root: &Path) -> Result<(), Fault> {
+        let refuse = |problem: String| Err(Mistake::new(problem).help("name another folder with --out").into());
+        if let Some(name) = [RESULTS, REPORT, LOGS].into_iter().find(|name| root.join(name).exists()).filter(|_| load(root).is_err()) {
+            return refuse(format!("{} would be overwritten, and it is not from a run", root.join(name).display()));
+        }
+        let absolute = std::path::absolute(root)?;
+        let existing = absolute.ancestors().find(|folder| folder.exists()).unwrap_or(&absolute);
+        tempfile::tempfile_in(existing).map(drop).or_else(|error| refuse(format!("cannot write to {}: {}", existing.display(), error.kind())))
+    }
+
+    /// Replaces an earlier run at once, so that a killed process cannot leave it to be taken for this one.
+    pub fn begin(root: &Path) -> io::Result<Self> {
+        let folder = Self { root: root.to_owned(), taken: HashSet::new(), step_logs: HashMap::new() };
+        fs::create_dir_all(root)?;
+        let unfinished = Run { format: FORMAT, ..Run::default() };
+        folder.finish(&unfinished, &report::markdown(&unfinished))?;
+        remove_tree(&root.join(LOGS))?;
+        fs::create_dir(root.join(LOGS))?;
+        Ok(folder)
+    }
+
+    /// Gives the log's path within the folder.
+    pub fn add_log(&mut self, variant: &str, name: &str, text: &[u8]) -> io::Result<String> {
+        let folder = format!("{LOGS}/{}", file_name(variant));
+        if self.taken.insert(folder.clone()) {
+            fs::create_dir_all(self.root.join(&folder))?;
+        }
+        let stem = format!("{folder}/{}", file_name(name));
+        let mut paths = (1..).map(|number| if number == 1 { format!("{stem}.log") } else { format!("{stem}-{number}.log") });
+        let path = paths.find(|path| self.taken.insert(path.to_lowercase())).unwrap_or_default();
+        fs::write(self.root.join(&path), text)?;
+        Ok(path)
+    }
+
+    /// Copies a step's log once, however many rows it decides.
+    pub fn add_step_log(&mut self, id: StepId, step: &Step, log: &Path) -> io::Result<String> {
+        if let Some(path) = self.step_logs.get(&id) {
+            return Ok(path.clone());
+        }
+        let rerun = match step.rerun {
+            None => String::new(),
+            Some(Rerun::Attempt(number)) => format!(".attempt{number}"),
+            Some(Rerun::Debugger(_)) => ".debugger".to_owned(),
+        };
+        let path = self.add_log(&step.variant, &format!("{}.{}{rerun}", step.subject, step.kind), &fs::read(log)?)?;
+        self.step_logs.insert(id, path.clone());
+        Ok(path)
+    }
+
+    pub fn finish(&self, run: &Run, markdown: &str) -> io::Result<()> {
+        for (name, text) in [(RESULTS, &*report::json(run)), (REPORT, markdown)] {
+            let partial = self.root.join(format!(".{name}.partial"));
+            fs::write(&partial, text)?;
+            fs::rename(partial, self.root.join(name))?;
+        }
+        Ok(())
+    }
+}
+
+/// A user's name as one part of a path, which also needs no quoting in a link.
+fn file_name(name: &str) -> String {
+    let safe = |(at, letter): (usize, char)| if letter.is_alphanumeric() || letter == '_' || (at > 0 && letter == '.') { letter } else { '-' };
+    name.char_indices().take_while(|(at, _)| *at < 200).map(safe).collect()
+}
+
+/// Reads a finished run, from its folder or its `results.json`.
+pub fn load(path: &Path) -> Result<Run, Fault> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+    }
+    let file = if path.is_file() { path.to_owned() } else { path.join(RESULTS) };
+    let no_run = |why: String| Mistake::new(format!("{} is not a run: {why}", path.display()));
+    let bytes = fs::read(&file).map_err(|error| no_run(error.to_string()))?;
+    let (json, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let Header { format } = serde_json::from_str(&json).map_err(|error| no_run(error.to_string()))?;
+    if format > FORMAT {
+        let mistake = Mistake::new(format!("{} has format {format}, and this pkgeval reads up to format {FORMAT}", file.display()));
+        return Err(mistake.help("upgrade pkgeval").into());
+    }
+    Ok(serde_json::from_str(&json).map_err(|error| no_run(error.to_string()))?)
+}

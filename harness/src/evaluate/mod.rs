@@ -1,0 +1,119 @@
+//! A whole evaluation: configuration, plan, schedule, judge, report, in that order.
+
+mod confirm;
+mod folder;
+mod forecast;
+mod results;
+
+use std::path::Path;
+use std::time::{Instant, SystemTime};
+
+use crate::config::{Baseline, Config, Variant};
+use crate::ecosystem::{self, Ecosystem, Equipped, Selection};
+use crate::fault::{Fault, Mistake};
+use crate::host::{Event, Host};
+use crate::model::{FORMAT, Run, Status, timestamp};
+use crate::plan::{Graph, Target};
+use crate::sandbox::Docker;
+use crate::schedule::Scheduler;
+use crate::toolchain::{self, Toolchain};
+use crate::{judge, report};
+pub use folder::load;
+use folder::RunFolder;
+pub use forecast::forecast;
+
+/// Evaluates and writes the run's folder. An interrupted run gives its results so far.
+pub fn run(host: &Host, config: &Config, out: &Path, fresh: bool) -> Result<Run, Fault> {
+    let (started, clock) = (SystemTime::now(), Instant::now());
+    let ecosystem = ecosystem::named(&config.ecosystem)?;
+    let selection = select(host, ecosystem, config)?;
+    RunFolder::check(out)?;
+    let docker = connect(host)?;
+    let mut run = Run {
+        format: FORMAT,
+        ecosystem: ecosystem.name().to_owned(),
+        pkgeval: env!("CARGO_PKG_VERSION").to_owned(),
+        config: config.path.display().to_string(),
+        folder: out.display().to_string(),
+        started: timestamp(started),
+        baseline_on_failure: config.run.baseline == Baseline::OnFailure && config.variants.len() > 1,
+        ..Run::default()
+    };
+
+    let mut graph = Graph::default();
+    let (toolchains, targets) = match prepare(host, &docker, ecosystem, config, &*selection, &mut graph) {
+        Ok(prepared) => prepared,
+        Err(_) if host.is_interrupted() => (Vec::new(), Vec::new()),
+        Err(fault) => return Err(fault),
+    };
+    drop(selection);
+    let mut folder = RunFolder::begin(out)?;
+    let mut scheduler = Scheduler::new(host, docker.for_steps(), fresh);
+    let unwanted = run_targets(&mut scheduler, &graph, &targets, run.baseline_on_failure)?;
+
+    let sheet = results::Sheet { config, graph: &graph, ledger: &scheduler.ledger, targets: &targets };
+    sheet.fill(&mut run, &toolchains, &unwanted, &mut folder)?;
+    run.changes = judge::changes(&run);
+    let confirmer = confirm::Confirmer { config, graph: &mut graph, scheduler: &mut scheduler, folder: &mut folder };
+    let all_confirmed = confirmer.confirm(&mut run, &targets)?;
+
+    run.steps = results::count_steps(&scheduler.ledger);
+    run.complete = all_confirmed && !host.is_interrupted() && run.observations().all(|(_, seen)| seen.outcome.status() != Status::Error);
+    run.seconds = clock.elapsed().as_secs_f64();
+    folder.finish(&run, &report::markdown(&run))?;
+    Ok(run)
+}
+
+/// Gets or builds toolchains, and no more.
+pub fn build(host: &Host, config: &Config, variants: &[&Variant]) -> Result<Vec<Toolchain>, Fault> {
+    let ecosystem = ecosystem::named(&config.ecosystem)?;
+    toolchain::obtain(host, &connect(host)?, ecosystem.compiler(), variants)
+}
+
+fn select<'a>(host: &'a Host, ecosystem: &dyn Ecosystem, config: &'a Config) -> Result<Box<dyn Selection + 'a>, Fault> {
+    let selection = ecosystem.select(host, config)?;
+    if selection.is_empty() {
+        let mistake = Mistake::new(format!("{} selects no package and has no probe", config.path.display()));
+        return Err(mistake.help("add `select`, `paths`, `top`, `all` or `dependents_of` under [packages], or a [[probe]]").into());
+    }
+    Ok(selection)
+}
+
+fn connect(host: &Host) -> Result<Docker, Fault> {
+    let docker = Docker::connect(host)?;
+    docker.sweep(host)?;
+    for limit in docker.unenforced_limits() {
+        host.tell(Event::Warning(&format!("this Docker engine cannot enforce the limit on {limit}")));
+    }
+    Ok(docker)
+}
+
+fn prepare(
+    host: &Host,
+    docker: &Docker,
+    ecosystem: &dyn Ecosystem,
+    config: &Config,
+    selection: &dyn Selection,
+    graph: &mut Graph,
+) -> Result<(Vec<Toolchain>, Vec<Target>), Fault> {
+    let toolchains = toolchain::obtain(host, docker, ecosystem.compiler(), &Vec::from_iter(&config.variants))?;
+    let variants = config.variants.iter().zip(&toolchains).enumerate();
+    let variants: Vec<_> = variants.map(|(index, (variant, toolchain))| Equipped { index, variant, toolchain }).collect();
+    host.announce("Resolving and downloading");
+    let targets = selection.plan(&variants, false, graph)?;
+    Ok((toolchains, targets))
+}
+
+/// Says of each target whether it was left out because nothing failed that it could explain.
+fn run_targets(scheduler: &mut Scheduler<'_>, graph: &Graph, targets: &[Target], baseline_on_failure: bool) -> std::io::Result<Vec<bool>> {
+    // A probe's allocations are compared even when it passes, so it always needs its baseline.
+    let waits = |target: &Target| baseline_on_failure && target.variant == 0 && !target.probe && target.step().is_some();
+    let first: Vec<_> = targets.iter().filter(|target| !waits(target)).filter_map(Target::step).collect();
+    scheduler.run(graph, "Evaluating", &first)?;
+
+    let failed = targets.iter().filter(|target| !target.probe && target.variant > 0 && results::outcome(target, graph, &scheduler.ledger).failure().is_some());
+    let failed: std::collections::HashSet<_> = failed.map(|target| &target.name).collect();
+    let second: Vec<_> = targets.iter().filter(|target| waits(target) && failed.contains(&target.name)).filter_map(Target::step).collect();
+    scheduler.run(graph, "Evaluating the baseline where there are failures", &second)?;
+    Ok(targets.iter().map(|target| waits(target) && !failed.contains(&target.name)).collect())
+}

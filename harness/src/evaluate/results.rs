@@ -1,0 +1,139 @@
+//! From the steps' ends to the rows of a run.
+
+use std::collections::{BTreeSet, HashMap};
+use std::io;
+
+use super::folder::RunFolder;
+use crate::config::Config;
+use crate::model::{Observation, Outcome, PackageResult, ProbeResult, Run, SkipReason, StepCounts, VariantSummary, VersionDifference, timestamp};
+use crate::plan::{Graph, StepId, Target, Work};
+use crate::schedule::{Ended, Ledger};
+use crate::toolchain::Toolchain;
+
+pub struct Sheet<'a> {
+    pub config: &'a Config,
+    pub graph: &'a Graph,
+    pub ledger: &'a Ledger,
+    pub targets: &'a [Target],
+}
+
+impl Sheet<'_> {
+    /// `unwanted` marks the targets that were left out on purpose.
+    pub fn fill(&self, run: &mut Run, toolchains: &[Toolchain], unwanted: &[bool], folder: &mut RunFolder) -> io::Result<()> {
+        for (target, &unwanted) in self.targets.iter().zip(unwanted) {
+            let variant = &self.config.variants[target.variant].name;
+            let seen = if unwanted { Observation::new(variant, Outcome::Skip(SkipReason::Excluded)) } else { self.row(target, variant, folder)? };
+            match target.probe {
+                true => run.probes.push(ProbeResult { probe: target.name.clone(), seen }),
+                false => run.results.push(PackageResult { package: target.name.clone(), version: target.version.clone(), seen }),
+            }
+        }
+        let times: Vec<_> = (0..self.config.variants.len()).map(|variant| self.times(variant)).collect();
+        for (index, variant) in self.config.variants.iter().enumerate() {
+            let mut summary = toolchains.get(index).map(|toolchain| toolchain.summary(variant)).unwrap_or_default();
+            if let Some(log) = toolchains.get(index).and_then(|toolchain| toolchain.build_log.as_ref()) {
+                summary.build_log = Some(folder.add_log(&variant.name, "compiler.build", &fs_err::read(log)?)?);
+            }
+            let time_ratio = times[index].ratio(&times[0]).filter(|_| index > 0);
+            run.variants.push(VariantSummary { name: variant.name.clone(), seconds: times[index].total, time_ratio, ..summary });
+        }
+        Ok(())
+    }
+
+    fn row(&self, target: &Target, variant: &str, folder: &mut RunFolder) -> io::Result<Observation> {
+        let mut seen = match target.step() {
+            Some(step) => observe(self.graph, self.ledger, step, variant, folder)?,
+            None => Observation::new(variant, Outcome::Pass),
+        };
+        seen.outcome = outcome(target, self.graph, self.ledger);
+        if let Some(failure) = seen.outcome.failure().filter(|_| seen.log.is_none()) {
+            seen.log = Some(folder.add_log(variant, &format!("{}.resolve", target.name), (failure.evidence.join("\n") + "\n").as_bytes())?);
+        }
+        seen.known = self.config.known.iter().find(|known| known.covers(&target.name, variant, &seen.outcome)).map(|known| known.link.clone());
+        let difference = |(package, (baseline, version)): (&String, &(String, String))| VersionDifference {
+            package: package.clone(),
+            baseline: baseline.clone(),
+            version: version.clone(),
+        };
+        seen.version_differences = target.differences.iter().map(difference).collect();
+        Ok(seen)
+    }
+
+    fn times(&self, variant: usize) -> Times {
+        let mut steps = BTreeSet::new();
+        let mut pending: Vec<_> = self.targets.iter().filter(|target| target.variant == variant).filter_map(Target::step).collect();
+        while let Some(step) = pending.pop() {
+            if steps.insert(step) {
+                pending.extend(self.graph[step].needs.iter().map(|need| need.step));
+            }
+        }
+        let mut times = Times::default();
+        for (step, entry) in steps.into_iter().filter_map(|step| Some((step, self.ledger.entry(step)?))) {
+            times.total += entry.record.usage.seconds;
+            if entry.record.finding.outcome == Outcome::Pass {
+                *times.passed.entry(self.graph[step].title()).or_default() += entry.record.usage.seconds;
+            }
+        }
+        times
+    }
+}
+
+#[derive(Default)]
+struct Times {
+    total: f64,
+    /// By the step's title.
+    passed: HashMap<String, f64>,
+}
+
+impl Times {
+    /// A step that fails stops early, and would make the broken side look fast.
+    fn ratio(&self, baseline: &Self) -> Option<f64> {
+        let common = self.passed.iter().filter_map(|(title, seconds)| Some((seconds, baseline.passed.get(title)?)));
+        let (own, base) = common.fold((0.0, 0.0), |(own, base), (a, b)| (own + a, base + b));
+        (base > 0.0).then(|| own / base)
+    }
+}
+
+pub fn outcome(target: &Target, graph: &Graph, ledger: &Ledger) -> Outcome {
+    match &target.work {
+        Work::Step { step, pass_means } => match (ledger.outcome(graph, *step), pass_means) {
+            (Outcome::Pass, Some(skip)) => Outcome::Skip(*skip),
+            (outcome, _) => outcome,
+        },
+        Work::Decided(outcome) => outcome.clone(),
+        Work::Unplanned => Outcome::Error("it was not planned".to_owned()),
+    }
+}
+
+/// What came of `step`, with the log of the step that decided it copied into the run's folder.
+pub fn observe(graph: &Graph, ledger: &Ledger, step: StepId, variant: &str, folder: &mut RunFolder) -> io::Result<Observation> {
+    let seen = Observation::new(variant, ledger.outcome(graph, step));
+    let decider = ledger.decider(step);
+    let Some(Ended::Ran { entry, reused }) = ledger.get(decider) else { return Ok(seen) };
+    Ok(Observation {
+        cached: *reused,
+        log: Some(folder.add_step_log(decider, &graph[decider], &entry.log())?),
+        step: Some(graph[decider].key),
+        finished: Some(timestamp(entry.created)),
+        duration: Some(entry.record.usage.seconds),
+        precompile_misses: entry.record.finding.misses.clone(),
+        allocation: entry.record.finding.allocation,
+        ..seen
+    })
+}
+
+pub fn count_steps(ledger: &Ledger) -> StepCounts {
+    let mut counts = StepCounts::default();
+    let mut dates = Vec::new();
+    for (_, ended) in ledger.all() {
+        let Ended::Ran { entry, reused } = ended else { continue };
+        if *reused {
+            dates.push(entry.created);
+        } else {
+            counts.ran += 1;
+            counts.precompile_misses += entry.record.finding.misses.len();
+        }
+    }
+    let (oldest, newest) = (dates.iter().copied().min(), dates.iter().copied().max());
+    StepCounts { reused: dates.len(), reused_from: oldest.map(timestamp), reused_until: newest.map(timestamp), ..counts }
+}

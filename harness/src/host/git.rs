@@ -1,0 +1,128 @@
+//! Reads repositories through the user's own `git`, with its credentials and settings.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use fs_err as fs;
+use tokio::process::Command;
+
+use super::{Host, Interrupted, tree};
+use crate::model::{Key, without_credentials};
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("cannot run `git`, which sources from a repository need")]
+    Absent(#[source] io::Error),
+    #[error("git {action} failed for {repository}: {said}")]
+    Failed { action: String, repository: String, said: String },
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Interrupted(#[from] Interrupted),
+}
+
+pub struct Repository<'a> {
+    host: &'a Host,
+    folder: PathBuf,
+    /// Set for a mirror in the store. Without it this is the user's checkout, which is only read.
+    url: Option<String>,
+    _lock: Option<std::fs::File>,
+}
+
+impl<'a> Repository<'a> {
+    pub fn checkout(host: &'a Host, folder: &Path) -> Self {
+        Self { host, folder: folder.to_owned(), url: None, _lock: None }
+    }
+
+    /// The store's copy of `url`, as of the last fetch. Nobody else uses it until it is dropped.
+    pub fn mirror(host: &'a Host, url: &str) -> Result<Self, GitError> {
+        let name = format!("git-{}", Key::of("mirror").with(&without_credentials(url)).finish());
+        let lock = host.store.exclusive(&name)?;
+        let mirror = Self { host, folder: host.store.cache(&name)?, url: Some(url.to_owned()), _lock: Some(lock) };
+        let attributes = mirror.folder.join("info/attributes");
+        if !attributes.exists() {
+            mirror.run(&["init", "--bare", "--quiet"], &[])?;
+            // Files must come out as they went in, or their tree's hash would differ.
+            fs::create_dir_all(mirror.folder.join("info"))?;
+            fs::write(attributes, "* -text -filter -ident -working-tree-encoding\n")?;
+        }
+        Ok(mirror)
+    }
+
+    /// Brings `refspecs` from a mirror's origin.
+    pub fn fetch(&self, options: &[&str], refspecs: &[&str]) -> Result<(), GitError> {
+        let Some(url) = &self.url else { return Ok(()) };
+        self.run(&[&["fetch", "--quiet", "--force"], options, &["--", url], refspecs].concat(), &[]).map(drop)
+    }
+
+    pub fn fetch_branches_and_tags(&self) -> Result<(), GitError> {
+        self.fetch(&["--prune"], &["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"])
+    }
+
+    /// The id of the object of `kind` that `rev` leads to, if there is one.
+    pub fn resolve(&self, rev: &str, kind: &str) -> Result<Option<String>, GitError> {
+        match self.text(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{rev}^{{{kind}}}")]) {
+            Ok(id) => Ok(Some(id)),
+            Err(GitError::Failed { said, .. }) if said.is_empty() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn text(&self, arguments: &[&str]) -> Result<String, GitError> {
+        Ok(String::from_utf8_lossy(&self.run(arguments, &[])?).trim().to_owned())
+    }
+
+    /// Writes the files of a commit or a tree into the new folder `destination`.
+    pub fn export(&self, id: &str, destination: &Path) -> Result<(), GitError> {
+        fs::create_dir_all(destination)?;
+        // An index of our own leaves the repository untouched. `git archive` would leave out files.
+        let scratch = self.host.store.scratch()?;
+        let index = scratch.path().join("index");
+        let environment = [("GIT_INDEX_FILE", index.as_path()), ("GIT_WORK_TREE", destination)];
+        self.run(&["read-tree", "--reset", "-u", "--no-sparse-checkout", id], &environment).map(drop)
+    }
+
+    /// Copies the working tree as it is now, without the files that git ignores.
+    pub fn export_working_tree(&self, destination: &Path) -> Result<(), GitError> {
+        let listing = self.run(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"], &[])?;
+        let mut names: Vec<_> = listing.split(|&byte| byte == 0).filter(|name| !name.is_empty()).collect();
+        // A file with a merge conflict is listed once for each side.
+        names.dedup();
+        let is_ours = |path: &Path| tree::is_our_output(path, &self.host.store);
+        for name in names {
+            let name = Path::new(OsStr::from_bytes(name));
+            let file = self.folder.join(name);
+            if file.symlink_metadata().is_ok() && !name.ancestors().any(|part| is_ours(&self.folder.join(part))) {
+                tree::copy(&file, &destination.join(name), &|path| path.ends_with(".git"))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run(&self, arguments: &[&str], environment: &[(&str, &Path)]) -> Result<Vec<u8>, GitError> {
+        let mut command = Command::new("git");
+        command.arg("-C").arg(&self.folder);
+        command.args(["-c", "core.autocrlf=false", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "gc.auto=0"]);
+        // A git hook that calls pkgeval passes these on, and they would point git elsewhere.
+        for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+            command.env_remove(inherited);
+        }
+        if self.url.is_some() {
+            command.env("GIT_DIR", &self.folder);
+        }
+        command.args(arguments).envs(environment.iter().copied()).envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
+        command.stdin(Stdio::null()).kill_on_drop(true);
+        let output = self.host.wait(async { command.output().await })?.map_err(GitError::Absent)?;
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        Err(GitError::Failed {
+            action: arguments[0].to_owned(),
+            repository: self.url.as_deref().map_or_else(|| self.folder.display().to_string(), without_credentials),
+            said: String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or_default().to_owned(),
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! What the difference between two results means, before any rerun.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::model::{Change, ChangeKind, FORMAT, Observation, Outcome, PackageResult, ProbeResult, Run, SkipReason, Status, Subject, VariantSummary, Verdict};
+
+/// What an outcome says about the compiler. A blocked package says what its blocker does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    Works,
+    /// It loads, and has no tests that could say more.
+    Loads,
+    Fails,
+    Crashes,
+    Unsupported,
+    Unseen,
+}
+
+pub(super) fn standing(outcome: &Outcome) -> Standing {
+    match outcome {
+        Outcome::Pass => Standing::Works,
+        Outcome::Failed(failure) | Outcome::Blocked { failure, .. } => match failure.reason.status() {
+            Status::Crash => Standing::Crashes,
+            _ => Standing::Fails,
+        },
+        Outcome::Skip(SkipReason::NoTests) => Standing::Loads,
+        Outcome::Skip(SkipReason::Incompatible) => Standing::Unsupported,
+        Outcome::Skip(SkipReason::Excluded) | Outcome::Error(_) => Standing::Unseen,
+    }
+}
+
+pub(super) fn compare(baseline: &Observation, candidate: &Observation) -> Option<(ChangeKind, Verdict)> {
+    use Standing::*;
+    let verdict = match (standing(&baseline.outcome), standing(&candidate.outcome)) {
+        (Unseen, _) | (_, Unseen) | (Loads, Loads) | (Unsupported, Unsupported) => return None,
+        (Works, Works) => return compare_allocations(baseline, candidate).map(|verdict| (ChangeKind::Allocation, verdict)),
+        (Fails, Fails) | (Crashes, Crashes) if baseline.outcome.reason() == candidate.outcome.reason() => return None,
+        (Works | Loads, Fails | Crashes) | (Fails, Crashes) => Verdict::Regressed,
+        (Fails | Crashes, Works | Loads) => Verdict::Improved,
+        (Fails | Crashes, Fails) | (Crashes, Crashes) | (Works, Loads) | (Loads, Works) | (Unsupported, _) | (_, Unsupported) => Verdict::Changed,
+    };
+    Some((ChangeKind::Status, verdict))
+}
+
+fn compare_allocations(baseline: &Observation, candidate: &Observation) -> Option<Verdict> {
+    use std::cmp::Ordering::*;
+    let (before, after) = baseline.allocation.zip(candidate.allocation)?;
+    match (after.bytes.cmp(&before.bytes), after.allocations.cmp(&before.allocations)) {
+        (Equal, Equal) => None,
+        (Greater | Equal, Greater | Equal) => Some(Verdict::Regressed),
+        (Less | Equal, Less | Equal) => Some(Verdict::Improved),
+        (Greater, Less) | (Less, Greater) => Some(Verdict::Changed),
+    }
+}
+
+/// A run's rows by subject and variant.
+pub struct Index<'a> {
+    rows: HashMap<(Subject<'a>, &'a str), &'a Observation>,
+    baseline: &'a str,
+}
+
+impl<'a> Index<'a> {
+    pub fn new(run: &'a Run) -> Self {
+        let rows = run.observations().map(|(subject, seen)| ((subject, seen.variant.as_str()), seen)).collect();
+        Self { rows, baseline: run.variants.first().map_or("", |variant| &variant.name) }
+    }
+
+    pub fn get(&self, subject: Subject<'a>, variant: &'a str) -> Option<&'a Observation> {
+        self.rows.get(&(subject, variant)).copied()
+    }
+
+    /// The baseline's row and the candidate's.
+    pub fn sides(&self, change: &'a Change) -> Option<(&'a Observation, &'a Observation)> {
+        self.get(change.about(), self.baseline).zip(self.get(change.about(), &change.variant))
+    }
+}
+
+/// Compares every other variant with the first.
+pub fn changes(run: &Run) -> Vec<Change> {
+    let index = Index::new(run);
+    let changes = run.observations().filter_map(|(subject, seen)| {
+        let (kind, verdict) = compare(index.get(subject, index.baseline)?, seen)?;
+        let is_known = verdict == Verdict::Regressed && kind == ChangeKind::Status && seen.known.is_some();
+        Some(Change {
+            subject: subject.name.to_owned(),
+            variant: seen.variant.clone(),
+            kind,
+            verdict: if is_known { Verdict::Changed } else { verdict },
+            probe: subject.probe,
+            note: is_known.then(|| "a known failure".to_owned()),
+            confirmation: None,
+        })
+    });
+    changes.collect()
+}
+
+/// One run whose baseline is a variant of `earlier` and whose candidate is one of `later`. Nothing
+/// can be rerun, but what either run found to be flaky stays so.
+pub fn across_runs((earlier, first): (&Run, &str), (later, second): (&Run, &str)) -> Run {
+    let baseline = if first == second { format!("{first} (earlier)") } else { first.to_owned() };
+    let mut run = Run {
+        format: FORMAT,
+        complete: earlier.complete && later.complete,
+        ecosystem: later.ecosystem.clone(),
+        pkgeval: later.pkgeval.clone(),
+        config: later.config.clone(),
+        folder: later.folder.clone(),
+        started: later.started.clone(),
+        ..Run::default()
+    };
+    for (source, old, new) in [(earlier, first, baseline.as_str()), (later, second, second)] {
+        let adopt = |seen: &Observation| {
+            let log = seen.log.as_ref().map(|log| format!("{}/{log}", source.folder));
+            (seen.variant == old).then(|| Observation { variant: new.to_owned(), log, version_differences: Vec::new(), ..seen.clone() })
+        };
+        let variant = source.variants.iter().find(|variant| variant.name == old).cloned();
+        run.variants.extend(variant.map(|variant| VariantSummary { name: new.to_owned(), time_ratio: None, build_log: None, ..variant }));
+        run.results.extend(source.results.iter().filter_map(|row| Some(PackageResult { seen: adopt(&row.seen)?, ..row.clone() })));
+        run.probes.extend(source.probes.iter().filter_map(|row| Some(ProbeResult { seen: adopt(&row.seen)?, ..row.clone() })));
+    }
+    let flaky = earlier.changes.iter().chain(&later.changes).filter(|change| change.verdict == Verdict::Flaky);
+    let flaky: HashSet<_> = flaky.map(Change::about).collect();
+    run.changes = changes(&run);
+    for change in run.changes.iter_mut().filter(|change| flaky.contains(&change.about())) {
+        change.verdict = Verdict::Flaky;
+        change.note = Some("one of the two runs found it flaky".to_owned());
+    }
+    run
+}

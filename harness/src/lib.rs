@@ -1,0 +1,21 @@
+//! pkgeval tells a compiler developer what a change does to everybody else's code.
+//!
+//! The supported interface is the command line, the configuration file and `results.json`. This
+//! library only lets another program be that command line.
+
+mod cli;
+mod config;
+mod ecosystem;
+mod evaluate;
+mod fault;
+mod host;
+mod judge;
+mod model;
+mod plan;
+mod report;
+mod sandbox;
+mod schedule;
+mod store;
+mod toolchain;
+
+pub use cli::main;

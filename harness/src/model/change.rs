@@ -1,0 +1,83 @@
+//! A difference between the baseline and another variant.
+
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::{Status, Subject};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum ChangeKind {
+    Status,
+    Allocation,
+    Time,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Verdict {
+    Regressed,
+    Improved,
+    Flaky,
+    Changed,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub subject: String,
+    pub variant: String,
+    pub kind: ChangeKind,
+    pub verdict: Verdict,
+    /// Whether `subject` names a probe rather than a package.
+    #[serde(default)]
+    pub probe: bool,
+    /// Why the verdict is not the one that the two results alone would give.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmation: Option<Confirmation>,
+}
+
+impl Change {
+    pub fn about(&self) -> Subject<'_> {
+        Subject { name: &self.subject, probe: self.probe }
+    }
+}
+
+/// What rerunning a difference showed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Confirmation {
+    pub baseline: Tally,
+    pub candidate: Tally,
+    /// The packages with the same cause that were rerun in this one's place.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub through: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
+    /// A crash's native backtrace, from a rerun under the debugger.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub backtrace: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub debugger_log: Option<String>,
+}
+
+/// How one side fared, the first run included.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    pub runs: u32,
+    /// Runs that did not pass, crashes included.
+    pub failures: u32,
+    pub crashes: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub variant: String,
+    /// The first run is attempt 1.
+    pub attempt: u32,
+    pub status: Status,
+    pub reason: Option<String>,
+    pub log: Option<String>,
+}

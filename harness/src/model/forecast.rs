@@ -1,0 +1,58 @@
+//! What a run would do: the content of `pkgeval plan --json`.
+
+use serde::Serialize;
+use strum::Display;
+
+#[derive(Debug, Serialize)]
+pub struct Forecast {
+    pub variants: Vec<PlannedVariant>,
+    /// A row for every selected package on every variant.
+    pub packages: Vec<PlannedPackage>,
+    pub probes: Vec<PlannedProbe>,
+    pub jobs: usize,
+    /// Without getting toolchains and without reruns.
+    pub estimated_seconds: f64,
+    /// How many of the rows that would run have no duration on record.
+    pub unrecorded: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PlannedVariant {
+    pub name: String,
+    pub source: String,
+    /// Known once the toolchain is stored.
+    pub version: Option<String>,
+    pub stored: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PlannedPackage {
+    pub package: String,
+    pub version: Option<String>,
+    #[serde(flatten)]
+    pub row: PlannedRow,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PlannedProbe {
+    pub probe: String,
+    #[serde(flatten)]
+    pub row: PlannedRow,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PlannedRow {
+    pub variant: String,
+    pub action: PlannedAction,
+    /// Why it is skipped, or fails without running.
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum PlannedAction {
+    Run,
+    Stored,
+    Skip,
+}

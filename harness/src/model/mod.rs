@@ -1,0 +1,23 @@
+//! Plain data that every other module speaks in.
+
+mod change;
+mod ending;
+mod flat;
+mod forecast;
+mod key;
+mod limits;
+mod outcome;
+mod run;
+mod text;
+
+pub use change::{Attempt, Change, ChangeKind, Confirmation, Tally, Verdict};
+pub use ending::{Ending, STOP_MARKER, Stop};
+pub use forecast::{Forecast, PlannedAction, PlannedPackage, PlannedProbe, PlannedRow, PlannedVariant};
+pub use key::Key;
+pub use limits::{Limits, Usage};
+pub use outcome::{FailedAssertion, Failure, Outcome, Phase, Reason, SkipReason, Status};
+pub use run::{
+    Allocation, AssertionFinding, AssertionKind, FORMAT, Observation, PackageResult, Presence,
+    ProbeResult, Run, StepCounts, Subject, VariantSummary, VersionDifference,
+};
+pub use text::{counted, duration, printable, timestamp, without_credentials};

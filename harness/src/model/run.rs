@@ -1,0 +1,210 @@
+//! A finished run: the content of `results.json`.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter};
+
+use super::{Change, Key, Outcome, Status, Verdict};
+
+/// The version of `results.json` that this build writes, and the newest that it reads.
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub format: u32,
+    pub complete: bool,
+    #[serde(default)]
+    pub ecosystem: String,
+    /// The version of pkgeval that made the run.
+    #[serde(default)]
+    pub pkgeval: String,
+    /// The configuration file and the run's folder, as they were given.
+    #[serde(default)]
+    pub config: String,
+    #[serde(default)]
+    pub folder: String,
+    /// In RFC 3339.
+    #[serde(default)]
+    pub started: String,
+    #[serde(default)]
+    pub seconds: f64,
+    /// The baseline ran only where another variant failed, so no improvement could be seen.
+    #[serde(default)]
+    pub baseline_on_failure: bool,
+    #[serde(default)]
+    pub steps: StepCounts,
+    pub variants: Vec<VariantSummary>,
+    pub results: Vec<PackageResult>,
+    #[serde(default)]
+    pub probes: Vec<ProbeResult>,
+    #[serde(default)]
+    pub changes: Vec<Change>,
+}
+
+impl Run {
+    pub fn has_regression(&self) -> bool {
+        self.changes.iter().any(|change| change.verdict == Verdict::Regressed)
+    }
+
+    /// Every package's row, then every probe's.
+    pub fn observations(&self) -> impl Iterator<Item = (Subject<'_>, &Observation)> {
+        let packages = self.results.iter().map(|row| (Subject { name: &row.package, probe: false }, &row.seen));
+        let probes = self.probes.iter().map(|row| (Subject { name: &row.probe, probe: true }, &row.seen));
+        packages.chain(probes)
+    }
+
+    /// How many packages have `status` on `variant`.
+    pub fn count(&self, variant: &str, status: Status) -> usize {
+        let rows = self.results.iter().map(|row| &row.seen);
+        rows.filter(|seen| seen.variant == variant && seen.outcome.status() == status).count()
+    }
+}
+
+/// A package or a probe. The two may share a name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Subject<'a> {
+    pub probe: bool,
+    pub name: &'a str,
+}
+
+/// The work of a run, reruns included.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StepCounts {
+    pub ran: usize,
+    pub reused: usize,
+    /// When the oldest and the newest reused step ran.
+    pub reused_from: Option<String>,
+    pub reused_until: Option<String>,
+    /// How often a step compiled something for itself that the graph should have given it.
+    pub precompile_misses: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumIter)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum AssertionKind {
+    Llvm,
+    Runtime,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Presence {
+    On,
+    Off,
+    Unknown,
+}
+
+/// What inspecting a toolchain showed about one kind of assertion.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AssertionFinding {
+    pub kind: AssertionKind,
+    pub found: Presence,
+    pub evidence: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct VariantSummary {
+    pub name: String,
+    pub version: String,
+    /// The kinds that inspection proved to be on, whether or not they were asked for.
+    #[serde(default)]
+    pub assertions: Vec<AssertionKind>,
+    #[serde(default)]
+    pub assertion_findings: Vec<AssertionFinding>,
+    #[serde(default)]
+    pub commit: Option<String>,
+    /// Where the toolchain came from, in words.
+    #[serde(default)]
+    pub source: String,
+    #[serde(default)]
+    pub args: Vec<String>,
+    /// The time of its steps added up, whenever they ran, without reruns.
+    #[serde(default)]
+    pub seconds: f64,
+    /// Its time over the baseline's, across the steps that passed on both.
+    #[serde(default)]
+    pub time_ratio: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build_log: Option<String>,
+}
+
+/// What packages and probes have in common: how one of them fared on one variant.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    pub variant: String,
+    #[serde(flatten, with = "super::flat")]
+    pub outcome: Outcome,
+    #[serde(default)]
+    pub cached: bool,
+    /// Relative to the run's folder.
+    #[serde(default)]
+    pub log: Option<String>,
+    /// The stored step that gave this outcome, which `shell` opens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<Key>,
+    /// When that step ran, and for how many seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration: Option<f64>,
+    /// What that step had to compile for itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub precompile_misses: Vec<String>,
+    /// The link of the known failure that the configuration declares for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known: Option<String>,
+    /// The packages that it got in another version than on the baseline.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub version_differences: Vec<VersionDifference>,
+    /// Only a probe that passed has one.
+    #[serde(flatten)]
+    pub allocation: Option<Allocation>,
+}
+
+impl Observation {
+    pub fn new(variant: &str, outcome: Outcome) -> Self {
+        Self {
+            variant: variant.to_owned(),
+            outcome,
+            cached: false,
+            log: None,
+            step: None,
+            finished: None,
+            duration: None,
+            precompile_misses: Vec::new(),
+            known: None,
+            version_differences: Vec::new(),
+            allocation: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PackageResult {
+    pub package: String,
+    pub version: Option<String>,
+    #[serde(flatten)]
+    pub seen: Observation,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProbeResult {
+    pub probe: String,
+    #[serde(flatten)]
+    pub seen: Observation,
+}
+
+/// What one call of a probe allocates: the least over several calls.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Allocation {
+    pub bytes: u64,
+    pub allocations: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct VersionDifference {
+    pub package: String,
+    pub baseline: String,
+    pub version: String,
+}

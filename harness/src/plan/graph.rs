@@ -1,0 +1,128 @@
+//! Steps and the edges between them.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Index;
+use std::sync::Arc;
+
+use serde::Serialize;
+use strum::Display;
+
+use super::Job;
+use crate::model::{Key, Limits, Phase};
+
+/// A step's place in its graph. What a step needs always has a smaller id.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StepId(pub usize);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum StepKind {
+    Build,
+    Precompile,
+    Test,
+    Probe,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Need {
+    pub step: StepId,
+    /// Whether its failure is certain to fail this step too, which then is not run.
+    pub essential: bool,
+}
+
+/// How a step is run again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub enum Rerun {
+    /// The first run counts as attempt 1.
+    Attempt(u32),
+    /// Under the debugger, for a crash in that phase.
+    Debugger(Option<Phase>),
+}
+
+#[derive(Clone)]
+pub struct Step {
+    pub key: Key,
+    pub kind: StepKind,
+    /// The package or probe that is to blame if this step fails.
+    pub subject: String,
+    /// The name of the first variant that needs it.
+    pub variant: Arc<str>,
+    pub needs: Vec<Need>,
+    pub limits: Limits,
+    pub rerun: Option<Rerun>,
+    pub job: Arc<dyn Job>,
+}
+
+impl Step {
+    /// The same on every variant and in every run.
+    pub fn title(&self) -> String {
+        format!("{} {}", self.kind, self.subject)
+    }
+
+    pub fn label(&self) -> String {
+        let rerun = match self.rerun {
+            None => String::new(),
+            Some(Rerun::Attempt(number)) => format!(", attempt {number}"),
+            Some(Rerun::Debugger(_)) => ", under the debugger".to_owned(),
+        };
+        format!("{} on {}{rerun}", self.title(), self.variant)
+    }
+
+    /// Whether other steps use what it leaves.
+    pub fn produces(&self) -> bool {
+        self.rerun.is_none() && matches!(self.kind, StepKind::Build | StepKind::Precompile)
+    }
+}
+
+#[derive(Default)]
+pub struct Graph {
+    steps: Vec<Step>,
+    by_key: HashMap<Key, StepId>,
+}
+
+impl Graph {
+    /// Adds a step, unless the graph has it. On the way in, the step's key covers only what its
+    /// job knows; the rest of the step and the keys of all that it needs are added here.
+    pub fn add(&mut self, mut step: Step) -> StepId {
+        // One need for each step, and the stricter of two.
+        step.needs.sort_by_key(|need| (self[need.step].key, !need.essential));
+        step.needs.dedup_by_key(|need| need.step);
+        let needs: Vec<_> = step.needs.iter().map(|need| self[need.step].key).collect();
+        let key = Key::of("step").with(env!("CARGO_PKG_VERSION")).with(&step.key).with(&step.kind).with(&step.subject);
+        step.key = key.with(&step.limits).with(&step.rerun).with(&needs).finish();
+        *self.by_key.entry(step.key).or_insert_with(|| {
+            self.steps.push(step);
+            StepId(self.steps.len() - 1)
+        })
+    }
+
+    /// Adds a step that does the same as `original`, in a fresh container and with `time_factor`
+    /// times its time.
+    pub fn add_rerun(&mut self, original: StepId, rerun: Rerun, time_factor: u32) -> StepId {
+        let mut step = Step { rerun: Some(rerun), ..self[original].clone() };
+        step.limits.time *= time_factor;
+        self.add(step)
+    }
+
+    pub fn len(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// All that `step` needs, directly or not.
+    pub fn below(&self, step: StepId) -> BTreeSet<StepId> {
+        let mut found = BTreeSet::new();
+        let mut pending = vec![step];
+        while let Some(step) = pending.pop() {
+            pending.extend(self[step].needs.iter().map(|need| need.step).filter(|&need| found.insert(need)));
+        }
+        found
+    }
+}
+
+impl Index<StepId> for Graph {
+    type Output = Step;
+
+    fn index(&self, id: StepId) -> &Step {
+        &self.steps[id.0]
+    }
+}

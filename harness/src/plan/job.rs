@@ -1,0 +1,63 @@
+//! What an ecosystem says about a step: the container to run, and what its end means.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Step, StepId};
+use crate::model::{Allocation, Key, Outcome, Usage};
+use crate::sandbox::{Container, Exit};
+use crate::store::Entry;
+
+/// The stored results of all the steps that a step needs, directly or not, failed ones included.
+pub type Inputs = BTreeMap<StepId, Arc<Entry<Record>>>;
+
+pub trait Job: Send + Sync {
+    fn container(&self, step: &Step, inputs: &Inputs) -> Container;
+
+    fn reader<'a>(&'a self, step: &'a Step, inputs: &'a Inputs) -> Box<dyn LogReader + 'a>;
+}
+
+/// Sees all that one run of a step prints, even what is cut from the saved log.
+pub trait LogReader {
+    fn feed(&mut self, bytes: &[u8]);
+
+    /// `outputs` holds what the container left. What is still there afterwards is stored.
+    fn conclude(self: Box<Self>, exit: &Exit, outputs: &Path) -> io::Result<Finding>;
+}
+
+/// An ecosystem's reading of a step's end.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Finding {
+    pub outcome: Outcome,
+    /// The outputs, as paths relative to the entry's data, for the steps that need this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<String>,
+    /// What the step had to compile for itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub misses: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allocation: Option<Allocation>,
+    /// From a run under the debugger.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub backtrace: Vec<String>,
+}
+
+impl From<Outcome> for Finding {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, outputs: Vec::new(), misses: Vec::new(), allocation: None, backtrace: Vec::new() }
+    }
+}
+
+/// What the store keeps of a step.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub finding: Finding,
+    pub usage: Usage,
+    /// Identifies the very entries that it was made from. Two compilations of one source differ,
+    /// so what was compiled against one is useless beside the other.
+    pub made_from: Key,
+}

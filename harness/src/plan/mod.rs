@@ -1,0 +1,42 @@
+//! An evaluation as a graph of keyed steps. An ecosystem fills the graph; nothing here runs it.
+
+mod graph;
+mod job;
+
+use std::collections::BTreeMap;
+
+use crate::model::{Outcome, SkipReason};
+pub use graph::{Graph, Need, Rerun, Step, StepId, StepKind};
+pub use job::{Finding, Inputs, Job, LogReader, Record};
+
+/// One row of the results: a package or a probe on one variant.
+#[derive(Debug)]
+pub struct Target {
+    pub name: String,
+    pub probe: bool,
+    /// An index into the configuration's variants.
+    pub variant: usize,
+    pub version: Option<String>,
+    pub work: Work,
+    /// The packages that it gets in another version than on the baseline: first the baseline's.
+    pub differences: BTreeMap<String, (String, String)>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Work {
+    /// The step's outcome is the target's, except that a pass may only be a skip.
+    Step { step: StepId, pass_means: Option<SkipReason> },
+    /// Known without running anything.
+    Decided(Outcome),
+    /// A dry plan would have to download or run something to tell.
+    Unplanned,
+}
+
+impl Target {
+    pub fn step(&self) -> Option<StepId> {
+        match self.work {
+            Work::Step { step, .. } => Some(step),
+            Work::Decided(_) | Work::Unplanned => None,
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Pure: a run, or a forecast, as text.
+
+mod causes;
+mod markdown;
+mod summary;
+mod syntax;
+mod terminal;
+#[cfg(test)]
+mod tests;
+
+pub use markdown::markdown;
+pub use terminal::{forecast, terminal, toolchains};
+
+pub fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("the model is plain data") + "\n"
+}

@@ -1,0 +1,131 @@
+//! The sentences that every format starts with.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use strum::IntoEnumIterator;
+
+use crate::judge::Cause;
+use crate::model::{Allocation, Change, ChangeKind, Observation, Outcome, Run, Status, VariantSummary, Verdict, counted};
+
+fn package_count(run: &Run) -> usize {
+    BTreeSet::from_iter(run.results.iter().map(|row| &row.package)).len()
+}
+
+/// "1 cause breaks 3 of 412 packages; 1 allocation regression."
+pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
+    let regressed = || run.changes.iter().filter(|change| change.verdict == Verdict::Regressed);
+    let broken = |probe| regressed().filter(|change| change.kind == ChangeKind::Status && change.probe == probe).map(Change::about).collect::<BTreeSet<_>>().len();
+    let (packages, probes) = (package_count(run), BTreeSet::from_iter(run.probes.iter().map(|row| &row.probe)).len());
+    let both = |of_packages: Option<String>, of_probes: Option<String>| Vec::from_iter(of_packages.into_iter().chain(of_probes)).join(" and ");
+    let all = both((packages > 0 || probes == 0).then(|| counted(packages, "package")), (probes > 0).then(|| counted(probes, "probe")));
+
+    let mut parts = Vec::new();
+    let (certain, occasional): (Vec<_>, Vec<_>) = causes.iter().partition(|cause| cause.is_regression());
+    if !certain.is_empty() {
+        let share = |probe, total, noun| (broken(probe) > 0).then(|| format!("{} of {}", broken(probe), counted(total, noun)));
+        let verb = if certain.len() == 1 { "breaks" } else { "break" };
+        parts.push(format!("{} {verb} {}", counted(certain.len(), "cause"), both(share(false, packages, "package"), share(true, probes, "probe"))));
+    }
+    let allocations = regressed().filter(|change| change.kind == ChangeKind::Allocation).count();
+    parts.extend((allocations > 0).then(|| counted(allocations, "allocation regression")));
+    if parts.is_empty() {
+        let passing = run.observations().filter(|(_, seen)| seen.outcome == Outcome::Pass).count();
+        parts.push(match (run.variants.len(), run.complete) {
+            (1, _) => format!("{passing} of {all} pass, and one variant leaves nothing to compare"),
+            (_, true) => format!("No regression in {all}"),
+            (_, false) => "No regression among what has been evaluated".to_owned(),
+        });
+    }
+    parts.extend(match occasional.len() {
+        0 => None,
+        1 => Some("1 new crash comes only sometimes".to_owned()),
+        count => Some(format!("{count} new crashes come only sometimes")),
+    });
+    format!("{}{}.", if run.complete { "" } else { "Incomplete run. " }, parts.join("; "))
+}
+
+/// What the verdict cannot speak for.
+pub fn blind_spots(run: &Run) -> Vec<String> {
+    let mut sentences = Vec::new();
+    let errors = run.observations().filter(|(_, seen)| seen.outcome.status() == Status::Error).count();
+    if errors > 0 {
+        sentences.push(format!("{} could not be had, because the run was interrupted or the harness failed.", counted(errors, "result")));
+    }
+    let [baseline, _, ..] = &run.variants[..] else { return sentences };
+    let (dark, skipped) = (failing_on_both(run), run.results.iter().filter(|row| row.seen.variant != baseline.name && row.seen.outcome.status() == Status::Skip));
+    if !dark.is_empty() {
+        let reasons = main_reasons(dark.iter().map(|(_, seen)| *seen));
+        let (tell, they) = if dark.len() == 1 { ("tells", "it fails") } else { ("tell", "they fail") };
+        sentences.push(format!("{} {tell} us nothing, because {they} on the baseline too: {reasons}.", counted(dark.len(), "package")));
+    } else if !run.results.is_empty() && errors == 0 {
+        sentences.push("No package fails on both sides.".to_owned());
+    }
+    let skipped: BTreeMap<_, _> = skipped.map(|row| (&row.package, &row.seen)).collect();
+    if !skipped.is_empty() {
+        sentences.push(format!("Skipped: {}.", main_reasons(skipped.into_values())));
+    }
+    if run.baseline_on_failure {
+        sentences.push("The baseline ran only where another variant failed, so improvements were not looked for.".to_owned());
+    }
+    sentences
+}
+
+/// The packages that fail on the baseline and on another variant without a verdict that says more,
+/// each with its row on the baseline.
+pub fn failing_on_both(run: &Run) -> Vec<(&str, &Observation)> {
+    let is_baseline = |seen: &Observation| run.variants.first().is_some_and(|baseline| baseline.name == seen.variant);
+    let (baseline, others): (Vec<_>, Vec<_>) = run.results.iter().filter(|row| row.seen.outcome.failure().is_some()).partition(|row| is_baseline(&row.seen));
+    let others: BTreeSet<_> = others.into_iter().map(|row| &row.package).collect();
+    let telling: BTreeSet<_> = run.changes.iter().filter(|change| !change.probe && change.verdict == Verdict::Regressed).map(|change| &change.subject).collect();
+    let dark = baseline.into_iter().filter(|row| others.contains(&row.package) && !telling.contains(&row.package));
+    dark.map(|row| (row.package.as_str(), &row.seen)).collect()
+}
+
+fn main_reasons<'a>(rows: impl Iterator<Item = &'a Observation>) -> String {
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    rows.filter_map(|seen| seen.outcome.reason()).for_each(|reason| *counts.entry(reason).or_default() += 1);
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(_, count)| Reverse(*count));
+    super::syntax::some_of(counts.into_iter().map(|(reason, count)| format!("{count} {reason}")), 4)
+}
+
+/// One result in a few words, all of them our own.
+pub fn state(seen: &Observation) -> String {
+    match (seen.allocation, seen.outcome.reason()) {
+        (Some(Allocation { bytes, allocations }), _) => format!("{} in {}", counted(bytes as usize, "byte"), counted(allocations as usize, "allocation")),
+        (None, Some(reason)) => format!("{} ({reason})", seen.outcome.status()),
+        (None, None) => seen.outcome.status().to_string(),
+    }
+}
+
+/// How a change fared in its reruns.
+pub fn reproduction(change: &Change) -> String {
+    let Some(seen) = change.confirmation.as_ref().filter(|seen| seen.candidate.runs > 1) else { return "not rerun".to_owned() };
+    let (baseline, candidate) = (seen.baseline, seen.candidate);
+    let (verb, here, there) = match (change.kind, change.verdict) {
+        (ChangeKind::Allocation, Verdict::Flaky) => return format!("another result within {} runs", candidate.runs),
+        (ChangeKind::Allocation, _) => return format!("{0} of {0} runs", candidate.runs),
+        _ if candidate.crashes > 0 => ("crashed", candidate.crashes, baseline.crashes),
+        _ => ("failed", candidate.failures, baseline.failures),
+    };
+    format!("{verb} in {here} of {} runs, against {there} of {} on the baseline", candidate.runs, baseline.runs)
+}
+
+/// The statuses that any package has, and so deserve a column.
+pub fn statuses(run: &Run) -> Vec<Status> {
+    Status::iter().filter(|&status| run.results.iter().any(|row| row.seen.outcome.status() == status)).collect()
+}
+
+pub fn assertions(variant: &VariantSummary) -> String {
+    match variant.assertions.is_empty() {
+        true => "none".to_owned(),
+        false => Vec::from_iter(variant.assertions.iter().map(ToString::to_string)).join(", "),
+    }
+}
+
+/// Keeps the mark of a changed working tree.
+pub fn short_commit(commit: &str) -> String {
+    let (id, mark) = commit.split_at(commit.find('+').unwrap_or(commit.len()));
+    format!("{id:.10}{mark}")
+}

@@ -1,0 +1,85 @@
+//! All about a container, as plain data. A step's is stored, so that `shell` can open it again.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::ImageId;
+use crate::model::Limits;
+
+/// Every container's own writable folder, which is thrown away with it.
+pub const SCRATCH: &str = "/pkgeval";
+/// The read-only folder below it, and the only place for an [`Input::Link`].
+pub const SHARED: &str = "/pkgeval/shared";
+
+/// A command's `name=value` lines. Of two with one name, the later counts.
+pub type Facts = BTreeMap<String, String>;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Container {
+    pub image: ImageId,
+    pub command: Vec<String>,
+    pub workdir: String,
+    pub env: BTreeMap<String, String>,
+    /// Added to the end of the image's `PATH`.
+    pub tools: Option<String>,
+    pub inputs: Vec<Input>,
+    /// Folders to keep: where each is in the container, and its name among the outputs.
+    pub outputs: Vec<(String, String)>,
+    pub limits: Limits,
+    /// The start of the name of the processes that print their stack when sent SIGUSR1.
+    pub prints_stack: Option<String>,
+}
+
+/// Something that the container finds at `target`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Input {
+    ReadOnly { host: PathBuf, target: String },
+    /// What the container writes here stays.
+    Writable { host: PathBuf, target: String },
+    /// A private, writable copy.
+    Copy { host: PathBuf, target: String },
+    /// A single read-only file, for the price of a hard link rather than a mount.
+    Link { host: PathBuf, target: String },
+    Text { text: String, target: String },
+    /// An empty, writable folder.
+    Folder { target: String },
+}
+
+impl Container {
+    pub fn new(image: &ImageId, limits: Limits, command: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self {
+            image: image.clone(),
+            command: command.into_iter().map(Into::into).collect(),
+            workdir: SCRATCH.to_owned(),
+            env: BTreeMap::new(),
+            tools: None,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            limits,
+            prints_stack: None,
+        }
+    }
+
+    pub fn add_text(&mut self, target: impl Into<String>, text: impl Into<String>) {
+        self.inputs.push(Input::Text { text: text.into(), target: target.into() });
+    }
+
+    pub fn add_read_only(&mut self, target: impl Into<String>, host: impl Into<PathBuf>) {
+        self.inputs.push(Input::ReadOnly { host: host.into(), target: target.into() });
+    }
+
+    /// The files and folders of this machine that it needs.
+    pub fn host_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.inputs.iter().filter_map(|input| match input {
+            Input::ReadOnly { host, .. } | Input::Writable { host, .. } | Input::Copy { host, .. } | Input::Link { host, .. } => Some(host),
+            Input::Text { .. } | Input::Folder { .. } => None,
+        })
+    }
+
+    pub fn set_env(&mut self, name: &str, value: impl Into<String>) {
+        self.env.insert(name.to_owned(), value.into());
+    }
+}

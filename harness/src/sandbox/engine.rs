@@ -1,0 +1,117 @@
+//! The connection to the engine, and what it can do.
+
+use std::collections::HashMap;
+
+use bollard::models::SystemInfo;
+use bollard::query_parameters::{ListContainersOptions, RemoveContainerOptions};
+
+use super::SandboxError;
+use crate::host::Host;
+use crate::model::Key;
+
+const STORE_LABEL: &str = "pkgeval.store";
+const LEASE_LABEL: &str = "pkgeval.lease";
+
+pub struct Docker {
+    pub(super) client: bollard::Docker,
+    pub(super) info: SystemInfo,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Capacity {
+    pub cores: usize,
+    /// In bytes.
+    pub memory: u64,
+}
+
+/// Who runs a container's command.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct User {
+    pub uid: u32,
+    pub gid: u32,
+    /// Whether files that we make must be handed to this user.
+    pub is_another: bool,
+}
+
+impl Docker {
+    pub fn connect(host: &Host) -> Result<Self, SandboxError> {
+        let named = std::env::var("DOCKER_HOST").ok().filter(|address| !address.is_empty());
+        let address = named.unwrap_or_else(|| "unix:///var/run/docker.sock".to_owned());
+        if !address.starts_with("unix://") {
+            return Err(SandboxError::Remote(address));
+        }
+        let connect = async {
+            let client = bollard::Docker::connect_with_host(&address)?.negotiate_version().await?;
+            Ok(Self { info: client.info().await?, client })
+        };
+        host.wait(connect)?.map_err(|source| SandboxError::Unreachable { address, source })
+    }
+
+    /// In words, for `doctor`.
+    pub fn describe(&self) -> String {
+        let version = self.info.server_version.as_deref().unwrap_or("of unknown version");
+        let cgroup = self.info.cgroup_version.map(|version| format!(", cgroup v{version}")).unwrap_or_default();
+        format!("Docker {version}{cgroup}{}", if self.is_rootless() { ", rootless" } else { "" })
+    }
+
+    /// The limits that this engine would accept and then ignore.
+    pub fn unenforced_limits(&self) -> Vec<&'static str> {
+        let limits = [("memory", self.info.memory_limit), ("processes", self.info.pids_limit)];
+        limits.into_iter().filter(|(_, enforced)| *enforced == Some(false)).map(|(name, _)| name).collect()
+    }
+
+    pub(super) fn machine(&self) -> Capacity {
+        Capacity {
+            cores: self.info.ncpu.map_or(1, |cores| cores.max(1) as usize),
+            memory: self.info.mem_total.map_or(u64::MAX, |bytes| bytes as u64),
+        }
+    }
+
+    fn is_rootless(&self) -> bool {
+        self.info.security_options.iter().flatten().any(|option| option.contains("name=rootless"))
+    }
+
+    /// Always one whose files pkgeval can delete, and never this machine's root.
+    pub(super) fn user(&self) -> User {
+        let (uid, gid) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+        match uid {
+            // A rootless engine maps the container's root to the user who started it.
+            _ if self.is_rootless() => User { uid: 0, gid: 0, is_another: false },
+            0 => User { uid: 1000, gid: 1000, is_another: true },
+            _ => User { uid, gid, is_another: false },
+        }
+    }
+
+    pub(super) fn labels(host: &Host) -> HashMap<String, String> {
+        HashMap::from([(STORE_LABEL.to_owned(), store_label(host)), (LEASE_LABEL.to_owned(), host.store.lease_id())])
+    }
+
+    /// Removes the containers of this store's processes that were killed, and nobody else's.
+    pub fn sweep(&self, host: &Host) -> Result<(), SandboxError> {
+        let filters = HashMap::from([("label".to_owned(), vec![format!("{STORE_LABEL}={}", store_label(host))])]);
+        let options = ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
+        for container in host.wait(self.client.list_containers(Some(options)))?.map_err(failed("list containers"))? {
+            let lease = container.labels.as_ref().and_then(|labels| labels.get(LEASE_LABEL));
+            if let Some(id) = container.id.as_ref().filter(|_| lease.is_some_and(|lease| host.store.has_lapsed(lease))) {
+                self.remove(host, id);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn remove(&self, host: &Host, id: &str) {
+        let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+        if let Err(error) = host.finish(self.client.remove_container(id, Some(options))) {
+            // It carries our labels, so a later sweep tries again.
+            tracing::warn!("cannot remove container {id}: {error}");
+        }
+    }
+}
+
+fn store_label(host: &Host) -> String {
+    Key::of("store").with(&host.store.root().to_string_lossy()).finish().to_string()
+}
+
+pub(super) fn failed(action: impl Into<String>) -> impl FnOnce(bollard::errors::Error) -> SandboxError {
+    move |source| SandboxError::Engine { action: action.into(), source }
+}

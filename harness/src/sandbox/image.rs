@@ -1,0 +1,160 @@
+//! Images: ours are built on first use, and the user's own are pulled.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::Path;
+use std::process::Stdio;
+
+use bollard::errors::Error as EngineError;
+use bollard::query_parameters::{BuildImageOptions, CreateImageOptions};
+use fs_err as fs;
+use futures_util::{StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+
+use super::engine::failed;
+use super::{Docker, SandboxError};
+use crate::host::{Event, Host};
+use crate::model::Key;
+
+const DEBIAN: &str = "debian:bookworm-slim";
+const BOOTSTRAP: &str = include_str!("../../../images/bootstrap.sh");
+const BASE: &str = include_str!("../../../images/base.Dockerfile");
+const RUNNER: &str = include_str!("../../../images/runner.Dockerfile");
+const BUILDER: &str = include_str!("../../../images/builder.Dockerfile");
+
+/// The engine's digest of an image, which changes with its content as a tag does not.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ImageId(pub String);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Run,
+    Build,
+}
+
+impl Purpose {
+    /// Our image's tag, which follows its recipe.
+    pub fn tag(self) -> String {
+        match self {
+            Self::Run => tag("runner", &[RUNNER]),
+            Self::Build => tag("builder", &[RUNNER, BUILDER]),
+        }
+    }
+}
+
+fn tag(name: &str, recipes: &[&str]) -> String {
+    format!("pkgeval-{name}:{:.12}", Key::of("image").with(DEBIAN).with(recipes).finish())
+}
+
+impl Docker {
+    /// The image `own`, or else ours for `purpose`, if the engine has it.
+    pub fn find_image(&self, host: &Host, purpose: Purpose, own: Option<&str>) -> Result<Option<ImageId>, SandboxError> {
+        self.inspect(host, own.unwrap_or(&purpose.tag()))
+    }
+
+    /// As [`Self::find_image`], but pulls or builds what is missing.
+    pub fn image(&self, host: &Host, purpose: Purpose, own: Option<&str>) -> Result<ImageId, SandboxError> {
+        if let Some(image) = self.find_image(host, purpose, own)? {
+            return Ok(image);
+        }
+        let (dockerfile, base) = match (own, purpose) {
+            (Some(own), _) => return self.pull(host, own),
+            (None, Purpose::Run) => (RUNNER, self.base(host)?),
+            (None, Purpose::Build) => (BUILDER, self.image(host, Purpose::Run, None)?),
+        };
+        self.build(host, &purpose.tag(), dockerfile, Some(&base), None)
+    }
+
+    fn base(&self, host: &Host) -> Result<ImageId, SandboxError> {
+        let stand_in = tag("base", &[BOOTSTRAP, BASE]);
+        for name in [DEBIAN, &stand_in] {
+            if let Some(image) = self.inspect(host, name)? {
+                return Ok(image);
+            }
+        }
+        match self.pull(host, DEBIAN) {
+            Err(SandboxError::Engine { source, .. }) => tracing::debug!("cannot pull {DEBIAN}: {source}"),
+            pulled => return pulled,
+        }
+        host.announce("No image registry answers; making a base image from this machine's apt sources");
+        let scratch = host.store.scratch()?;
+        let mut bootstrap = tokio::process::Command::new("sh");
+        bootstrap.args(["-c", BOOTSTRAP]).current_dir(scratch.path()).stdin(Stdio::null()).kill_on_drop(true);
+        let output = host.wait(async { bootstrap.output().await })??;
+        if !output.status.success() {
+            let said = String::from_utf8_lossy(&output.stderr);
+            let said = format!("{DEBIAN} cannot be pulled, and apt failed too. Name an `image` of your own.\n{}", said.trim());
+            return Err(SandboxError::Image { tag: stand_in, said });
+        }
+        self.build(host, &stand_in, BASE, None, Some(&scratch.path().join("rootfs.tar")))
+    }
+
+    fn inspect(&self, host: &Host, name: &str) -> Result<Option<ImageId>, SandboxError> {
+        match host.wait(self.client.inspect_image(name))? {
+            Ok(image) => Ok(image.id.map(ImageId)),
+            Err(EngineError::DockerResponseServerError { status_code: 404, .. }) => Ok(None),
+            Err(error) => Err(failed(format!("inspect the image {name}"))(error)),
+        }
+    }
+
+    fn made(&self, host: &Host, tag: &str) -> Result<ImageId, SandboxError> {
+        let absent = || SandboxError::Image { tag: tag.to_owned(), said: "the engine reported success and kept nothing".to_owned() };
+        self.inspect(host, tag)?.ok_or_else(absent)
+    }
+
+    fn pull(&self, host: &Host, name: &str) -> Result<ImageId, SandboxError> {
+        host.announce(&format!("Pulling the image {name}"));
+        // Without a tag the engine would pull every tag.
+        let tag = (!name.rsplit('/').next().unwrap_or(name).contains([':', '@'])).then(|| "latest".to_owned());
+        let options = CreateImageOptions { from_image: Some(name.to_owned()), tag, ..Default::default() };
+        let pull = async { self.client.create_image(Some(options), None, None).try_collect::<Vec<_>>().await };
+        host.wait(pull)?.map_err(failed(format!("pull the image {name}")))?;
+        self.made(host, name)
+    }
+
+    fn build(&self, host: &Host, tag: &str, dockerfile: &str, base: Option<&ImageId>, rootfs: Option<&Path>) -> Result<ImageId, SandboxError> {
+        let _alone = host.store.exclusive("images")?;
+        if let Some(image) = self.inspect(host, tag)? {
+            return Ok(image);
+        }
+        host.announce(&format!("Building the image {tag}"));
+        let scratch = host.store.scratch()?;
+        fs::write(scratch.path().join("Dockerfile"), dockerfile)?;
+        let mut context = tar::Builder::new(Vec::new());
+        context.append_path_with_name(scratch.path().join("Dockerfile"), "Dockerfile")?;
+        if let Some(rootfs) = rootfs {
+            context.append_path_with_name(rootfs, "rootfs.tar")?;
+        }
+
+        // The engine keeps these build arguments out of the image.
+        let proxies = ["http_proxy", "https_proxy", "no_proxy"].map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));
+        let mut arguments: HashMap<_, _> = proxies.into_iter().flatten().collect();
+        arguments.extend(base.map(|base| ("BASE".to_owned(), base.0.clone())));
+        let options = BuildImageOptions {
+            t: Some(tag.to_owned()),
+            buildargs: Some(arguments),
+            // Only apt runs here, and it must reach whatever mirror this machine reaches.
+            networkmode: Some("host".to_owned()),
+            rm: true,
+            forcerm: true,
+            ..Default::default()
+        };
+        let body = bollard::body_full(context.into_inner()?.into());
+        host.wait(async {
+            let mut last_lines = VecDeque::new();
+            let mut messages = self.client.build_image(options, None, Some(body));
+            while let Some(message) = messages.next().await {
+                let text = message.map(|message| message.stream.unwrap_or_default()).map_err(|error| {
+                    let said = format!("{error}\n{}", Vec::from(last_lines.clone()).join("\n"));
+                    SandboxError::Image { tag: tag.to_owned(), said }
+                })?;
+                for line in text.lines().filter(|line| !line.trim().is_empty()) {
+                    host.tell(Event::Detail(line));
+                    last_lines.push_back(line.to_owned());
+                }
+                last_lines.drain(..last_lines.len().saturating_sub(12));
+            }
+            Ok::<_, SandboxError>(())
+        })??;
+        self.made(host, tag)
+    }
+}

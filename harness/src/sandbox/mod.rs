@@ -1,0 +1,68 @@
+//! The only code that knows Docker: images, and commands run in containers under limits.
+
+mod container;
+mod engine;
+mod image;
+mod run;
+mod shell;
+mod stage;
+#[cfg(feature = "stand-in")]
+mod stand_in;
+mod watch;
+
+use std::io;
+use std::path::Path;
+
+use crate::host::{Host, Interrupted};
+use crate::model::{Ending, Usage};
+pub use container::{Container, Facts, Input, SCRATCH, SHARED};
+pub use engine::{Capacity, Docker};
+pub use image::{ImageId, Purpose};
+pub use stage::AUTHORITIES;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SandboxError {
+    #[error("cannot reach Docker at {address}; start it, or set DOCKER_HOST, and check that this user may open its socket")]
+    Unreachable { address: String, source: bollard::errors::Error },
+    #[error("DOCKER_HOST is {0}, but containers must see this machine's files; use a `unix://` socket, or run pkgeval on that host")]
+    Remote(String),
+    #[error("Docker could not {action}")]
+    Engine { action: String, source: bollard::errors::Error },
+    #[error("cannot make the image {tag}: {said}")]
+    Image { tag: String, said: String },
+    #[error("a container ended unexpectedly with exit code {0}; was it stopped from outside, or has its image no `sh`?")]
+    Vanished(i64),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Interrupted(#[from] Interrupted),
+}
+
+/// How a container's command ended.
+#[derive(Debug, Default)]
+pub struct Exit {
+    pub ending: Ending,
+    pub usage: Usage,
+    /// What the command wrote to the file that `PKGEVAL_REPORT` names.
+    pub facts: Facts,
+}
+
+/// What the scheduler needs of a sandbox.
+pub trait Sandbox: Sync {
+    fn capacity(&self) -> Capacity;
+
+    /// Runs `container` to its end, passing all that it prints to `log`, and moves its outputs
+    /// into the folder `outputs`. The command's own failure is no error.
+    fn run(&self, host: &Host, container: &Container, outputs: &Path, log: &mut dyn FnMut(&[u8])) -> Result<Exit, SandboxError>;
+}
+
+impl Docker {
+    /// Where packages' steps run. Only the benchmark of the harness's own cost has a stand-in.
+    pub fn for_steps(&self) -> &dyn Sandbox {
+        #[cfg(feature = "stand-in")]
+        if std::env::var_os("PKGEVAL_STAND_IN").is_some() {
+            return &stand_in::StandIn;
+        }
+        self
+    }
+}

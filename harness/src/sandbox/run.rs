@@ -1,0 +1,156 @@
+//! One container's life, from its creation to its removal.
+
+use std::path::Path;
+use std::time::Instant;
+
+use bollard::container::AttachContainerResults;
+use bollard::errors::Error as EngineError;
+use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig, Mount, MountType};
+use bollard::query_parameters::AttachContainerOptions;
+use futures_util::StreamExt;
+
+use super::engine::failed;
+use super::stage::{AUTHORITIES, COUNTERS, HOME, REPORT, Stage};
+use super::{Capacity, Container, Docker, Exit, Facts, Sandbox, SandboxError};
+use crate::host::Host;
+use crate::model::{Ending, Usage};
+
+const SUPERVISE: &str = include_str!("supervise.sh");
+
+/// How a container's standard input is connected.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Keyboard {
+    None,
+    Pipe,
+    Terminal,
+}
+
+/// A container that exists, and is removed when this is dropped.
+pub(super) struct Created<'a> {
+    docker: &'a Docker,
+    host: &'a Host,
+    pub id: String,
+}
+
+impl Drop for Created<'_> {
+    fn drop(&mut self) {
+        self.docker.remove(self.host, &self.id);
+    }
+}
+
+impl Sandbox for Docker {
+    fn capacity(&self) -> Capacity {
+        self.machine()
+    }
+
+    fn run(&self, host: &Host, container: &Container, outputs: &Path, log: &mut dyn FnMut(&[u8])) -> Result<Exit, SandboxError> {
+        host.check_interrupt()?;
+        let stage = Stage::lay_out(host, container, self.user())?;
+        let created = self.create(host, container, &stage, Keyboard::None)?;
+        let (seconds, stopped, exit_code) = host.wait(async {
+            let attached = self.start(&created.id, Keyboard::None).await?;
+            let started = Instant::now();
+            let stopped = self.watch(&created.id, container, attached.output, log).await?;
+            Ok::<_, SandboxError>((started.elapsed().as_secs_f64(), stopped, self.exit_code(&created.id).await?))
+        })??;
+
+        let counters = stage.read_facts(COUNTERS);
+        let mut out_of_memory = count(&counters, &["memory.events.oom_kill", "memory.oom_control.oom_kill"]) > Some(0);
+        if !counters.contains_key("status") && stopped.is_none() {
+            // The supervisor died before it could speak: the kernel chose it, or somebody else did.
+            let inspection = host.wait(self.client.inspect_container(&created.id, None))?.map_err(failed("inspect a container"))?;
+            out_of_memory = inspection.state.and_then(|state| state.oom_killed) == Some(true);
+            if !out_of_memory && exit_code == 137 {
+                return Err(SandboxError::Vanished(exit_code));
+            }
+        }
+        drop(created);
+
+        let facts = stage.read_facts(REPORT);
+        stage.take_outputs(container, outputs)?;
+        let out_of_processes = count(&counters, &["pids.events.max"]) > Some(0);
+        let cpu_nanoseconds = count(&counters, &["cpuacct.usage"]).or(count(&counters, &["cpu.stat.usage_usec"]).map(|micros| micros.saturating_mul(1000)));
+        let usage = Usage {
+            seconds,
+            cpu_seconds: cpu_nanoseconds.map(|nanoseconds| nanoseconds as f64 / 1e9),
+            peak_memory: count(&counters, &["memory.peak", "memory.max_usage_in_bytes"]),
+        };
+        Ok(Exit { ending: Ending { exit_code, stopped, out_of_memory, out_of_processes }, usage, facts })
+    }
+}
+
+/// A counter under any of its names: cgroup v1 and v2 spell them differently.
+fn count(counters: &Facts, names: &[&str]) -> Option<u64> {
+    names.iter().find_map(|name| counters.get(*name)?.parse().ok())
+}
+
+impl Docker {
+    pub(super) fn create<'a>(&'a self, host: &'a Host, container: &Container, stage: &Stage, keyboard: Keyboard) -> Result<Created<'a>, SandboxError> {
+        let limits = container.limits;
+        let mut env = vec![("HOME", HOME), ("USER", "pkgeval"), ("LANG", "C.UTF-8"), ("PKGEVAL_REPORT", REPORT)];
+        env.extend(container.tools.as_deref().map(|folder| ("PKGEVAL_TOOLS", folder)));
+        env.extend(limits.network.then_some(("SSL_CERT_FILE", AUTHORITIES)));
+        env.retain(|(name, _)| !container.env.contains_key(*name));
+        env.extend(container.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+
+        let display: &[&str] = if limits.display == Some(true) { &["xvfb-run", "--auto-servernum"] } else { &[] };
+        let mounts = stage.mounts.iter().map(|(target, mount)| Mount {
+            typ: Some(MountType::BIND),
+            source: Some(mount.host.to_string_lossy().into_owned()),
+            target: Some(target.to_string_lossy().into_owned()),
+            read_only: Some(mount.read_only),
+            ..Default::default()
+        });
+        let cpus = i64::from(limits.cpus).min(self.machine().cores as i64);
+        let user = self.user();
+        let body = ContainerCreateBody {
+            image: Some(container.image.0.clone()),
+            entrypoint: Some(["sh", "-c", SUPERVISE, "pkgeval"].iter().chain(display).map(ToString::to_string).collect()),
+            cmd: Some(container.command.clone()),
+            working_dir: Some(container.workdir.clone()),
+            env: Some(env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+            user: Some(format!("{}:{}", user.uid, user.gid)),
+            hostname: Some("localhost".to_owned()),
+            labels: Some(Self::labels(host)),
+            tty: Some(keyboard == Keyboard::Terminal),
+            open_stdin: Some(keyboard != Keyboard::None),
+            stdin_once: Some(keyboard != Keyboard::None),
+            host_config: Some(HostConfig {
+                mounts: Some(mounts.collect()),
+                network_mode: Some(if limits.network { "bridge" } else { "none" }.to_owned()),
+                cap_drop: Some(vec!["ALL".to_owned()]),
+                security_opt: Some(vec!["no-new-privileges".to_owned()]),
+                memory: Some(limits.memory as i64),
+                memory_swap: Some(limits.memory as i64),
+                shm_size: Some(limits.memory as i64),
+                pids_limit: Some(limits.processes.into()),
+                nano_cpus: (self.info.cpu_cfs_quota == Some(true)).then_some(cpus * 1_000_000_000),
+                // We read the output as it comes; the engine's own copy would have no bound.
+                log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        // Giving up on this request could leave a container whose id nobody knows.
+        let created = host.finish(self.client.create_container(None, body)).map_err(failed("create a container"))?;
+        Ok(Created { docker: self, host, id: created.id })
+    }
+
+    /// Attaches first, so that no output is lost.
+    pub(super) async fn start(&self, id: &str, keyboard: Keyboard) -> Result<AttachContainerResults, SandboxError> {
+        let stdin = keyboard != Keyboard::None;
+        let options = AttachContainerOptions { stream: true, stdout: true, stderr: true, stdin, ..Default::default() };
+        let attached = self.client.attach_container(id, Some(options)).await.map_err(failed("attach to a container"))?;
+        self.client.start_container(id, None).await.map_err(failed("start a container"))?;
+        Ok(attached)
+    }
+
+    pub(super) async fn exit_code(&self, id: &str) -> Result<i64, SandboxError> {
+        match self.client.wait_container(id, None).next().await {
+            Some(Ok(exit)) => Ok(exit.status_code),
+            Some(Err(EngineError::DockerContainerWaitError { code, .. })) => Ok(code),
+            Some(Err(error)) => Err(failed("wait for a container")(error)),
+            None => Err(SandboxError::Vanished(-1)),
+        }
+    }
+}

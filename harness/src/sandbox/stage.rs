@@ -1,0 +1,167 @@
+//! Lays a container's inputs out on the disk, and takes its outputs from there.
+//!
+//! Whatever a command leaves is hostile until shown otherwise: nothing here follows its links.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::os::unix::fs::lchown;
+use std::path::{Path, PathBuf};
+
+use fs_err as fs;
+use walkdir::WalkDir;
+
+use super::engine::User;
+use super::{Container, Facts, Input, SCRATCH, SHARED};
+use crate::host::{Host, tree};
+use crate::store::{Scratch, open_up};
+
+pub const HOME: &str = "/pkgeval/home";
+pub const REPORT: &str = "/pkgeval/out/report";
+pub const COUNTERS: &str = "/pkgeval/out/counters";
+pub const AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
+
+pub struct Mount {
+    pub host: PathBuf,
+    pub read_only: bool,
+    /// Whether it lies in the stage, where we may make mount points.
+    staged: bool,
+}
+
+pub struct Stage {
+    scratch: Scratch,
+    /// By their path in the container.
+    pub mounts: BTreeMap<PathBuf, Mount>,
+}
+
+impl Stage {
+    pub fn lay_out(host: &Host, container: &Container, user: User) -> io::Result<Self> {
+        let mut stage = Self { scratch: host.store.scratch()?, mounts: BTreeMap::new() };
+        for folder in [SCRATCH, SHARED, HOME, "/pkgeval/out", "/tmp"] {
+            stage.add(&Input::Folder { target: folder.to_owned() })?;
+        }
+        let shared = stage.locate(Path::new(SHARED));
+        stage.mounts.insert(SHARED.into(), Mount { host: shared, read_only: true, staged: true });
+        // Programs that look up their user fail for a number that the image does not know.
+        let User { uid, gid, .. } = user;
+        let text = format!("pkgeval:x:{uid}:{gid}::{HOME}:/bin/sh\nroot:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n");
+        stage.add(&Input::Text { text, target: "/etc/passwd".to_owned() })?;
+        if let Some(bundle) = container.limits.network.then(|| openssl_probe::probe().cert_file).flatten() {
+            stage.add(&Input::ReadOnly { host: bundle, target: AUTHORITIES.to_owned() })?;
+        }
+        container.inputs.iter().filter(|input| !matches!(input, Input::Link { .. })).try_for_each(|input| stage.add(input))?;
+        stage.make_mount_points()?;
+
+        open_up(stage.scratch.path())?;
+        if user.is_another {
+            for file in WalkDir::new(stage.scratch.path()) {
+                lchown(file?.path(), Some(uid), Some(gid))?;
+            }
+            for mount in stage.mounts.values().filter(|mount| !mount.read_only && !mount.staged) {
+                lchown(&mount.host, Some(uid), Some(gid))?;
+            }
+        }
+        // Links come last: they are the store's own files, whose owner must not change.
+        container.inputs.iter().filter(|input| matches!(input, Input::Link { .. })).try_for_each(|input| stage.add(input))?;
+        Ok(stage)
+    }
+
+    fn add(&mut self, input: &Input) -> io::Result<()> {
+        match input {
+            Input::ReadOnly { host, target } | Input::Writable { host, target } => {
+                fs::metadata(host)?;
+                let read_only = matches!(input, Input::ReadOnly { .. });
+                self.mounts.insert(target.into(), Mount { host: host.clone(), read_only, staged: false });
+                Ok(())
+            }
+            Input::Copy { host, target } => tree::copy(host, &self.make_room(target)?, &tree::nothing),
+            Input::Link { host, target } => fs::hard_link(host, self.make_room(target)?),
+            Input::Text { text, target } => fs::write(self.make_room(target)?, text),
+            Input::Folder { target } => fs::create_dir_all(self.make_room(target)?),
+        }
+    }
+
+    /// Where on the disk to put what belongs at `target`, which gets a mount of its own unless it
+    /// lies in a staged one.
+    fn make_room(&mut self, target: &str) -> io::Result<PathBuf> {
+        let target = Path::new(target);
+        if !self.holder(target).is_some_and(|(_, mount)| mount.staged) {
+            let host = self.scratch.path().join(self.mounts.len().to_string());
+            self.mounts.insert(target.to_owned(), Mount { host, read_only: false, staged: true });
+        }
+        let path = self.locate(target);
+        make_folders(path.parent().unwrap_or(&path))?;
+        Ok(path)
+    }
+
+    /// The innermost mount that `target` lies in.
+    fn holder<'a>(&self, target: &'a Path) -> Option<(&'a Path, &Mount)> {
+        target.ancestors().find_map(|folder| Some((folder, self.mounts.get(folder)?)))
+    }
+
+    fn locate(&self, target: &Path) -> PathBuf {
+        let inside = |(folder, mount): (&Path, &Mount)| Some(mount.host.iter().chain(target.strip_prefix(folder).ok()?).collect());
+        self.holder(target).and_then(inside).unwrap_or_default()
+    }
+
+    /// The engine would make them as root, and then we could not remove them.
+    fn make_mount_points(&self) -> io::Result<()> {
+        for (target, mount) in &self.mounts {
+            let (Some(parent), Some(name)) = (target.parent(), target.file_name()) else { continue };
+            if self.holder(parent).is_some_and(|(_, outer)| outer.staged) {
+                let folder = self.locate(parent);
+                if mount.host.is_dir() {
+                    make_folders(&folder.join(name))?;
+                } else {
+                    make_folders(&folder)?;
+                    fs::File::create_new(folder.join(name))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What the command left at `target`, unless the way there leads through a link.
+    fn left_at(&self, target: &str) -> Option<PathBuf> {
+        let path = self.locate(Path::new(target));
+        path.canonicalize().ok().filter(|real| *real == path)
+    }
+
+    pub fn read_facts(&self, target: &str) -> Facts {
+        let mut bytes = Vec::new();
+        if let Some(file) = self.left_at(target).filter(|path| path.is_file()) {
+            // An unreadable report is an empty one: the command is to blame, not the harness.
+            let _ = std::fs::File::open(file).and_then(|file| file.take(1 << 20).read_to_end(&mut bytes));
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        text.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    }
+
+    pub fn take_outputs(&self, container: &Container, destination: &Path) -> io::Result<()> {
+        for (target, name) in &container.outputs {
+            if let Some(folder) = self.left_at(target).filter(|path| path.is_dir()) {
+                open_up(folder.parent().filter(|parent| !is_writable(parent)).unwrap_or(&folder))?;
+                fs::create_dir_all(destination)?;
+                fs::rename(folder, destination.join(name))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_writable(folder: &Path) -> bool {
+    rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
+}
+
+/// Makes a folder that any user may enter, whatever the umask, and not through a copied link.
+fn make_folders(folder: &Path) -> io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    if folder.canonicalize().is_ok_and(|real| real == folder) {
+        return Ok(());
+    }
+    make_folders(folder.parent().unwrap_or(folder))?;
+    if folder.is_symlink() {
+        fs::remove_file(folder)?;
+    }
+    fs::create_dir(folder)?;
+    fs::set_permissions(folder, PermissionsExt::from_mode(0o755))
+}

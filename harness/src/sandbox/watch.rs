@@ -1,0 +1,117 @@
+//! Follows a running container's output, and stops it when it overstays or falls idle.
+
+use std::time::Duration;
+
+use bollard::container::LogOutput;
+use bollard::errors::Error as EngineError;
+use bollard::exec::{CreateExecOptions, StartExecOptions};
+use bollard::query_parameters::StatsOptions;
+use futures_util::{Stream, StreamExt};
+use tokio::time::{Instant, sleep_until};
+
+use super::engine::failed;
+use super::{Container, Docker, SandboxError};
+use crate::model::{STOP_MARKER, Stop};
+
+/// Built-ins only, since a step at its process limit can start nothing.
+const ASK_FOR_STACKS: &str = r#"for process in /proc/[0-9]*; do
+    read -r name <"$process/comm" && case $name in "$1"*) kill -s USR1 "${process#/proc/}" ;; esac
+done"#;
+/// Spares the first process, which still has to report the counters.
+const KILL_THE_REST: &str = "kill -s KILL -- -1";
+const TIME_TO_ANSWER: Duration = Duration::from_secs(3);
+/// Below this share of a core a step counts as waiting: timers and pollers tick in any hung program.
+const IDLE_CPU_SHARE: f64 = 0.01;
+
+/// What a container has consumed so far.
+#[derive(Clone, Copy, Default)]
+struct Effort {
+    cpu_nanoseconds: u64,
+    io_bytes: u64,
+}
+
+impl Docker {
+    /// Returns when the container's output ends, with the reason if we ended it.
+    pub(super) async fn watch(
+        &self,
+        id: &str,
+        container: &Container,
+        mut output: impl Stream<Item = Result<LogOutput, EngineError>> + Unpin,
+        log: &mut dyn FnMut(&[u8]),
+    ) -> Result<Option<Stop>, SandboxError> {
+        let limits = container.limits;
+        let deadline = Instant::now() + limits.time;
+        let interval = limits.idle / 4;
+        let (mut active_at, mut effort) = (Instant::now(), Effort::default());
+        let (stop, why) = loop {
+            let Some(printed) = relay(&mut output, deadline.min(Instant::now() + interval), log).await? else { return Ok(None) };
+            if Instant::now() >= deadline {
+                break (Stop::TimeLimit, format!("it reached its time limit of {}", humantime::format_duration(limits.time)));
+            }
+            let before = std::mem::replace(&mut effort, self.effort(id).await.unwrap_or_default());
+            let cpu = effort.cpu_nanoseconds.abs_diff(before.cpu_nanoseconds) as f64 / 1e9;
+            // An engine that gives no figures leaves the step to its time limit.
+            let unmeasured = effort.cpu_nanoseconds == 0;
+            if printed || unmeasured || cpu > IDLE_CPU_SHARE * interval.as_secs_f64() || effort.io_bytes != before.io_bytes {
+                active_at = Instant::now();
+            } else if active_at.elapsed() >= limits.idle {
+                break (Stop::Idle, format!("it was idle for {}", humantime::format_duration(limits.idle)));
+            }
+        };
+
+        log(format!("\n{STOP_MARKER}: {why}\n").as_bytes());
+        let ask = container.prints_stack.as_deref().map(|name| (ASK_FOR_STACKS, name));
+        for (script, argument) in ask.into_iter().chain([(KILL_THE_REST, "")]) {
+            if let Err(error) = self.execute(id, script, argument).await {
+                tracing::debug!("cannot signal the processes of {id}: {error}");
+            }
+            if relay(&mut output, Instant::now() + TIME_TO_ANSWER, log).await?.is_none() {
+                return Ok(Some(stop));
+            }
+        }
+        match self.client.kill_container(id, None).await {
+            // A conflict means that it has just ended by itself.
+            Ok(()) | Err(EngineError::DockerResponseServerError { status_code: 409, .. }) => Ok(Some(stop)),
+            Err(error) => Err(failed("kill a container")(error)),
+        }
+    }
+
+    async fn effort(&self, id: &str) -> Option<Effort> {
+        let stats = self.client.stats(id, Some(StatsOptions { stream: false, one_shot: true })).next().await?.ok()?;
+        let disk = stats.blkio_stats.and_then(|disk| disk.io_service_bytes_recursive).into_iter().flatten().filter_map(|row| row.value);
+        let network = stats.networks.into_iter().flatten().filter_map(|(_, link)| link.rx_bytes);
+        // Whole blocks of 64 KiB, so that a network's background chatter is not work.
+        let io_bytes = (disk.sum::<u64>() + network.sum::<u64>()) >> 16 << 16;
+        Some(Effort { cpu_nanoseconds: stats.cpu_stats?.cpu_usage?.total_usage?, io_bytes })
+    }
+
+    async fn execute(&self, id: &str, script: &str, argument: &str) -> Result<(), EngineError> {
+        let options = CreateExecOptions { cmd: Some(vec!["sh", "-c", script, "sh", argument]), working_dir: Some("/"), ..Default::default() };
+        let exec = self.client.create_exec(id, options).await?;
+        self.client.start_exec(&exec.id, Some(StartExecOptions { detach: true, ..Default::default() })).await.map(drop)
+    }
+}
+
+/// Passes output to `log` until `until`. Says whether there was any, or `None` if it has ended.
+async fn relay(
+    output: &mut (impl Stream<Item = Result<LogOutput, EngineError>> + Unpin),
+    until: Instant,
+    log: &mut dyn FnMut(&[u8]),
+) -> Result<Option<bool>, SandboxError> {
+    let mut printed = false;
+    let mut timer = std::pin::pin!(sleep_until(until));
+    loop {
+        tokio::select! {
+            // The timer goes first, or a flood of output would starve it.
+            biased;
+            () = &mut timer => return Ok(Some(printed)),
+            frame = output.next() => match frame {
+                Some(frame) => {
+                    log(&frame.map_err(failed("read a container's output"))?.into_bytes());
+                    printed = true;
+                }
+                None => return Ok(None),
+            },
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Expects each step to cost what it did last time, and orders and estimates by that.
+
+use std::collections::HashMap;
+
+use crate::plan::{Graph, Step, StepId, StepKind};
+use crate::store::History;
+
+pub struct Costs {
+    history: History,
+    /// For a step that has never run: the mean of its kind.
+    typical: HashMap<StepKind, f64>,
+}
+
+/// Assumed of a step that has never run.
+const USUAL_MEMORY: u64 = 2 << 30;
+
+impl Costs {
+    pub fn new(history: History) -> Self {
+        let guesses = [(StepKind::Build, 10.0), (StepKind::Precompile, 5.0), (StepKind::Test, 30.0), (StepKind::Probe, 3.0)];
+        let typical = guesses.map(|(kind, guess)| {
+            let prefix = format!("{kind} ");
+            let known: Vec<_> = history.iter().filter(|(title, _)| title.starts_with(&prefix)).map(|(_, cost)| cost.seconds).collect();
+            (kind, if known.is_empty() { guess } else { known.iter().sum::<f64>() / known.len() as f64 })
+        });
+        Self { history, typical: typical.into() }
+    }
+
+    /// The time that `subject`'s step of this kind should take, and whether that is on record.
+    pub fn seconds_of(&self, kind: StepKind, subject: &str) -> (f64, bool) {
+        self.history.get(&format!("{kind} {subject}")).map_or((self.typical[&kind], false), |cost| (cost.seconds, true))
+    }
+
+    pub fn seconds(&self, step: &Step) -> f64 {
+        self.seconds_of(step.kind, &step.subject).0
+    }
+
+    pub(super) fn memory(&self, step: &Step) -> u64 {
+        let recorded = self.history.get(&step.title()).and_then(|cost| cost.memory);
+        recorded.map_or(USUAL_MEMORY, |peak| peak.saturating_add(peak / 4)).min(step.limits.memory)
+    }
+
+    /// For each of `steps`, which are in the graph's order: the time from its start to the end of
+    /// the longest chain that waits for it.
+    pub(super) fn path_lengths(&self, graph: &Graph, steps: &[StepId]) -> HashMap<StepId, f64> {
+        let mut lengths: HashMap<_, _> = steps.iter().map(|&step| (step, 0.0)).collect();
+        for &step in steps.iter().rev() {
+            let length = lengths[&step] + self.seconds(&graph[step]);
+            lengths.insert(step, length);
+            for need in &graph[step].needs {
+                lengths.entry(need.step).and_modify(|after| *after = length.max(*after));
+            }
+        }
+        lengths
+    }
+
+    /// How long `steps` and `other_work` seconds take on `jobs` cores, if no chain is longer.
+    pub fn estimate(&self, graph: &Graph, steps: &[StepId], other_work: f64, jobs: usize) -> f64 {
+        let work = steps.iter().map(|&step| self.seconds(&graph[step])).sum::<f64>() + other_work;
+        self.path_lengths(graph, steps).into_values().fold(work / jobs as f64, f64::max)
+    }
+}

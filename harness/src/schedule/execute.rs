@@ -1,0 +1,82 @@
+//! Runs one step in its container and stores what came of it.
+
+use fs_err as fs;
+
+use super::CappedLog;
+use super::ledger::passed_on;
+use crate::host::Host;
+use crate::model::{Key, Outcome};
+use crate::plan::{Graph, Inputs, Record, Step};
+use crate::sandbox::{Exit, Sandbox, SandboxError};
+use crate::store::{Entry, Shelf, remove_tree};
+
+/// An engine under load drops a request now and then.
+const TRIES: u32 = 3;
+
+pub struct Execution<'a> {
+    pub host: &'a Host,
+    pub sandbox: &'a dyn Sandbox,
+    pub graph: &'a Graph,
+    pub step: &'a Step,
+    pub inputs: Inputs,
+    pub made_from: Key,
+}
+
+impl Execution<'_> {
+    pub fn run(&self) -> Result<Entry<Record>, SandboxError> {
+        for pause in 1..TRIES {
+            match self.run_once() {
+                Err(error @ (SandboxError::Engine { .. } | SandboxError::Vanished(_))) => {
+                    tracing::warn!("trying {} again: {}", self.step.label(), crate::fault::with_causes(&error));
+                    self.host.wait(async { tokio::time::sleep(std::time::Duration::from_secs(pause.into())).await })?;
+                }
+                done => return done,
+            }
+        }
+        self.run_once()
+    }
+
+    fn run_once(&self) -> Result<Entry<Record>, SandboxError> {
+        let (step, store) = (self.step, &self.host.store);
+        let container = step.job.container(step, &self.inputs);
+        let draft = store.draft()?;
+        let mut log = CappedLog::new(step.limits.log);
+        let mut reader = step.job.reader(step, &self.inputs);
+        let exit = self.sandbox.run(self.host, &container, &draft.data(), &mut |bytes| {
+            log.push(bytes);
+            reader.feed(bytes);
+        })?;
+
+        let mut finding = reader.conclude(&exit, &draft.data())?;
+        let header = format!("pkgeval: {} on {}\n", step.title(), step.variant);
+        fs::write(draft.log(), [header.as_bytes(), &log.finish(), footer(&finding.outcome, &exit).as_bytes()].concat())?;
+        if let Some(inherited) = self.inherited_failure(&finding.outcome) {
+            finding.outcome = inherited;
+        }
+        if !step.produces() {
+            finding.outputs.clear();
+            remove_tree(&draft.data())?;
+        }
+        draft.set_container(&container)?;
+        Ok(store.publish(Shelf::Steps, step.key, draft, Record { finding, usage: exit.usage, made_from: self.made_from })?)
+    }
+
+    /// A step is tried although something that it may not load has failed. If it then fails in the
+    /// same way, or inside that very package, it did load it after all.
+    fn inherited_failure(&self, outcome: &Outcome) -> Option<Outcome> {
+        let own = outcome.failure()?;
+        self.inputs.iter().find_map(|(&need, entry)| {
+            let (subject, outcome) = (&self.graph[need].subject, &entry.record.finding.outcome);
+            let theirs = outcome.failure()?;
+            let is_same = own.signature == theirs.signature || own.thrown_in.as_ref() == Some(subject);
+            is_same.then(|| passed_on(outcome, subject, &self.step.subject))
+        })
+    }
+}
+
+/// Puts the evidence that is not in the output into the log, so that the log explains itself.
+fn footer(outcome: &Outcome, exit: &Exit) -> String {
+    let Some(failure) = outcome.failure() else { return format!("pkgeval: {}\n", outcome.status()) };
+    let phase = failure.phase.map(|phase| format!(" in phase {phase}")).unwrap_or_default();
+    format!("pkgeval: {} ({}){phase}, exit code {}\n", outcome.status(), failure.reason, exit.ending.exit_code)
+}

@@ -1,0 +1,16 @@
+//! Runs a graph's steps within the machine's cores and memory, and reuses what the store has.
+//!
+//! The dispatcher owns all state. Workers only run one container each and send back its end.
+
+mod costs;
+mod dispatch;
+mod execute;
+mod ledger;
+mod log;
+#[cfg(test)]
+mod tests;
+
+pub use costs::Costs;
+pub use dispatch::Scheduler;
+pub use ledger::{Ended, Ledger};
+pub use log::CappedLog;

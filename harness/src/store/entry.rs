@@ -1,0 +1,197 @@
+//! Finding and publishing entries.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use fs_err as fs;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter};
+
+use super::{Access, Scratch, Store, lock, touch};
+use crate::model::Key;
+
+/// The kinds of entry, which `gc` counts apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Shelf {
+    Toolchains,
+    /// Registries, package sources and artifacts.
+    Downloads,
+    Steps,
+    /// Answers that cost a container or a download to get.
+    Notes,
+}
+
+#[derive(Debug)]
+pub struct Entry<T> {
+    /// Tells this entry from one that was made again under the same key.
+    pub id: Key,
+    pub created: SystemTime,
+    pub record: T,
+    folder: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<T> {
+    id: Key,
+    /// In seconds since 1970.
+    created: u64,
+    record: T,
+}
+
+const RECORD: &str = "record.json";
+const DATA: &str = "data";
+const LOG: &str = "log";
+const CONTAINER: &str = "container.json.gz";
+
+impl<T> Entry<T> {
+    fn new(envelope: Envelope<T>, folder: PathBuf) -> Self {
+        let created = SystemTime::UNIX_EPOCH + Duration::from_secs(envelope.created);
+        Self { id: envelope.id, created, record: envelope.record, folder }
+    }
+
+    pub fn data(&self) -> PathBuf {
+        self.folder.join(DATA)
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.folder.join(LOG)
+    }
+
+    /// The description of the container that made this entry.
+    pub fn container<C: DeserializeOwned>(&self) -> io::Result<C> {
+        let packed = flate2::read::GzDecoder::new(fs::File::open(self.folder.join(CONTAINER))?);
+        Ok(serde_json::from_reader(io::BufReader::new(packed))?)
+    }
+}
+
+/// An entry in the making, which nobody else can see. Its `data` folder is not made for it.
+pub struct Draft(Scratch);
+
+impl Draft {
+    pub fn data(&self) -> PathBuf {
+        self.0.path().join(DATA)
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.0.path().join(LOG)
+    }
+
+    pub fn set_container(&self, container: &impl Serialize) -> io::Result<()> {
+        use io::Write;
+        let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        packed.write_all(&serde_json::to_vec(container)?)?;
+        fs::write(self.0.path().join(CONTAINER), packed.finish()?)
+    }
+}
+
+impl Store {
+    pub fn draft(&self) -> io::Result<Draft> {
+        self.scratch().map(Draft)
+    }
+
+    pub fn find<T: DeserializeOwned>(&self, shelf: Shelf, key: Key) -> io::Result<Option<Entry<T>>> {
+        self.find_where(shelf, key, |_| true)
+    }
+
+    /// The newest entry under `key` that `accept`s. It is safe from `gc` until this process ends.
+    pub fn find_where<T: DeserializeOwned>(
+        &self,
+        shelf: Shelf,
+        key: Key,
+        accept: impl Fn(&T) -> bool,
+    ) -> io::Result<Option<Entry<T>>> {
+        let slot = self.slot(shelf, key);
+        for generation in generations(&slot)? {
+            let folder = slot.join(generation.to_string());
+            let _guard = lock(&self.root.join("gc.lock"), Access::Shared)?;
+            // A record that a power cut left unreadable is as good as absent: it is made again.
+            let envelope = std::fs::read(folder.join(RECORD)).ok().and_then(|json| serde_json::from_slice(&json).ok());
+            if let Some(envelope) = envelope.filter(|envelope: &Envelope<T>| accept(&envelope.record)) {
+                touch(&folder)?;
+                return Ok(Some(Entry::new(envelope, folder)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Adds `draft` as the newest entry under `key`.
+    pub fn publish<T: Serialize>(&self, shelf: Shelf, key: Key, draft: Draft, record: T) -> io::Result<Entry<T>> {
+        let created = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs());
+        let envelope = Envelope { id: Key::random(), created, record };
+        fs::write(draft.0.path().join(RECORD), serde_json::to_vec(&envelope)?)?;
+        let slot = self.slot(shelf, key);
+        let _guard = lock(&self.root.join("gc.lock"), Access::Shared)?;
+        fs::create_dir_all(&slot)?;
+        loop {
+            let newest = generations(&slot)?.first().copied().unwrap_or(0);
+            let folder = slot.join((newest + 1).to_string());
+            match fs::rename(draft.0.path(), &folder) {
+                Ok(()) => return Ok(Entry::new(envelope, folder)),
+                // Another process took this generation in the meantime.
+                Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// The entry under `key`, which `make` fills if there is none.
+    pub fn find_or_make<T: Serialize + DeserializeOwned, E: From<io::Error>>(
+        &self,
+        shelf: Shelf,
+        key: Key,
+        make: impl FnOnce(&Draft) -> Result<T, E>,
+    ) -> Result<Entry<T>, E> {
+        if let Some(entry) = self.find(shelf, key)? {
+            return Ok(entry);
+        }
+        let draft = self.draft()?;
+        let record = make(&draft)?;
+        match self.find(shelf, key)? {
+            Some(first) => Ok(first),
+            None => Ok(self.publish(shelf, key, draft, record)?),
+        }
+    }
+
+    /// Whether `path` exists. If it lies in an entry, that is safe from `gc` from now on.
+    pub fn hold(&self, path: &Path) -> io::Result<bool> {
+        let _guard = lock(&self.root.join("gc.lock"), Access::Shared)?;
+        let entries = self.root.join("entries");
+        if let Some(entry) = path.ancestors().find(|folder| folder.ancestors().nth(3) == Some(&entries)).filter(|_| path.exists()) {
+            touch(entry)?;
+        }
+        Ok(path.exists())
+    }
+
+    /// Every key on a shelf, for a caller that would otherwise ask about thousands.
+    pub fn keys(&self, shelf: Shelf) -> io::Result<HashSet<Key>> {
+        Ok(numbered(&self.shelf(shelf))?.into_iter().collect())
+    }
+
+    pub(super) fn shelf(&self, shelf: Shelf) -> PathBuf {
+        self.root.join("entries").join(shelf.to_string())
+    }
+
+    pub(super) fn slot(&self, shelf: Shelf, key: Key) -> PathBuf {
+        self.shelf(shelf).join(key.to_string())
+    }
+}
+
+/// Newest first.
+pub(super) fn generations(slot: &Path) -> io::Result<Vec<u32>> {
+    let mut generations: Vec<u32> = numbered(slot)?;
+    generations.sort_unstable_by(|a, b| b.cmp(a));
+    Ok(generations)
+}
+
+/// The names in `folder` that parse, and none if it is absent.
+pub(super) fn numbered<N: std::str::FromStr>(folder: &Path) -> io::Result<Vec<N>> {
+    match std::fs::read_dir(folder) {
+        Ok(children) => Ok(children.filter_map(|child| child.ok()?.file_name().to_str()?.parse().ok()).collect()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        Err(error) => Err(error),
+    }
+}

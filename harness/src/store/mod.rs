@@ -1,0 +1,182 @@
+//! The only code that knows how finished work lies on the disk.
+//!
+//! ```text
+//! format                                the layout's version
+//! entries/SHELF/KEY/GENERATION/         record.json, and perhaps data/, log and container.json.gz
+//! work/LEASE/                           the unfinished files of one running process
+//! caches/NAME/                          what other tools keep between calls: git, conda, ccache
+//! history.json                          how long each step took, and its memory
+//! ```
+//!
+//! An entry appears by one rename and never changes. Running a step afresh adds a generation, so
+//! that another process can go on reading the old one.
+
+mod entry;
+mod gc;
+mod history;
+mod lease;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use fs_err as fs;
+
+pub use entry::{Draft, Entry, Shelf};
+pub use history::{Cost, History};
+use lease::Lease;
+
+const FORMAT: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("this user has no cache folder; set PKGEVAL_STORE to a folder for the store")]
+    Nowhere,
+    #[error("the store {} has format {found}, and this pkgeval reads format {FORMAT}; upgrade pkgeval, or set PKGEVAL_STORE to another folder", .root.display())]
+    Format { root: PathBuf, found: String },
+    #[error("cannot use the store; PKGEVAL_STORE moves it")]
+    Io(#[from] io::Error),
+}
+
+pub struct Store {
+    root: PathBuf,
+    lease: Lease,
+}
+
+impl Store {
+    /// Opens the store that `PKGEVAL_STORE` names, or the one in the user's cache folder.
+    pub fn open_default() -> Result<Self, StoreError> {
+        let named = std::env::var_os("PKGEVAL_STORE").filter(|path| !path.is_empty()).map(PathBuf::from);
+        Self::open(&named.or_else(|| Some(dirs::cache_dir()?.join("pkgeval"))).ok_or(StoreError::Nowhere)?)
+    }
+
+    pub fn open(root: &Path) -> Result<Self, StoreError> {
+        fs::create_dir_all(root)?;
+        let root = fs::canonicalize(root)?;
+        let _guard = lock(&root.join("gc.lock"), Access::Exclusive)?;
+        let format = root.join("format");
+        if !format.exists() {
+            fs::write(&format, format!("{FORMAT}\n"))?;
+        }
+        let found = fs::read_to_string(&format)?.trim().to_owned();
+        if found.parse() != Ok(FORMAT) {
+            return Err(StoreError::Format { root, found });
+        }
+        let lease = Lease::take(&root.join("work"))?;
+        Ok(Self { root, lease })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Names this process among those that use the store.
+    pub fn lease_id(&self) -> String {
+        self.lease.id.to_string()
+    }
+
+    /// Whether the process that held this lease is gone.
+    pub fn has_lapsed(&self, lease_id: &str) -> bool {
+        lease_id.parse().is_ok_and(|id| lease::held_since(&self.root.join("work"), id).is_none())
+    }
+
+    /// An empty folder on the store's file system, removed when it is dropped.
+    pub fn scratch(&self) -> io::Result<Scratch> {
+        let scratch = self.scratch_path();
+        fs::create_dir(scratch.path())?;
+        Ok(scratch)
+    }
+
+    /// As [`Self::scratch`], for a caller that makes the folder itself, if it needs it at all.
+    pub fn scratch_path(&self) -> Scratch {
+        Scratch(self.lease.unused_path())
+    }
+
+    /// A folder that another tool may keep things in. `gc` empties it only while nothing runs.
+    pub fn cache(&self, name: &str) -> io::Result<PathBuf> {
+        let folder = self.root.join("caches").join(name);
+        fs::create_dir_all(&folder)?;
+        touch(&folder)?;
+        Ok(folder)
+    }
+
+    /// Waits until no other process or thread holds the lock `name`, and holds it until the result
+    /// is dropped.
+    pub fn exclusive(&self, name: &str) -> io::Result<std::fs::File> {
+        let folder = self.root.join("locks");
+        fs::create_dir_all(&folder)?;
+        lock(&folder.join(name), Access::Exclusive)
+    }
+}
+
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // What stays goes with the lease, or at the next `gc`.
+        let _ = remove_tree(&self.0);
+    }
+}
+
+enum Access {
+    Shared,
+    Exclusive,
+}
+
+fn lock(path: &Path, access: Access) -> io::Result<std::fs::File> {
+    let file = fs::OpenOptions::new().create(true).truncate(false).read(true).write(true).open(path)?.into_parts().0;
+    match access {
+        Access::Shared => file.lock_shared()?,
+        Access::Exclusive => file.lock()?,
+    }
+    Ok(file)
+}
+
+/// Marks a folder as used now, by the file system's clock, which also dates the leases.
+fn touch(folder: &Path) -> io::Result<()> {
+    use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
+    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+    Ok(utimensat(CWD, folder, &Timestamps { last_access: now, last_modification: now }, AtFlags::empty())?)
+}
+
+/// Removes a folder, if there is one, even where a package has taken away the right to.
+pub fn remove_tree(folder: &Path) -> io::Result<()> {
+    match std::fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            open_up(folder)?;
+            fs::remove_dir_all(folder)
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        done => done,
+    }
+}
+
+/// Lets everybody read all below `path`, and its owner change every folder. Follows no link.
+pub fn open_up(path: &Path) -> io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let mut pending = vec![path.to_owned()];
+    while let Some(path) = pending.pop() {
+        let metadata = fs::symlink_metadata(&path)?;
+        let mode = metadata.permissions().mode() & 0o7777;
+        let wanted = match metadata.is_dir() || mode & 0o100 != 0 {
+            true => 0o755,
+            false => 0o644,
+        };
+        if !metadata.is_symlink() && mode != wanted {
+            fs::set_permissions(&path, PermissionsExt::from_mode(wanted))?;
+        }
+        if metadata.is_dir() {
+            for child in fs::read_dir(&path)? {
+                pending.push(child?.path());
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,210 @@
+//! Builds a compiler from a git repository, in a container, once for each tree and recipe.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, Write};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use fs_err as fs;
+use regex::Regex;
+
+use super::{Halt, PREFIX, Provider, Unpacked};
+use crate::config::{GitSource, Location, Variant};
+use crate::host::Event;
+use crate::host::git::Repository;
+use crate::host::tree::{self, TreeHash};
+use crate::model::{Key, Limits, Stop, printable};
+use crate::sandbox::{Container, Exit, Input, Purpose, Sandbox};
+use crate::store::{Draft, Scratch, Shelf, open_up};
+
+/// A folder that lasts from one build to the next.
+pub const BUILD_CACHE: &str = "/cache";
+/// The same for every build, which the compiler cache relies on.
+const SOURCE: &str = "/build/source";
+
+/// How to turn the source in the working directory into an installation in `$PKGEVAL_PREFIX`.
+#[derive(serde::Serialize)]
+pub struct BuildScript {
+    pub command: Vec<String>,
+    /// By their path in the container.
+    pub files: BTreeMap<String, String>,
+}
+
+pub struct Checkout {
+    git: GitSource,
+    files: Scratch,
+    tree: TreeHash,
+    /// Ends in `+dirty` if the working tree differs from it.
+    commit: Option<String>,
+    stamp: Vec<(String, String)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the build of variant `{variant}` {ending}:\n\n{excerpt}\n\nIts whole log is {}", .log.display())]
+struct BuildError {
+    variant: String,
+    ending: String,
+    excerpt: String,
+    log: PathBuf,
+}
+
+impl Provider<'_> {
+    pub(super) fn check_out(&self, variant: &Variant, git: &GitSource) -> Result<Checkout, Halt> {
+        let files = self.host.store.scratch_path();
+        let (repository, commit) = match &git.repository {
+            Location::Url(url) => {
+                let mirror = Repository::mirror(self.host, url)?;
+                let commit = self.fetch_commit(&mirror, git)?;
+                (mirror, commit)
+            }
+            Location::Local(folder) => {
+                let checkout = Repository::checkout(self.host, folder);
+                if !checkout.text(&["rev-parse", "--show-cdup"]).is_ok_and(|way_up| way_up.is_empty()) {
+                    return Err(variant.source.mistake(format!("{} is not the top of a git checkout", folder.display())).into());
+                }
+                let commit = checkout.resolve(git.rev.as_deref().unwrap_or("HEAD"), "commit")?;
+                (checkout, commit)
+            }
+        };
+        let mut shown = commit.clone();
+        match (&commit, &git.rev, &git.repository) {
+            (_, None, Location::Local(_)) => {
+                repository.export_working_tree(files.path())?;
+                if !repository.text(&["status", "--porcelain"])?.is_empty() {
+                    shown = shown.map(|commit| format!("{commit}+dirty"));
+                }
+            }
+            (Some(commit), _, _) => repository.export(commit, files.path())?,
+            (None, rev, _) => {
+                let rev = rev.as_deref().unwrap_or("HEAD");
+                let names = repository.text(&["for-each-ref", "--format=%(refname:short)"])?;
+                let mistake = variant.source.mistake(format!("{} has no branch, tag or commit `{rev}`", git.repository));
+                return Err(mistake.suggest(rev, names.lines()).into());
+            }
+        }
+        let stamp = commit.map(|commit| self.compiler.build_stamp(&repository, &commit)).transpose()?.unwrap_or_default();
+        Ok(Checkout { git: git.clone(), tree: TreeHash::of(files.path(), &tree::nothing)?, files, commit: shown, stamp })
+    }
+
+    fn fetch_commit(&self, mirror: &Repository<'_>, git: &GitSource) -> Result<Option<String>, Halt> {
+        let rev = git.rev.as_deref().unwrap_or("HEAD");
+        // A tag or a commit does not move, so one that is here already needs no network.
+        let is_commit = rev.len() >= 7 && rev.chars().all(|digit| digit.is_ascii_hexdigit());
+        let fixed = if is_commit { rev.to_owned() } else { format!("refs/tags/{rev}") };
+        if let Some(commit) = mirror.resolve(&fixed, "commit")? {
+            return Ok(Some(commit));
+        }
+        self.unless_dry()?;
+        self.host.announce(&format!("Fetching {}", git.repository));
+        mirror.fetch_branches_and_tags()?;
+        let is_special = rev == "HEAD" || rev.trim_start_matches("refs/").starts_with("pull/");
+        if let Some(commit) = mirror.resolve(rev, "commit")?.filter(|_| !is_special) {
+            return Ok(Some(commit));
+        }
+        // A pull request, or a commit on no branch, comes only when it is asked for by name. The
+        // origin has just answered, so a refusal means that it has no such thing.
+        match mirror.fetch(&[], &[&format!("{rev}:refs/pkgeval/wanted")]) {
+            Ok(()) => Ok(mirror.resolve("refs/pkgeval/wanted", "commit")?),
+            Err(_) => Ok(self.host.check_interrupt().map(|()| None)?),
+        }
+    }
+
+    pub(super) fn build(&self, variant: &Variant, checkout: Checkout) -> Result<Unpacked, Halt> {
+        let (store, git) = (&self.host.store, &checkout.git);
+        let image = self.image(Purpose::Build, git.builder.as_deref())?;
+        let script = self.compiler.build_script(variant, git);
+        let mut id = Key::of("build").with(&checkout.tree).with(&image).with(&script);
+        for (target, host) in &git.buildmounts {
+            id = id.with(target).with(&tree::content_id(store, host)?);
+        }
+        let id = id.finish();
+
+        let entry = self.once(Shelf::Toolchains, id, |draft| {
+            let machine = self.docker.capacity();
+            let cpus = self.host.jobs.unwrap_or(machine.cores) as u32;
+            let limits = Limits { time: git.buildtime, idle: git.buildtime, memory: machine.memory, processes: 32_768, cpus, network: true, ..Limits::default() };
+            let mut container = Container::new(&image, limits, &script.command);
+            container.workdir = SOURCE.to_owned();
+            container.env.extend(checkout.stamp.iter().cloned());
+            container.set_env("PKGEVAL_PREFIX", PREFIX);
+            container.set_env("PKGEVAL_JOBS", cpus.to_string());
+            container.inputs.extend([
+                Input::Copy { host: checkout.files.path().to_owned(), target: SOURCE.to_owned() },
+                Input::Folder { target: PREFIX.to_owned() },
+                Input::Writable { host: store.cache("build")?, target: BUILD_CACHE.to_owned() },
+            ]);
+            script.files.iter().for_each(|(target, text)| container.add_text(target, text));
+            git.buildmounts.iter().for_each(|(target, host)| container.add_read_only(target, host));
+            container.outputs.push((PREFIX.to_owned(), "prefix".to_owned()));
+            self.run_build(variant, &container, draft)
+        })?;
+        Ok(Unpacked { id, folder: entry.data().join("prefix"), commit: checkout.commit, build_log: Some(entry.log()) })
+    }
+
+    fn run_build(&self, variant: &Variant, container: &Container, draft: &Draft) -> Result<(), Halt> {
+        // The log is written where it can be followed meanwhile, and found after a failure.
+        let log = self.host.store.cache("build-logs")?.join(format!("{}.log", Key::random()));
+        self.host.announce(&format!("Building the compiler of {}; its log is {}", variant.name, log.display()));
+        let mut file = fs::File::create(&log)?;
+        let mut written = Ok(());
+        let exit = self.docker.run(self.host, container, &draft.data(), &mut |bytes| {
+            if written.is_ok() {
+                written = file.write_all(bytes);
+            }
+            if let Some(line) = String::from_utf8_lossy(bytes).lines().rfind(|line| !line.trim().is_empty()) {
+                self.host.tell(Event::Detail(line));
+            }
+        })?;
+        written?;
+
+        let prefix = draft.data().join("prefix");
+        let has_compiler = self.compiler.program(&prefix).is_some();
+        if let Some(ending) = failure(&exit, container, has_compiler) {
+            let excerpt = excerpt(&log, exit.ending.stopped.is_none() && exit.ending.exit_code != 0)?;
+            return Err(BuildError { variant: variant.name.clone(), ending, excerpt, log }.into());
+        }
+        open_up(&prefix)?;
+        Ok(fs::rename(log, draft.log())?)
+    }
+}
+
+fn failure(exit: &Exit, container: &Container, has_compiler: bool) -> Option<String> {
+    Some(match (exit.ending.stopped, exit.ending.exit_code) {
+        (Some(Stop::TimeLimit | Stop::Idle), _) => {
+            format!("reached its time limit of {} (`buildtime`)", humantime::format_duration(container.limits.time))
+        }
+        (None, 0) if has_compiler => return None,
+        (None, 0) => "left no compiler in $PKGEVAL_PREFIX".to_owned(),
+        (None, _) if exit.ending.out_of_memory => "ran out of memory; try fewer --jobs".to_owned(),
+        (None, code) => format!("failed with exit code {code}"),
+    })
+}
+
+/// A parallel `make` goes on for long after its first error, and then ends with only its echoes.
+static REAL_ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    let forms = r"(^|[: ])(fatal |Fatal )?(error|ERROR|Error)(\[\w+\])?: |CMake Error|undefined reference|Assertion .* failed|command not found|curl: \(\d+\)|\*\*\* .*(Error \d+|Stop\.)$";
+    Regex::new(forms).expect("the pattern is valid")
+});
+
+/// The first real error with the lines after it, or else the log's end.
+fn excerpt(log: &Path, seek_error: bool) -> io::Result<String> {
+    const LINES: usize = 8;
+    let mut kept = std::collections::VecDeque::new();
+    let mut found = false;
+    for line in io::BufReader::new(fs::File::open(log)?).split(b'\n') {
+        let line = printable(String::from_utf8_lossy(&line?).trim_end());
+        if seek_error && !found && REAL_ERROR.is_match(&line) {
+            found = true;
+            // What `make` complains of has usually spoken just before.
+            kept.drain(..kept.len().saturating_sub(if line.contains("***") { 3 } else { 0 }));
+        }
+        if kept.len() == LINES {
+            if found {
+                break;
+            }
+            kept.pop_front();
+        }
+        kept.push_back(format!("    {line:.300}"));
+    }
+    Ok(Vec::from(kept).join("\n"))
+}
