@@ -8,7 +8,11 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 /// Tells a compiler developer what a change does to everybody else's code
 #[derive(Parser)]
-#[command(name = "pkgeval", version, after_help = "Exit codes: 0 no regression, 1 a regression, 2 bad usage or configuration, 3 the harness failed or the run is incomplete, 130 interrupted.\nPKGEVAL_STORE moves the store from the user's cache folder.")]
+#[command(
+    name = "pkgeval",
+    version,
+    after_help = "Exit codes: 0 no regression, 1 a regression, 2 bad usage or configuration, 3 the harness failed or the run is incomplete, 130 interrupted.\nPKGEVAL_STORE moves the store from the user's cache folder."
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,

@@ -26,10 +26,13 @@ fn render(mistake: &Mistake) -> String {
         let help = mistake.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
         return format!("error: {}{help}", mistake.message);
     };
-    let mut diagnostic = MietteDiagnostic::new(&mistake.message).with_label(LabeledSpan::new_primary_with_span(None, place.span.clone()));
+    let mut diagnostic = MietteDiagnostic::new(&mistake.message)
+        .with_label(LabeledSpan::new_primary_with_span(None, place.span.clone()));
     diagnostic.help.clone_from(&mistake.help);
-    let report = Report::new(diagnostic).with_source_code(NamedSource::new(place.file.path.display().to_string(), place.file.text.clone()));
-    let theme = if std::io::stderr().is_terminal() { GraphicalTheme::default() } else { GraphicalTheme::unicode_nocolor() };
+    let report = Report::new(diagnostic)
+        .with_source_code(NamedSource::new(place.file.path.display().to_string(), place.file.text.clone()));
+    let theme =
+        if std::io::stderr().is_terminal() { GraphicalTheme::default() } else { GraphicalTheme::unicode_nocolor() };
     let mut text = String::new();
     match GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).render_report(&mut text, report.as_ref()) {
         Ok(()) => text,

@@ -39,28 +39,46 @@ fn store(host: &Host) -> Result<Check, Fault> {
     let disk = rustix::fs::statvfs(host.store.root())?;
     let free = ByteSize(disk.f_bavail * disk.f_frsize);
     let text = format!("the store is {}, with {free} free", host.store.root().display());
-    Ok(if free < LEAST_DISK { Check::Note(text + "; `pkgeval gc` makes room, and PKGEVAL_STORE moves it") } else { Check::Good(text) })
+    Ok(if free < LEAST_DISK {
+        Check::Note(text + "; `pkgeval gc` makes room, and PKGEVAL_STORE moves it")
+    } else {
+        Check::Good(text)
+    })
 }
 
 fn git() -> Check {
     match std::process::Command::new("git").arg("--version").output() {
         Ok(output) => Check::Good(String::from_utf8_lossy(&output.stdout).trim().to_owned()),
-        Err(_) => Check::Note("there is no `git`, which only `git` variants and registries or packages from a repository need".to_owned()),
+        Err(_) => Check::Note(
+            "there is no `git`, which only `git` variants and registries or packages from a repository need".to_owned(),
+        ),
     }
 }
 
 fn engine(host: &Host, docker: &Docker) -> Result<Vec<Check>, Fault> {
     let machine = docker.capacity();
-    let mut checks = vec![Check::Good(format!("{}, with {} and {} of memory", docker.describe(), counted(machine.cores, "core"), ByteSize(machine.memory)))];
-    checks.extend(docker.unenforced_limits().into_iter().map(|limit| Check::Bad(format!("the engine cannot enforce the limit on {limit}; enable that cgroup controller"))));
+    let mut checks = vec![Check::Good(format!(
+        "{}, with {} and {} of memory",
+        docker.describe(),
+        counted(machine.cores, "core"),
+        ByteSize(machine.memory)
+    ))];
+    checks.extend(docker.unenforced_limits().into_iter().map(|limit| {
+        Check::Bad(format!("the engine cannot enforce the limit on {limit}; enable that cgroup controller"))
+    }));
     let Some(image) = docker.find_image(host, Purpose::Run, None)? else {
         checks.push(Check::Note(format!("the first run will build the image {}", Purpose::Run.tag())));
         return Ok(checks);
     };
     let container = Container::new(&image, Limits::default(), ["sh", "-c", "echo seen=true >\"$PKGEVAL_REPORT\""]);
     checks.push(match docker.run(host, &container, host.store.scratch_path().path(), &mut |_| {}) {
-        Ok(exit) if exit.facts.contains_key("seen") => Check::Good(format!("a container of {} runs, and shares files with the store", Purpose::Run.tag())),
-        Ok(_) => Check::Bad("a container cannot write to the store; is the engine on this machine, and allowed to mount that folder?".to_owned()),
+        Ok(exit) if exit.facts.contains_key("seen") => {
+            Check::Good(format!("a container of {} runs, and shares files with the store", Purpose::Run.tag()))
+        }
+        Ok(_) => Check::Bad(
+            "a container cannot write to the store; is the engine on this machine, and allowed to mount that folder?"
+                .to_owned(),
+        ),
         Err(error) => Check::Bad(Fault::from(error).describe()),
     });
     Ok(checks)

@@ -22,7 +22,9 @@ pub fn init(arguments: &Init) -> Result<u8, Fault> {
     let missing = companions.filter(|(path, text)| std::fs::read_to_string(path).ok().as_deref() != Some(text));
     let files: Vec<_> = std::iter::once((config.clone(), text)).chain(missing).collect();
     if let Some((path, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
-        return Err(Mistake::new(format!("{} exists already", path.display())).help("name a file in another folder with --config").into());
+        return Err(Mistake::new(format!("{} exists already", path.display()))
+            .help("name a file in another folder with --config")
+            .into());
     }
     for (path, text) in &files {
         fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;

@@ -38,7 +38,8 @@ mod code {
 pub fn main() -> ExitCode {
     // Libraries log request bodies, environments included, so theirs are off unless asked for.
     let filter = EnvFilter::try_from_env("PKGEVAL_LOG").unwrap_or_else(|_| EnvFilter::new("pkgeval=warn"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
+    let log =
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
     // A program that embeds us may have a subscriber of its own.
     let _ = log.try_init();
     ExitCode::from(dispatch(Cli::parse().command).unwrap_or_else(|fault| diagnostic::show(&fault)))
@@ -67,7 +68,12 @@ fn dispatch(command: Command) -> Result<u8, Fault> {
 fn gc(max_size: ByteSize, dry_run: bool) -> Result<u8, Fault> {
     let collection = Store::open_default()?.collect(max_size.as_u64(), dry_run)?;
     let verb = if dry_run { "Would remove" } else { "Removed" };
-    print(&format!("{verb} {} of {}; {} left.\n", counted(collection.removed, "item"), ByteSize(collection.freed), ByteSize(collection.left)))?;
+    print(&format!(
+        "{verb} {} of {}; {} left.\n",
+        counted(collection.removed, "item"),
+        ByteSize(collection.freed),
+        ByteSize(collection.left)
+    ))?;
     if collection.in_use > 0 {
         print(&format!("Kept {} that a running evaluation may be using.\n", counted(collection.in_use, "item")))?;
     }

@@ -27,15 +27,22 @@ struct State {
 
 impl Progress {
     pub fn new() -> Self {
-        let on_terminal = std::io::stderr().is_terminal() && std::env::var_os("CI").is_none() && std::env::var("TERM").is_ok_and(|name| name != "dumb");
-        Self { on_terminal, state: Mutex::new(State { bar: None, running: Vec::new(), failed: 0, last_line: Instant::now() }) }
+        let on_terminal = std::io::stderr().is_terminal()
+            && std::env::var_os("CI").is_none()
+            && std::env::var("TERM").is_ok_and(|name| name != "dumb");
+        Self {
+            on_terminal,
+            state: Mutex::new(State { bar: None, running: Vec::new(), failed: 0, last_line: Instant::now() }),
+        }
     }
 
     fn begin(&self, state: &mut State, line: &str, bar: impl FnOnce() -> ProgressBar, template: &str) {
         state.clear();
         state.line(line);
         if self.on_terminal {
-            let bar = bar().with_style(ProgressStyle::with_template(template).expect("the template is valid").progress_chars("━╸─"));
+            let bar = bar().with_style(
+                ProgressStyle::with_template(template).expect("the template is valid").progress_chars("━╸─"),
+            );
             bar.enable_steady_tick(Duration::from_millis(200));
             state.bar = Some(bar);
         }
@@ -68,7 +75,9 @@ impl Listener for Progress {
     fn on(&self, event: Event<'_>) {
         let state = &mut *self.state.lock().expect("no thread panics with the lock");
         match event {
-            Event::Activity(activity) => self.begin(state, activity, ProgressBar::new_spinner, "{spinner} {elapsed} {wide_msg:.dim}"),
+            Event::Activity(activity) => {
+                self.begin(state, activity, ProgressBar::new_spinner, "{spinner} {elapsed} {wide_msg:.dim}")
+            }
             Event::Detail(line) if self.on_terminal => state.show(line),
             Event::Detail(line) if state.last_line.elapsed() >= HEARTBEAT => state.line(&format!("  {line:.200}")),
             Event::Detail(_) => {}
@@ -76,7 +85,12 @@ impl Listener for Progress {
             Event::Batch { title, steps, reused } => {
                 (state.running, state.failed) = (Vec::new(), 0);
                 let line = format!("{title}: {} to run, {reused} stored", counted(steps, "step"));
-                self.begin(state, &line, || ProgressBar::new(steps as u64), "{bar:30.cyan} {pos}/{len} {elapsed}{prefix}\n{wide_msg:.dim}");
+                self.begin(
+                    state,
+                    &line,
+                    || ProgressBar::new(steps as u64),
+                    "{bar:30.cyan} {pos}/{len} {elapsed}{prefix}\n{wide_msg:.dim}",
+                );
             }
             Event::StepStarted { label } => {
                 state.running.push(label.to_owned());
@@ -85,7 +99,8 @@ impl Listener for Progress {
             Event::StepEnded { label, outcome, seconds, done, steps, seconds_left } => {
                 state.running.retain(|running| running != label);
                 state.failed += usize::from(outcome.status() != Status::Pass);
-                let left = if done < steps { format!(", about {} left", duration(seconds_left)) } else { String::new() };
+                let left =
+                    if done < steps { format!(", about {} left", duration(seconds_left)) } else { String::new() };
                 let took = seconds.map(|seconds| format!(" in {}", duration(seconds))).unwrap_or_default();
                 match &state.bar {
                     Some(bar) => {

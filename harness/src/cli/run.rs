@@ -42,7 +42,9 @@ pub fn build(arguments: &Build) -> Result<u8, Fault> {
     with_setup(&arguments.setup, |host| {
         let toolchains = evaluate::build(host, &config, &variants)?;
         host.tell(Event::Done);
-        print(&report::toolchains(&Vec::from_iter(toolchains.iter().zip(&variants).map(|(toolchain, variant)| toolchain.summary(variant)))))?;
+        print(&report::toolchains(&Vec::from_iter(
+            toolchains.iter().zip(&variants).map(|(toolchain, variant)| toolchain.summary(variant)),
+        )))?;
         Ok(code::NO_REGRESSION)
     })
 }
@@ -56,7 +58,8 @@ fn narrowed(setup: &Setup, narrowing: &Narrowing) -> Result<Option<Config>, Faul
     let mut config = Config::load(&setup.config)?;
     let (mut packages, mut probes) = (narrowing.package.clone(), narrowing.probe.clone());
     if let Some(earlier) = &narrowing.regressions_of {
-        for change in evaluate::load(earlier)?.changes.into_iter().filter(|change| change.verdict == Verdict::Regressed) {
+        for change in evaluate::load(earlier)?.changes.into_iter().filter(|change| change.verdict == Verdict::Regressed)
+        {
             if change.probe { &mut probes } else { &mut packages }.push(change.subject);
         }
     }
@@ -72,7 +75,12 @@ fn narrowed(setup: &Setup, narrowing: &Narrowing) -> Result<Option<Config>, Faul
 }
 
 fn default_folder(config: &Path) -> PathBuf {
-    let stem = format!("reports/{}-{}", config.file_stem().unwrap_or_default().display(), timestamp(SystemTime::now()).replace([':', '-'], ""));
-    let mut folders = (1..).map(|number| PathBuf::from(if number == 1 { stem.clone() } else { format!("{stem}-{number}") }));
+    let stem = format!(
+        "reports/{}-{}",
+        config.file_stem().unwrap_or_default().display(),
+        timestamp(SystemTime::now()).replace([':', '-'], "")
+    );
+    let mut folders =
+        (1..).map(|number| PathBuf::from(if number == 1 { stem.clone() } else { format!("{stem}-{number}") }));
     folders.find(|folder| !folder.exists()).unwrap_or_default()
 }

@@ -15,16 +15,22 @@ pub fn shell(arguments: &Shell) -> Result<u8, Fault> {
     let variant = finished::variant(&run, &arguments.run, arguments.variant.as_deref())?;
     let name = arguments.package.trim_end_matches(".jl");
     let seen = find(&run, name, variant, arguments.probe)?;
-    let ran_nowhere = || Mistake::new(format!("{name} ran in no container on {variant}; its status is `{}`", seen.outcome.status()));
+    let ran_nowhere =
+        || Mistake::new(format!("{name} ran in no container on {variant}; its status is `{}`", seen.outcome.status()));
     let key = seen.step.ok_or_else(ran_nowhere)?;
     let ecosystem = ecosystem::named(&Written::nowhere(run.ecosystem.clone()))?;
 
     with_host(None, |host| {
-        let gone = |what: &str| {
-            let mistake = Mistake::new(format!("{what} is no longer here, or this is another machine or store"));
-            Fault::from(mistake.help(format!("evaluate it again with `pkgeval run --config {} --package {name} --fresh`", run.config)))
-        };
-        let mut container: Container = host.store.find::<Record>(Shelf::Steps, key)?.ok_or_else(|| gone("that step"))?.container()?;
+        let gone =
+            |what: &str| {
+                let mistake = Mistake::new(format!("{what} is no longer here, or this is another machine or store"));
+                Fault::from(mistake.help(format!(
+                    "evaluate it again with `pkgeval run --config {} --package {name} --fresh`",
+                    run.config
+                )))
+            };
+        let mut container: Container =
+            host.store.find::<Record>(Shelf::Steps, key)?.ok_or_else(|| gone("that step"))?.container()?;
         for path in container.host_paths() {
             if !host.store.hold(path)? {
                 return Err(gone(&path.display().to_string()));
@@ -37,18 +43,26 @@ pub fn shell(arguments: &Shell) -> Result<u8, Fault> {
             say(&format!("{by} blocks packages on {variant}; this is where it failed."));
         }
         if arguments.command.is_empty() {
-            say("The compiler here has the step's arguments and environment, and `pkgeval-step` repeats the step. Nothing is kept.");
+            say(
+                "The compiler here has the step's arguments and environment, and `pkgeval-step` repeats the step. Nothing is kept.",
+            );
         }
         ecosystem.open_for_shell(&mut container, &arguments.command);
-        container.env.extend(std::env::var("TERM").ok().filter(|_| arguments.command.is_empty()).map(|name| ("TERM".to_owned(), name)));
+        container.env.extend(
+            std::env::var("TERM").ok().filter(|_| arguments.command.is_empty()).map(|name| ("TERM".to_owned(), name)),
+        );
         Ok(docker.interact(host, &container)? as u8)
     })
 }
 
 /// A dependency that was not selected has no row, but the packages that it blocks point at its step.
 fn find<'a>(run: &'a Run, name: &str, variant: &str, only_probes: bool) -> Result<&'a Observation, Mistake> {
-    let rows = || run.observations().filter(|(subject, seen)| seen.variant == variant && (subject.probe || !only_probes));
+    let rows =
+        || run.observations().filter(|(subject, seen)| seen.variant == variant && (subject.probe || !only_probes));
     let own = rows().find(|(subject, _)| subject.name == name);
-    let found = own.or_else(|| rows().find(|(_, seen)| matches!(&seen.outcome, Outcome::Blocked { by, .. } if by == name)));
-    found.map(|(_, seen)| seen).ok_or_else(|| Mistake::new(format!("the run has no `{name}`")).suggest(name, rows().map(|(subject, _)| subject.name)))
+    let found =
+        own.or_else(|| rows().find(|(_, seen)| matches!(&seen.outcome, Outcome::Blocked { by, .. } if by == name)));
+    found.map(|(_, seen)| seen).ok_or_else(|| {
+        Mistake::new(format!("the run has no `{name}`")).suggest(name, rows().map(|(subject, _)| subject.name))
+    })
 }

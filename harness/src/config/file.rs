@@ -42,7 +42,8 @@ impl File {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Fault> {
         toml::from_str(&self.source.text).map_err(|error| {
-            let message = error.message().replace("unknown field", "unknown key").replace("missing field", "missing key");
+            let message =
+                error.message().replace("unknown field", "unknown key").replace("missing field", "missing key");
             let message = message.replace("unknown variant", "unknown value");
             let mut mistake = Mistake::new(&message).at(error.span().map(|span| self.place(span)));
             // serde quotes what it got and then all that it would have accepted.
@@ -113,7 +114,8 @@ impl File {
 }
 
 pub fn read_text(path: &Path) -> Result<String, Mistake> {
-    let bytes = std::fs::read(path).map_err(|error| Mistake::new(format!("cannot read {}: {error}", path.display())))?;
+    let bytes =
+        std::fs::read(path).map_err(|error| Mistake::new(format!("cannot read {}: {error}", path.display())))?;
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
         (_, _, true) => Err(Mistake::new(format!("{} is not in UTF-8", path.display())).help("save it as UTF-8")),

@@ -72,7 +72,9 @@ impl TryFrom<toml::Value> for Time {
         let time = value.as_str().and_then(|text| humantime::parse_duration(text).ok());
         // The upper bound also catches `45M`, which means months.
         let sensible = time.filter(|time| !time.is_zero() && *time < Duration::from_hours(24 * 30));
-        sensible.map(Self).ok_or_else(|| format!("{value} is not a time under 30 days, such as \"90s\", \"45m\" or \"2h\""))
+        sensible
+            .map(Self)
+            .ok_or_else(|| format!("{value} is not a time under 30 days, such as \"90s\", \"45m\" or \"2h\""))
     }
 }
 

@@ -64,7 +64,9 @@ impl Config {
         let raw: Raw = file.parse()?;
         if raw.variant.is_empty() {
             let mistake = Mistake::new(format!("{} has no variant", path.display()));
-            return Err(mistake.help("add a [[variant]] with a name and a source, or start from `pkgeval init`").into());
+            return Err(mistake
+                .help("add a [[variant]] with a name and a source, or start from `pkgeval init`")
+                .into());
         }
         file.check_names("variant", raw.variant.iter().map(|variant| &variant.get_ref().name))?;
         file.check_names("probe", raw.probe.iter().map(|probe| &probe.name))?;

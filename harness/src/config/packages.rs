@@ -64,9 +64,10 @@ impl Raw {
         for pattern in &self.exclude {
             exclude.add(Glob::new(pattern.get_ref()).map_err(|error| file.mistake(pattern, error.to_string()))?);
         }
-        let paths = self.paths.iter().map(|path| {
-            Ok(Written { value: file.existing_folder(path)?, place: Some(file.place(path.span())) })
-        });
+        let paths = self
+            .paths
+            .iter()
+            .map(|path| Ok(Written { value: file.existing_folder(path)?, place: Some(file.place(path.span())) }));
         Ok(Packages {
             select: self.select.into_iter().map(|name| file.written(name)).collect(),
             paths: paths.collect::<Result<_, Fault>>()?,

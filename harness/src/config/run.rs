@@ -47,7 +47,8 @@ impl KnownFailure {
     /// it blocks, or the declared package passing after all.
     pub fn covers(&self, subject: &str, variant: &str, outcome: &Outcome) -> bool {
         let on_variant = self.variant.as_ref().is_none_or(|name| name == variant);
-        let same_reason = outcome.failure().is_none_or(|failure| self.reason.is_none_or(|reason| reason == failure.reason));
+        let same_reason =
+            outcome.failure().is_none_or(|failure| self.reason.is_none_or(|reason| reason == failure.reason));
         let about = match outcome {
             Outcome::Pass | Outcome::Failed(_) => subject == self.package,
             Outcome::Blocked { by, .. } => subject == self.package || *by == self.package,
@@ -69,7 +70,8 @@ pub struct RawKnown {
 impl RawKnown {
     pub fn validate(self, variants: &[Variant], file: &File) -> Result<KnownFailure, Fault> {
         let link = url::Url::parse(self.link.get_ref()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let link = link.ok_or_else(|| file.mistake(&self.link, "a known failure needs an http or https link to its report"))?;
+        let link =
+            link.ok_or_else(|| file.mistake(&self.link, "a known failure needs an http or https link to its report"))?;
         let names = || variants.iter().map(|variant| variant.name.as_str());
         if let Some(unknown) = self.variant.as_ref().filter(|wanted| !names().any(|name| name == wanted.get_ref())) {
             let mistake = file.mistake(unknown, format!("there is no variant `{}`", unknown.get_ref()));

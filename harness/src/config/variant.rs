@@ -110,7 +110,13 @@ const SOURCES: &str = "`release`, `conda`, `path`, `tarball` or `git`";
 
 pub fn validate(raw: Spanned<Raw>, image: Option<&String>, file: &File) -> Result<Variant, Fault> {
     let raw = raw.into_inner();
-    let sources = [("release", &raw.release), ("conda", &raw.conda), ("path", &raw.path), ("tarball", &raw.tarball), ("git", &raw.git)];
+    let sources = [
+        ("release", &raw.release),
+        ("conda", &raw.conda),
+        ("path", &raw.path),
+        ("tarball", &raw.tarball),
+        ("git", &raw.git),
+    ];
     let mut given = sources.into_iter().filter_map(|(key, text)| Some((key, text.as_ref()?)));
     let Some((key, text)) = given.next() else {
         let mistake = file.mistake(&raw.name, format!("variant `{}` has no source", raw.name.get_ref()));
@@ -161,7 +167,8 @@ impl Raw {
         ];
         for (key, span, sources) in keys {
             if let Some(span) = span.filter(|_| !sources.contains(&source)) {
-                let mistake = Mistake::new(format!("`{key}` does nothing for a `{source}` variant")).at(file.place(span));
+                let mistake =
+                    Mistake::new(format!("`{key}` does nothing for a `{source}` variant")).at(file.place(span));
                 return Err(mistake.help(format!("it goes with `{}`", sources.join("` or `"))).into());
             }
         }

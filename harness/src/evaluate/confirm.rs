@@ -40,13 +40,15 @@ impl Confirmer<'_, '_> {
         let mut causes = self.hearings(run, targets);
         self.hold(causes.iter_mut().flat_map(|cause| cause.iter_mut().take(WITNESSES)).collect())?;
         // Witnesses that do not all confirm a cause cannot speak for its other packages.
-        let is_confirmed = |hearing: &Hearing| hearing.trial.ruling().verdict == run.changes[hearing.changes[0]].verdict;
+        let is_confirmed =
+            |hearing: &Hearing| hearing.trial.ruling().verdict == run.changes[hearing.changes[0]].verdict;
         let doubted = causes.iter_mut().filter(|cause| !cause.iter().take(WITNESSES).all(is_confirmed));
         self.hold(doubted.flat_map(|cause| cause.iter_mut().skip(WITNESSES)).collect())?;
         self.debug(&mut causes)?;
 
         for cause in &causes {
-            let witnesses: Vec<_> = cause.iter().take(WITNESSES).map(|hearing| run.changes[hearing.changes[0]].subject.clone()).collect();
+            let witnesses: Vec<_> =
+                cause.iter().take(WITNESSES).map(|hearing| run.changes[hearing.changes[0]].subject.clone()).collect();
             for hearing in cause {
                 self.rule(run, hearing, &cause[0], &witnesses)?;
             }
@@ -57,26 +59,42 @@ impl Confirmer<'_, '_> {
     /// Grouped by cause, with the quickest first in each.
     fn hearings(&self, run: &Run, targets: &[Target]) -> Vec<Vec<Hearing>> {
         let name = |target: &Target| self.config.variants[target.variant].name.as_str();
-        let steps = targets.iter().filter_map(|target| Some(((Subject { name: &target.name, probe: target.probe }, name(target)), target.step()?)));
+        let steps = targets.iter().filter_map(|target| {
+            Some(((Subject { name: &target.name, probe: target.probe }, name(target)), target.step()?))
+        });
         let steps: HashMap<_, _> = steps.collect();
         let index = Index::new(run);
         let mut causes: BTreeMap<_, BTreeMap<Pair, Hearing>> = BTreeMap::new();
-        let mut changes: Vec<_> = run.changes.iter().enumerate().filter(|(_, change)| matches!(change.verdict, Verdict::Regressed | Verdict::Improved)).collect();
+        let mut changes: Vec<_> = run
+            .changes
+            .iter()
+            .enumerate()
+            .filter(|(_, change)| matches!(change.verdict, Verdict::Regressed | Verdict::Improved))
+            .collect();
         // A package that fails itself speaks for those that it blocks.
-        changes.sort_by_key(|(_, change)| index.sides(change).is_some_and(|(a, b)| [a, b].iter().any(|seen| seen.outcome.status() == Status::Blocked)));
+        changes.sort_by_key(|(_, change)| {
+            index.sides(change).is_some_and(|(a, b)| [a, b].iter().any(|seen| seen.outcome.status() == Status::Blocked))
+        });
         for (number, change) in changes {
             let Some((baseline, candidate)) = index.sides(change) else { continue };
             let ends = [baseline, candidate].map(|seen| steps.get(&(change.about(), seen.variant.as_str())).copied());
             let worse = usize::from(change.verdict == Verdict::Regressed);
             let Some(pair) = self.pair(ends, worse) else { continue };
-            let signature = [baseline, candidate][worse].outcome.failure().map_or(&change.subject, |failure| &failure.signature);
+            let signature =
+                [baseline, candidate][worse].outcome.failure().map_or(&change.subject, |failure| &failure.signature);
             let trial = || Trial::new(baseline.clone(), candidate.clone(), self.config.run.confirm.get());
             let hearing = || Hearing { pair, changes: Vec::new(), trial: trial(), is_held: false, debugger: None };
             let cause = causes.entry((&change.variant, change.kind, change.verdict, signature)).or_default();
             cause.entry(pair).or_insert_with(hearing).changes.push(number);
         }
         let seconds = |hearing: &Hearing| -> f64 {
-            hearing.pair.iter().flatten().filter_map(|&step| self.scheduler.ledger.entry(step)).map(|entry| entry.record.usage.seconds).sum()
+            hearing
+                .pair
+                .iter()
+                .flatten()
+                .filter_map(|&step| self.scheduler.ledger.entry(step))
+                .map(|entry| entry.record.usage.seconds)
+                .sum()
         };
         let by_cost = |cause: BTreeMap<Pair, Hearing>| {
             let mut hearings = Vec::from_iter(cause.into_values());
@@ -93,8 +111,11 @@ impl Confirmer<'_, '_> {
         let (graph, ledger) = (&*self.graph, &self.scheduler.ledger);
         let mut pair = ends.map(|end| end.map(|step| ledger.decider(step)));
         let title = graph[pair[worse]?].title();
-        if let Some(other) = pair[1 - worse].filter(|&step| ledger.outcome(graph, step) == Outcome::Pass && graph[step].title() != title) {
-            let is_like = |step: &StepId| graph[*step].title() == title && ledger.outcome(graph, *step).failure().is_none();
+        if let Some(other) =
+            pair[1 - worse].filter(|&step| ledger.outcome(graph, step) == Outcome::Pass && graph[step].title() != title)
+        {
+            let is_like =
+                |step: &StepId| graph[*step].title() == title && ledger.outcome(graph, *step).failure().is_none();
             pair[1 - worse] = graph.below(other).into_iter().find(is_like).or(Some(other));
         }
         Some(pair)
@@ -109,7 +130,9 @@ impl Confirmer<'_, '_> {
             let mut reruns = Vec::new();
             for hearing in &hearings {
                 let factors = [1, hearing.trial.next().map_or(1, |(_, factor)| factor)];
-                reruns.push([0, 1].map(|side| hearing.pair[side].map(|step| self.graph.add_rerun(step, Rerun::Attempt(attempt), factors[side]))));
+                reruns.push([0, 1].map(|side| {
+                    hearing.pair[side].map(|step| self.graph.add_rerun(step, Rerun::Attempt(attempt), factors[side]))
+                }));
             }
             let title = format!("Confirming, attempt {attempt} of {}", self.config.run.confirm);
             self.scheduler.run(self.graph, &title, &Vec::from_iter(reruns.iter().flatten().flatten().copied()))?;
@@ -122,13 +145,17 @@ impl Confirmer<'_, '_> {
     }
 
     fn observe(&mut self, rerun: Option<StepId>, first: &Observation) -> io::Result<Observation> {
-        rerun.map_or_else(|| Ok(first.clone()), |step| observe(self.graph, &self.scheduler.ledger, step, &first.variant, self.folder))
+        rerun.map_or_else(
+            || Ok(first.clone()),
+            |step| observe(self.graph, &self.scheduler.ledger, step, &first.variant, self.folder),
+        )
     }
 
     /// Runs one package of each new crash under the debugger.
     fn debug(&mut self, causes: &mut [Vec<Hearing>]) -> io::Result<()> {
         for hearing in causes.iter_mut().filter_map(|cause| cause.first_mut()).filter(|_| self.config.run.debugger) {
-            let crash = hearing.trial.pairs()[0].1.outcome.failure().filter(|failure| failure.reason.status() == Status::Crash);
+            let crash =
+                hearing.trial.pairs()[0].1.outcome.failure().filter(|failure| failure.reason.status() == Status::Crash);
             if let Some((crash, step)) = crash.zip(hearing.pair[1]).filter(|_| hearing.trial.tallies().0.crashes == 0) {
                 hearing.debugger = Some(self.graph.add_rerun(step, Rerun::Debugger(crash.phase), 2));
             }
@@ -137,7 +164,13 @@ impl Confirmer<'_, '_> {
         self.scheduler.run(self.graph, "Taking native backtraces", &steps)
     }
 
-    fn rule(&mut self, run: &mut Run, hearing: &Hearing, first_witness: &Hearing, witnesses: &[String]) -> io::Result<()> {
+    fn rule(
+        &mut self,
+        run: &mut Run,
+        hearing: &Hearing,
+        first_witness: &Hearing,
+        witnesses: &[String],
+    ) -> io::Result<()> {
         let trial = if hearing.is_held { &hearing.trial } else { &first_witness.trial };
         let (ruling, (baseline, candidate)) = (trial.ruling(), trial.tallies());
         let speaker = run.changes[hearing.changes[0]].subject.clone();
@@ -149,7 +182,8 @@ impl Confirmer<'_, '_> {
                 (false, _) => confirmation.through = witnesses.to_vec(),
             }
             let change: &mut Change = &mut run.changes[number];
-            (change.verdict, change.note, change.confirmation) = (ruling.verdict, ruling.note.clone(), Some(confirmation));
+            (change.verdict, change.note, change.confirmation) =
+                (ruling.verdict, ruling.note.clone(), Some(confirmation));
             if ruling.kind == ChangeKind::Time {
                 change.kind = ruling.kind;
             }
@@ -167,7 +201,8 @@ impl Confirmer<'_, '_> {
                 log: seen.log.clone(),
             }));
         }
-        if let Some((step, entry)) = hearing.debugger.and_then(|step| Some((step, self.scheduler.ledger.entry(step)?))) {
+        if let Some((step, entry)) = hearing.debugger.and_then(|step| Some((step, self.scheduler.ledger.entry(step)?)))
+        {
             confirmation.backtrace.clone_from(&entry.record.finding.backtrace);
             confirmation.debugger_log = Some(self.folder.add_step_log(step, &self.graph[step], &entry.log())?);
         }

@@ -28,12 +28,16 @@ impl RunFolder {
     /// Refuses, before any work is done, a folder that cannot be written or whose files are not ours.
     pub fn check(root: &Path) -> Result<(), Fault> {
         let refuse = |problem: String| Err(Mistake::new(problem).help("name another folder with --out").into());
-        if let Some(name) = [RESULTS, REPORT, LOGS].into_iter().find(|name| root.join(name).exists()).filter(|_| load(root).is_err()) {
+        if let Some(name) =
+            [RESULTS, REPORT, LOGS].into_iter().find(|name| root.join(name).exists()).filter(|_| load(root).is_err())
+        {
             return refuse(format!("{} would be overwritten, and it is not from a run", root.join(name).display()));
         }
         let absolute = std::path::absolute(root)?;
         let existing = absolute.ancestors().find(|folder| folder.exists()).unwrap_or(&absolute);
-        tempfile::tempfile_in(existing).map(drop).or_else(|error| refuse(format!("cannot write to {}: {}", existing.display(), error.kind())))
+        tempfile::tempfile_in(existing)
+            .map(drop)
+            .or_else(|error| refuse(format!("cannot write to {}: {}", existing.display(), error.kind())))
     }
 
     /// Replaces an earlier run at once, so that a killed process cannot leave it to be taken for this one.
@@ -54,7 +58,8 @@ impl RunFolder {
             fs::create_dir_all(self.root.join(&folder))?;
         }
         let stem = format!("{folder}/{}", file_name(name));
-        let mut paths = (1..).map(|number| if number == 1 { format!("{stem}.log") } else { format!("{stem}-{number}.log") });
+        let mut paths =
+            (1..).map(|number| if number == 1 { format!("{stem}.log") } else { format!("{stem}-{number}.log") });
         let path = paths.find(|path| self.taken.insert(path.to_lowercase())).unwrap_or_default();
         fs::write(self.root.join(&path), text)?;
         Ok(path)
@@ -87,7 +92,9 @@ impl RunFolder {
 
 /// A user's name as one part of a path, which also needs no quoting in a link.
 fn file_name(name: &str) -> String {
-    let safe = |(at, letter): (usize, char)| if letter.is_alphanumeric() || letter == '_' || (at > 0 && letter == '.') { letter } else { '-' };
+    let safe = |(at, letter): (usize, char)| {
+        if letter.is_alphanumeric() || letter == '_' || (at > 0 && letter == '.') { letter } else { '-' }
+    };
     name.char_indices().take_while(|(at, _)| *at < 200).map(safe).collect()
 }
 
@@ -103,7 +110,10 @@ pub fn load(path: &Path) -> Result<Run, Fault> {
     let (json, ..) = encoding_rs::UTF_8.decode(&bytes);
     let Header { format } = serde_json::from_str(&json).map_err(|error| no_run(error.to_string()))?;
     if format > FORMAT {
-        let mistake = Mistake::new(format!("{} has format {format}, and this pkgeval reads up to format {FORMAT}", file.display()));
+        let mistake = Mistake::new(format!(
+            "{} has format {format}, and this pkgeval reads up to format {FORMAT}",
+            file.display()
+        ));
         return Err(mistake.help("upgrade pkgeval").into());
     }
     Ok(serde_json::from_str(&json).map_err(|error| no_run(error.to_string()))?)

@@ -17,21 +17,31 @@ pub fn forecast(host: &Host, config: &Config) -> Result<Forecast, Fault> {
     let ecosystem = ecosystem::named(&config.ecosystem)?;
     let selection = select(host, ecosystem, config)?;
     // An image is part of every key, so without the engine nothing can be found in the store.
-    let docker = Docker::connect(host).inspect_err(|error| host.tell(Event::Warning(&format!("taking nothing as stored: {error}")))).ok();
-    let stored = |variant| docker.as_ref().map_or(Ok(None), |docker| toolchain::stored(host, docker, ecosystem.compiler(), variant));
+    let docker = Docker::connect(host)
+        .inspect_err(|error| host.tell(Event::Warning(&format!("taking nothing as stored: {error}"))))
+        .ok();
+    let stored = |variant| {
+        docker.as_ref().map_or(Ok(None), |docker| toolchain::stored(host, docker, ecosystem.compiler(), variant))
+    };
     let toolchains = config.variants.iter().map(stored).collect::<Result<Vec<Option<Toolchain>>, _>>()?;
 
     let at_hand = config.variants.iter().zip(&toolchains).enumerate();
-    let at_hand: Vec<_> = at_hand.filter_map(|(index, (variant, toolchain))| Some(Equipped { index, variant, toolchain: toolchain.as_ref()? })).collect();
+    let at_hand: Vec<_> = at_hand
+        .filter_map(|(index, (variant, toolchain))| Some(Equipped { index, variant, toolchain: toolchain.as_ref()? }))
+        .collect();
     let mut graph = Graph::default();
     let targets = if at_hand.is_empty() { Vec::new() } else { selection.plan(&at_hand, true, &mut graph)? };
-    let counts = |variant: usize, probe: bool| probe || variant > 0 || config.run.baseline == Baseline::Always || config.variants.len() == 1;
-    let wanted: Vec<_> = targets.iter().filter(|target| counts(target.variant, target.probe)).filter_map(Target::step).collect();
+    let counts = |variant: usize, probe: bool| {
+        probe || variant > 0 || config.run.baseline == Baseline::Always || config.variants.len() == 1
+    };
+    let wanted: Vec<_> =
+        targets.iter().filter(|target| counts(target.variant, target.probe)).filter_map(Target::step).collect();
     let mut ledger = Ledger::new(false);
     let steps = ledger.reuse(&graph, &host.store, &wanted)?;
 
     let costs = Costs::new(host.store.history());
-    let targets: HashMap<_, _> = targets.iter().map(|target| ((target.name.as_str(), target.probe, target.variant), target)).collect();
+    let targets: HashMap<_, _> =
+        targets.iter().map(|target| ((target.name.as_str(), target.probe, target.variant), target)).collect();
     let (mut unplanned_seconds, mut unrecorded) = (0.0, 0);
     let mut row = |name: &str, probe: bool, variant: usize, skip: Option<SkipReason>| {
         let kinds: &[StepKind] = match (probe, config.packages.goal) {
@@ -44,7 +54,9 @@ pub fn forecast(host: &Host, config: &Config) -> Result<Forecast, Fault> {
             (Work::Decided(outcome), _) if outcome.reason().is_some() => (PlannedAction::Skip, outcome.reason()),
             (Work::Unplanned, Some(skip)) => (PlannedAction::Skip, Some(skip.to_string())),
             (Work::Step { step, .. }, _) if ledger.get(*step).is_some() => (PlannedAction::Stored, None),
-            _ if !counts(variant, probe) => (PlannedAction::Skip, Some("unless it fails on another variant".to_owned())),
+            _ if !counts(variant, probe) => {
+                (PlannedAction::Skip, Some("unless it fails on another variant".to_owned()))
+            }
             (work, _) => {
                 unrecorded += usize::from(!costs.seconds_of(kinds[0], name).1);
                 if !matches!(work, Work::Step { .. }) {
@@ -57,18 +69,32 @@ pub fn forecast(host: &Host, config: &Config) -> Result<Forecast, Fault> {
     };
 
     let mut packages = Vec::new();
-    let versions: Vec<_> = config.variants.iter().zip(&toolchains).map(|(variant, toolchain)| version(&variant.source.value, toolchain.as_ref())).collect();
+    let versions: Vec<_> = config
+        .variants
+        .iter()
+        .zip(&toolchains)
+        .map(|(variant, toolchain)| version(&variant.source.value, toolchain.as_ref()))
+        .collect();
     for outline in selection.outline(&versions)? {
         for (variant, expected) in outline.versions.into_iter().enumerate() {
-            let resolved = targets.get(&(outline.name.as_str(), false, variant)).and_then(|target| target.version.clone());
+            let resolved =
+                targets.get(&(outline.name.as_str(), false, variant)).and_then(|target| target.version.clone());
             let row = row(&outline.name, false, variant, expected.as_ref().err().copied());
-            packages.push(PlannedPackage { package: outline.name.clone(), version: resolved.or(expected.ok().flatten()), row });
+            packages.push(PlannedPackage {
+                package: outline.name.clone(),
+                version: resolved.or(expected.ok().flatten()),
+                row,
+            });
         }
     }
-    let probes = config.probes.iter().flat_map(|probe| (0..config.variants.len()).map(move |variant| (&probe.name, variant)));
-    let probes = probes.map(|(name, variant)| PlannedProbe { probe: name.clone(), row: row(name, true, variant, None) }).collect();
+    let probes =
+        config.probes.iter().flat_map(|probe| (0..config.variants.len()).map(move |variant| (&probe.name, variant)));
+    let probes = probes
+        .map(|(name, variant)| PlannedProbe { probe: name.clone(), row: row(name, true, variant, None) })
+        .collect();
 
-    let cores = docker.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |docker| docker.capacity().cores);
+    let cores = docker
+        .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |docker| docker.capacity().cores);
     let jobs = (host.jobs.unwrap_or(cores) / config.limits.cpus as usize).max(1);
     let variants = config.variants.iter().zip(toolchains).map(|(variant, toolchain)| PlannedVariant {
         name: variant.name.clone(),

@@ -18,8 +18,8 @@ use crate::sandbox::Docker;
 use crate::schedule::Scheduler;
 use crate::toolchain::{self, Toolchain};
 use crate::{judge, report};
-pub use folder::load;
 use folder::RunFolder;
+pub use folder::load;
 pub use forecast::forecast;
 
 /// Evaluates and writes the run's folder. An interrupted run gives its results so far.
@@ -58,7 +58,9 @@ pub fn run(host: &Host, config: &Config, out: &Path, fresh: bool) -> Result<Run,
     let all_confirmed = confirmer.confirm(&mut run, &targets)?;
 
     run.steps = results::count_steps(&scheduler.ledger);
-    run.complete = all_confirmed && !host.is_interrupted() && run.observations().all(|(_, seen)| seen.outcome.status() != Status::Error);
+    run.complete = all_confirmed
+        && !host.is_interrupted()
+        && run.observations().all(|(_, seen)| seen.outcome.status() != Status::Error);
     run.seconds = clock.elapsed().as_secs_f64();
     folder.finish(&run, &report::markdown(&run))?;
     Ok(run)
@@ -74,7 +76,9 @@ fn select<'a>(host: &'a Host, ecosystem: &dyn Ecosystem, config: &'a Config) -> 
     let selection = ecosystem.select(host, config)?;
     if selection.is_empty() {
         let mistake = Mistake::new(format!("{} selects no package and has no probe", config.path.display()));
-        return Err(mistake.help("add `select`, `paths`, `top`, `all` or `dependents_of` under [packages], or a [[probe]]").into());
+        return Err(mistake
+            .help("add `select`, `paths`, `top`, `all` or `dependents_of` under [packages], or a [[probe]]")
+            .into());
     }
     Ok(selection)
 }
@@ -98,22 +102,35 @@ fn prepare(
 ) -> Result<(Vec<Toolchain>, Vec<Target>), Fault> {
     let toolchains = toolchain::obtain(host, docker, ecosystem.compiler(), &Vec::from_iter(&config.variants))?;
     let variants = config.variants.iter().zip(&toolchains).enumerate();
-    let variants: Vec<_> = variants.map(|(index, (variant, toolchain))| Equipped { index, variant, toolchain }).collect();
+    let variants: Vec<_> =
+        variants.map(|(index, (variant, toolchain))| Equipped { index, variant, toolchain }).collect();
     host.announce("Resolving and downloading");
     let targets = selection.plan(&variants, false, graph)?;
     Ok((toolchains, targets))
 }
 
 /// Says of each target whether it was left out because nothing failed that it could explain.
-fn run_targets(scheduler: &mut Scheduler<'_>, graph: &Graph, targets: &[Target], baseline_on_failure: bool) -> std::io::Result<Vec<bool>> {
+fn run_targets(
+    scheduler: &mut Scheduler<'_>,
+    graph: &Graph,
+    targets: &[Target],
+    baseline_on_failure: bool,
+) -> std::io::Result<Vec<bool>> {
     // A probe's allocations are compared even when it passes, so it always needs its baseline.
-    let waits = |target: &Target| baseline_on_failure && target.variant == 0 && !target.probe && target.step().is_some();
+    let waits =
+        |target: &Target| baseline_on_failure && target.variant == 0 && !target.probe && target.step().is_some();
     let first: Vec<_> = targets.iter().filter(|target| !waits(target)).filter_map(Target::step).collect();
     scheduler.run(graph, "Evaluating", &first)?;
 
-    let failed = targets.iter().filter(|target| !target.probe && target.variant > 0 && results::outcome(target, graph, &scheduler.ledger).failure().is_some());
+    let failed = targets.iter().filter(|target| {
+        !target.probe && target.variant > 0 && results::outcome(target, graph, &scheduler.ledger).failure().is_some()
+    });
     let failed: std::collections::HashSet<_> = failed.map(|target| &target.name).collect();
-    let second: Vec<_> = targets.iter().filter(|target| waits(target) && failed.contains(&target.name)).filter_map(Target::step).collect();
+    let second: Vec<_> = targets
+        .iter()
+        .filter(|target| waits(target) && failed.contains(&target.name))
+        .filter_map(Target::step)
+        .collect();
     scheduler.run(graph, "Evaluating the baseline where there are failures", &second)?;
     Ok(targets.iter().map(|target| waits(target) && !failed.contains(&target.name)).collect())
 }

@@ -5,7 +5,10 @@ use std::io;
 
 use super::folder::RunFolder;
 use crate::config::Config;
-use crate::model::{Observation, Outcome, PackageResult, ProbeResult, Run, SkipReason, StepCounts, VariantSummary, VersionDifference, timestamp};
+use crate::model::{
+    Observation, Outcome, PackageResult, ProbeResult, Run, SkipReason, StepCounts, VariantSummary, VersionDifference,
+    timestamp,
+};
 use crate::plan::{Graph, StepId, Target, Work};
 use crate::schedule::{Ended, Ledger};
 use crate::toolchain::Toolchain;
@@ -19,13 +22,27 @@ pub struct Sheet<'a> {
 
 impl Sheet<'_> {
     /// `unwanted` marks the targets that were left out on purpose.
-    pub fn fill(&self, run: &mut Run, toolchains: &[Toolchain], unwanted: &[bool], folder: &mut RunFolder) -> io::Result<()> {
+    pub fn fill(
+        &self,
+        run: &mut Run,
+        toolchains: &[Toolchain],
+        unwanted: &[bool],
+        folder: &mut RunFolder,
+    ) -> io::Result<()> {
         for (target, &unwanted) in self.targets.iter().zip(unwanted) {
             let variant = &self.config.variants[target.variant].name;
-            let seen = if unwanted { Observation::new(variant, Outcome::Skip(SkipReason::Excluded)) } else { self.row(target, variant, folder)? };
+            let seen = if unwanted {
+                Observation::new(variant, Outcome::Skip(SkipReason::Excluded))
+            } else {
+                self.row(target, variant, folder)?
+            };
             match target.probe {
                 true => run.probes.push(ProbeResult { probe: target.name.clone(), seen }),
-                false => run.results.push(PackageResult { package: target.name.clone(), version: target.version.clone(), seen }),
+                false => run.results.push(PackageResult {
+                    package: target.name.clone(),
+                    version: target.version.clone(),
+                    seen,
+                }),
             }
         }
         let times: Vec<_> = (0..self.config.variants.len()).map(|variant| self.times(variant)).collect();
@@ -35,7 +52,12 @@ impl Sheet<'_> {
                 summary.build_log = Some(folder.add_log(&variant.name, "compiler.build", &fs_err::read(log)?)?);
             }
             let time_ratio = times[index].ratio(&times[0]).filter(|_| index > 0);
-            run.variants.push(VariantSummary { name: variant.name.clone(), seconds: times[index].total, time_ratio, ..summary });
+            run.variants.push(VariantSummary {
+                name: variant.name.clone(),
+                seconds: times[index].total,
+                time_ratio,
+                ..summary
+            });
         }
         Ok(())
     }
@@ -47,9 +69,18 @@ impl Sheet<'_> {
         };
         seen.outcome = outcome(target, self.graph, self.ledger);
         if let Some(failure) = seen.outcome.failure().filter(|_| seen.log.is_none()) {
-            seen.log = Some(folder.add_log(variant, &format!("{}.resolve", target.name), (failure.evidence.join("\n") + "\n").as_bytes())?);
+            seen.log = Some(folder.add_log(
+                variant,
+                &format!("{}.resolve", target.name),
+                (failure.evidence.join("\n") + "\n").as_bytes(),
+            )?);
         }
-        seen.known = self.config.known.iter().find(|known| known.covers(&target.name, variant, &seen.outcome)).map(|known| known.link.clone());
+        seen.known = self
+            .config
+            .known
+            .iter()
+            .find(|known| known.covers(&target.name, variant, &seen.outcome))
+            .map(|known| known.link.clone());
         let difference = |(package, (baseline, version)): (&String, &(String, String))| VersionDifference {
             package: package.clone(),
             baseline: baseline.clone(),
@@ -61,7 +92,8 @@ impl Sheet<'_> {
 
     fn times(&self, variant: usize) -> Times {
         let mut steps = BTreeSet::new();
-        let mut pending: Vec<_> = self.targets.iter().filter(|target| target.variant == variant).filter_map(Target::step).collect();
+        let mut pending: Vec<_> =
+            self.targets.iter().filter(|target| target.variant == variant).filter_map(Target::step).collect();
         while let Some(step) = pending.pop() {
             if steps.insert(step) {
                 pending.extend(self.graph[step].needs.iter().map(|need| need.step));
@@ -106,7 +138,13 @@ pub fn outcome(target: &Target, graph: &Graph, ledger: &Ledger) -> Outcome {
 }
 
 /// What came of `step`, with the log of the step that decided it copied into the run's folder.
-pub fn observe(graph: &Graph, ledger: &Ledger, step: StepId, variant: &str, folder: &mut RunFolder) -> io::Result<Observation> {
+pub fn observe(
+    graph: &Graph,
+    ledger: &Ledger,
+    step: StepId,
+    variant: &str,
+    folder: &mut RunFolder,
+) -> io::Result<Observation> {
     let seen = Observation::new(variant, ledger.outcome(graph, step));
     let decider = ledger.decider(step);
     let Some(Ended::Ran { entry, reused }) = ledger.get(decider) else { return Ok(seen) };
@@ -135,5 +173,10 @@ pub fn count_steps(ledger: &Ledger) -> StepCounts {
         }
     }
     let (oldest, newest) = (dates.iter().copied().min(), dates.iter().copied().max());
-    StepCounts { reused: dates.len(), reused_from: oldest.map(timestamp), reused_until: newest.map(timestamp), ..counts }
+    StepCounts {
+        reused: dates.len(),
+        reused_from: oldest.map(timestamp),
+        reused_until: newest.map(timestamp),
+        ..counts
+    }
 }

@@ -10,10 +10,23 @@ pub enum Event<'a> {
     Detail(&'a str),
     Warning(&'a str),
     /// A batch of steps is about to run.
-    Batch { title: &'a str, steps: usize, reused: usize },
-    StepStarted { label: &'a str },
+    Batch {
+        title: &'a str,
+        steps: usize,
+        reused: usize,
+    },
+    StepStarted {
+        label: &'a str,
+    },
     /// `seconds` is absent if the step did not run. The two counts are of the batch.
-    StepEnded { label: &'a str, outcome: &'a Outcome, seconds: Option<f64>, done: usize, steps: usize, seconds_left: f64 },
+    StepEnded {
+        label: &'a str,
+        outcome: &'a Outcome,
+        seconds: Option<f64>,
+        done: usize,
+        steps: usize,
+        seconds_left: f64,
+    },
     /// The activity or the batch is over.
     Done,
 }

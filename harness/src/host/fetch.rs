@@ -59,7 +59,8 @@ impl Host {
         let client = self.http()?;
         self.with_retries(async || {
             let failed = |error| FetchError::transfer(url, error);
-            let mut response = client.get(url).send().await.and_then(|response| response.error_for_status()).map_err(failed)?;
+            let mut response =
+                client.get(url).send().await.and_then(|response| response.error_for_status()).map_err(failed)?;
             let mut file = fs::File::create(destination)?;
             while let Some(chunk) = response.chunk().await.map_err(failed)? {
                 file.write_all(&chunk)?;

@@ -105,7 +105,16 @@ impl<'a> Repository<'a> {
     fn run(&self, arguments: &[&str], environment: &[(&str, &Path)]) -> Result<Vec<u8>, GitError> {
         let mut command = Command::new("git");
         command.arg("-C").arg(&self.folder);
-        command.args(["-c", "core.autocrlf=false", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "gc.auto=0"]);
+        command.args([
+            "-c",
+            "core.autocrlf=false",
+            "-c",
+            "core.fsmonitor=false",
+            "-c",
+            "core.splitIndex=false",
+            "-c",
+            "gc.auto=0",
+        ]);
         // A git hook that calls pkgeval passes these on, and they would point git elsewhere.
         for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
             command.env_remove(inherited);
@@ -113,7 +122,10 @@ impl<'a> Repository<'a> {
         if self.url.is_some() {
             command.env("GIT_DIR", &self.folder);
         }
-        command.args(arguments).envs(environment.iter().copied()).envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
+        command
+            .args(arguments)
+            .envs(environment.iter().copied())
+            .envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
         command.stdin(Stdio::null()).kill_on_drop(true);
         let output = self.host.wait(async { command.output().await })?.map_err(GitError::Absent)?;
         if output.status.success() {

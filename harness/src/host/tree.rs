@@ -43,7 +43,8 @@ pub fn nothing(_: &Path) -> bool {
 
 /// The store and run folders may lie inside a user's package, and are no part of it.
 pub fn is_our_output(path: &Path, store: &Store) -> bool {
-    path == store.root() || (path.join("results.json").exists() && path.join("report.md").exists() && path.join("logs").exists())
+    path == store.root()
+        || (path.join("results.json").exists() && path.join("report.md").exists() && path.join("logs").exists())
 }
 
 fn listing(folder: &Path, skip: Skip<'_>) -> io::Result<Vec<u8>> {
@@ -117,7 +118,8 @@ fn describe_files<T: Serialize>(path: &Path, describe: impl Fn(&std::fs::Metadat
 /// Identifies a large file or folder of the user's by its content, which is read only after it has
 /// been touched.
 pub fn content_id(store: &Store, path: &Path) -> io::Result<String> {
-    let touched = describe_files(path, |metadata| (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec()))?;
+    let touched =
+        describe_files(path, |metadata| (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec()))?;
     let read = |_: &Draft| match path.is_dir() {
         true => TreeHash::of(path, &|path| path.ends_with(".git")).map(String::from),
         false => sha256(path),
@@ -254,7 +256,9 @@ mod tests {
     fn a_tree_hashes_as_git_hashes_it() {
         let folder = awkward_tree();
         let ours = TreeHash::of(folder.path(), &nothing).unwrap();
-        let git = |arguments: &[&str]| Command::new("git").current_dir(folder.path()).args(arguments).output().unwrap().stdout;
+        let git = |arguments: &[&str]| {
+            Command::new("git").current_dir(folder.path()).args(arguments).output().unwrap().stdout
+        };
         git(&["init"]);
         git(&["add", "--all"]);
         assert_eq!(ours.to_string(), String::from_utf8(git(&["write-tree"])).unwrap().trim());

@@ -39,7 +39,11 @@ pub fn causes<'a>(run: &'a Run, index: &Index<'a>) -> Vec<Cause<'a>> {
         if let Some((baseline, candidate)) = index.sides(change)
             && let Some(failure) = candidate.outcome.failure()
         {
-            groups.entry((&change.variant, change.verdict, &failure.signature)).or_default().push(Case { change, baseline, candidate });
+            groups.entry((&change.variant, change.verdict, &failure.signature)).or_default().push(Case {
+                change,
+                baseline,
+                candidate,
+            });
         }
     }
     let mut causes: Vec<_> = groups.into_values().filter_map(cause).collect();
@@ -48,14 +52,17 @@ pub fn causes<'a>(run: &'a Run, index: &Index<'a>) -> Vec<Cause<'a>> {
 }
 
 fn belongs(change: &Change) -> bool {
-    let crashes_only_here = change.confirmation.as_ref().is_some_and(|seen| seen.candidate.crashes > 0 && seen.baseline.crashes == 0);
+    let crashes_only_here =
+        change.confirmation.as_ref().is_some_and(|seen| seen.candidate.crashes > 0 && seen.baseline.crashes == 0);
     change.verdict == Verdict::Regressed || (change.verdict == Verdict::Flaky && crashes_only_here)
 }
 
 fn cause(mut cases: Vec<Case<'_>>) -> Option<Cause<'_>> {
     let was_rerun = |case: &Case<'_>| case.change.confirmation.as_ref().is_some_and(|seen| seen.through.is_empty());
     let is_blocked = |case: &Case<'_>| matches!(case.candidate.outcome, Outcome::Blocked { .. });
-    cases.sort_by_key(|case| (case.candidate.outcome.blame().is_some(), is_blocked(case), !was_rerun(case), &case.change.subject));
+    cases.sort_by_key(|case| {
+        (case.candidate.outcome.blame().is_some(), is_blocked(case), !was_rerun(case), &case.change.subject)
+    });
     let (change, outcome) = cases.first().map(|case| (case.change, &case.candidate.outcome))?;
     Some(Cause { root: outcome.blame().unwrap_or(&change.subject), failure: outcome.failure()?, cases })
 }

@@ -2,7 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::model::{Change, ChangeKind, FORMAT, Observation, Outcome, PackageResult, ProbeResult, Run, SkipReason, Status, Subject, VariantSummary, Verdict};
+use crate::model::{
+    Change, ChangeKind, FORMAT, Observation, Outcome, PackageResult, ProbeResult, Run, SkipReason, Status, Subject,
+    VariantSummary, Verdict,
+};
 
 /// What an outcome says about the compiler. A blocked package says what its blocker does.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,11 +36,18 @@ pub(super) fn compare(baseline: &Observation, candidate: &Observation) -> Option
     use Standing::*;
     let verdict = match (standing(&baseline.outcome), standing(&candidate.outcome)) {
         (Unseen, _) | (_, Unseen) | (Loads, Loads) | (Unsupported, Unsupported) => return None,
-        (Works, Works) => return compare_allocations(baseline, candidate).map(|verdict| (ChangeKind::Allocation, verdict)),
+        (Works, Works) => {
+            return compare_allocations(baseline, candidate).map(|verdict| (ChangeKind::Allocation, verdict));
+        }
         (Fails, Fails) | (Crashes, Crashes) if baseline.outcome.reason() == candidate.outcome.reason() => return None,
         (Works | Loads, Fails | Crashes) | (Fails, Crashes) => Verdict::Regressed,
         (Fails | Crashes, Works | Loads) => Verdict::Improved,
-        (Fails | Crashes, Fails) | (Crashes, Crashes) | (Works, Loads) | (Loads, Works) | (Unsupported, _) | (_, Unsupported) => Verdict::Changed,
+        (Fails | Crashes, Fails)
+        | (Crashes, Crashes)
+        | (Works, Loads)
+        | (Loads, Works)
+        | (Unsupported, _)
+        | (_, Unsupported) => Verdict::Changed,
     };
     Some((ChangeKind::Status, verdict))
 }
@@ -111,12 +121,26 @@ pub fn across_runs((earlier, first): (&Run, &str), (later, second): (&Run, &str)
     for (source, old, new) in [(earlier, first, baseline.as_str()), (later, second, second)] {
         let adopt = |seen: &Observation| {
             let log = seen.log.as_ref().map(|log| format!("{}/{log}", source.folder));
-            (seen.variant == old).then(|| Observation { variant: new.to_owned(), log, version_differences: Vec::new(), ..seen.clone() })
+            (seen.variant == old).then(|| Observation {
+                variant: new.to_owned(),
+                log,
+                version_differences: Vec::new(),
+                ..seen.clone()
+            })
         };
         let variant = source.variants.iter().find(|variant| variant.name == old).cloned();
-        run.variants.extend(variant.map(|variant| VariantSummary { name: new.to_owned(), time_ratio: None, build_log: None, ..variant }));
-        run.results.extend(source.results.iter().filter_map(|row| Some(PackageResult { seen: adopt(&row.seen)?, ..row.clone() })));
-        run.probes.extend(source.probes.iter().filter_map(|row| Some(ProbeResult { seen: adopt(&row.seen)?, ..row.clone() })));
+        run.variants.extend(variant.map(|variant| VariantSummary {
+            name: new.to_owned(),
+            time_ratio: None,
+            build_log: None,
+            ..variant
+        }));
+        run.results.extend(
+            source.results.iter().filter_map(|row| Some(PackageResult { seen: adopt(&row.seen)?, ..row.clone() })),
+        );
+        run.probes.extend(
+            source.probes.iter().filter_map(|row| Some(ProbeResult { seen: adopt(&row.seen)?, ..row.clone() })),
+        );
     }
     let flaky = earlier.changes.iter().chain(&later.changes).filter(|change| change.verdict == Verdict::Flaky);
     let flaky: HashSet<_> = flaky.map(Change::about).collect();

@@ -44,7 +44,8 @@ impl Trial {
     }
 
     pub fn tallies(&self) -> (Tally, Tally) {
-        let (baseline, candidate): (Vec<_>, Vec<_>) = self.pairs.iter().map(|(a, b)| (standing(&a.outcome), standing(&b.outcome))).unzip();
+        let (baseline, candidate): (Vec<_>, Vec<_>) =
+            self.pairs.iter().map(|(a, b)| (standing(&a.outcome), standing(&b.outcome))).unzip();
         (tally(&baseline), tally(&candidate))
     }
 
@@ -56,12 +57,20 @@ impl Trial {
             return ruling(Verdict::Changed, Some(format!("not confirmed: {error}")));
         }
         if let Some(seconds) = self.slow_pass() {
-            let before = self.pairs[1].0.duration.map(|seconds| format!(", against {} on the baseline", duration(seconds)));
-            let note = format!("slower, not stuck: given more time it passed in {}{}", duration(seconds), before.unwrap_or_default());
+            let before =
+                self.pairs[1].0.duration.map(|seconds| format!(", against {} on the baseline", duration(seconds)));
+            let note = format!(
+                "slower, not stuck: given more time it passed in {}{}",
+                duration(seconds),
+                before.unwrap_or_default()
+            );
             return Ruling { kind: ChangeKind::Time, verdict: Verdict::Changed, note: Some(note) };
         }
         match self.is_unanimous() {
-            true => ruling(first, self.timed_out(1).then(|| format!("it hangs: {MORE_TIME} times the time limit was not enough either"))),
+            true => ruling(
+                first,
+                self.timed_out(1).then(|| format!("it hangs: {MORE_TIME} times the time limit was not enough either")),
+            ),
             false => ruling(Verdict::Flaky, None),
         }
     }
@@ -81,13 +90,17 @@ impl Trial {
 
     /// Whether the candidate ran out of time in every pair up to the one at `index`.
     fn timed_out(&self, index: usize) -> bool {
-        let timed_out = |(_, candidate): &(_, Observation)| candidate.outcome.failure().is_some_and(|failure| failure.reason == Reason::TimeLimit);
+        let timed_out = |(_, candidate): &(_, Observation)| {
+            candidate.outcome.failure().is_some_and(|failure| failure.reason == Reason::TimeLimit)
+        };
         self.pairs.get(..=index).is_some_and(|pairs| pairs.iter().all(timed_out))
     }
 
     /// The time in which the candidate passed, if it needed the extra time to.
     fn slow_pass(&self) -> Option<f64> {
-        let (_, second) = self.pairs.get(1).filter(|(baseline, second)| self.timed_out(0) && baseline.outcome == Outcome::Pass && second.outcome == Outcome::Pass)?;
+        let (_, second) = self.pairs.get(1).filter(|(baseline, second)| {
+            self.timed_out(0) && baseline.outcome == Outcome::Pass && second.outcome == Outcome::Pass
+        })?;
         second.duration.filter(|&seconds| Some(seconds) >= self.pairs[0].1.duration)
     }
 }

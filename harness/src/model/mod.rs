@@ -17,7 +17,7 @@ pub use key::Key;
 pub use limits::{Limits, Usage};
 pub use outcome::{FailedAssertion, Failure, Outcome, Phase, Reason, SkipReason, Status};
 pub use run::{
-    Allocation, AssertionFinding, AssertionKind, FORMAT, Observation, PackageResult, Presence,
-    ProbeResult, Run, StepCounts, Subject, VariantSummary, VersionDifference,
+    Allocation, AssertionFinding, AssertionKind, FORMAT, Observation, PackageResult, Presence, ProbeResult, Run,
+    StepCounts, Subject, VariantSummary, VersionDifference,
 };
 pub use text::{counted, duration, printable, timestamp, without_credentials};

@@ -61,11 +61,11 @@ impl Reason {
     pub fn status(self) -> Status {
         use Reason::*;
         match self {
-            LlvmAssertion | RuntimeAssertion | Codegen | GcCorruption | IllegalInstruction
-            | Internal | Segfault | Abort => Status::Crash,
-            Unresolvable | Build | Compile | Syntax | MethodOverwriting | MissingDependency
-            | MissingPackage | BinaryDependency | Link | InvalidIr | Network | Precompile | Load
-            | TestFailures | TestErrors | Unknown => Status::Fail,
+            LlvmAssertion | RuntimeAssertion | Codegen | GcCorruption | IllegalInstruction | Internal | Segfault
+            | Abort => Status::Crash,
+            Unresolvable | Build | Compile | Syntax | MethodOverwriting | MissingDependency | MissingPackage
+            | BinaryDependency | Link | InvalidIr | Network | Precompile | Load | TestFailures | TestErrors
+            | Unknown => Status::Fail,
             TimeLimit | Idle | MemoryLimit | ProcessLimit | DiskLimit => Status::Killed,
         }
     }
@@ -151,7 +151,10 @@ pub enum Outcome {
     Pass,
     Failed(Box<Failure>),
     /// The dependency `by` failed, and this package loads it.
-    Blocked { by: String, failure: Box<Failure> },
+    Blocked {
+        by: String,
+        failure: Box<Failure>,
+    },
     Skip(SkipReason),
     Error(String),
 }

@@ -17,9 +17,18 @@ pub fn sections(run: &Run, causes: &[Cause<'_>]) -> Vec<String> {
     if let Some(rest) = causes.get(IN_FULL..).filter(|rest| !rest.is_empty()) {
         let row = |cause: &Cause<'_>| {
             let first = cause.cases[0].candidate;
-            vec![logged(&code(cause.root), first.log.as_deref()), code(&first.variant), cause.failure.reason.to_string(), code(&cause.failure.signature), cause.cases.len().to_string()]
+            vec![
+                logged(&code(cause.root), first.log.as_deref()),
+                code(&first.variant),
+                cause.failure.reason.to_string(),
+                code(&cause.failure.signature),
+                cause.cases.len().to_string(),
+            ]
         };
-        parts.extend(["### Further causes".to_owned(), table(&["Package", "Variant", "Reason", "Signature", "Affected"], rest.iter().map(row).collect())]);
+        parts.extend([
+            "### Further causes".to_owned(),
+            table(&["Package", "Variant", "Reason", "Signature", "Affected"], rest.iter().map(row).collect()),
+        ]);
     }
     parts
 }
@@ -32,12 +41,23 @@ pub fn logged(label: &str, log: Option<&str>) -> String {
 fn section(run: &Run, number: usize, cause: &Cause<'_>) -> Vec<String> {
     let (failure, first) = (cause.failure, &cause.cases[0]);
     let sometimes = if cause.is_regression() { "" } else { ", only sometimes" };
-    let heading = format!("### {number}. {}: {} on {}{sometimes}", code(cause.root), failure.reason, code(&first.change.variant));
+    let heading =
+        format!("### {number}. {}: {} on {}{sometimes}", code(cause.root), failure.reason, code(&first.change.variant));
     let mut parts = vec![heading, code(&failure.signature), facts(cause).join("\n")];
     parts.extend((!failure.evidence.is_empty()).then(|| block("text", &failure.evidence)));
 
-    let debugged = cause.cases.iter().filter_map(|case| case.change.confirmation.as_ref()).find(|seen| !seen.backtrace.is_empty());
-    parts.extend(debugged.map(|seen| folded("Native backtrace", &format!("{}\n\n{}", block("text", &seen.backtrace), logged("The debugger's log", seen.debugger_log.as_deref())))));
+    let debugged =
+        cause.cases.iter().filter_map(|case| case.change.confirmation.as_ref()).find(|seen| !seen.backtrace.is_empty());
+    parts.extend(debugged.map(|seen| {
+        folded(
+            "Native backtrace",
+            &format!(
+                "{}\n\n{}",
+                block("text", &seen.backtrace),
+                logged("The debugger's log", seen.debugger_log.as_deref())
+            ),
+        )
+    }));
 
     let (subject, variant) = (&first.change.subject, &first.change.variant);
     let shell = command(&["pkgeval", "shell", &run.folder, subject, "--variant", variant]);
@@ -46,7 +66,14 @@ fn section(run: &Run, number: usize, cause: &Cause<'_>) -> Vec<String> {
         let probe = if first.change.probe { " --probe" } else { "" };
         commands.push(format!("{shell}{probe} -- pkgeval-step  # leave out `-- pkgeval-step` for a shell there"));
     }
-    commands.push(command(&["pkgeval", "run", "--config", &run.config, if first.change.probe { "--probe" } else { "--package" }, subject]));
+    commands.push(command(&[
+        "pkgeval",
+        "run",
+        "--config",
+        &run.config,
+        if first.change.probe { "--probe" } else { "--package" },
+        subject,
+    ]));
     parts.push(block("sh", &commands));
     parts
 }
@@ -56,31 +83,51 @@ fn facts(cause: &Cause<'_>) -> Vec<String> {
     let mut facts = Vec::new();
     let phase = failure.phase.map_or_else(|| "unknown".to_owned(), |phase| phase.to_string());
     let baseline = logged(&state(first.baseline), first.baseline.log.as_deref());
-    facts.push(format!("**Phase:** {}. **On the baseline:** {baseline}.", logged(&phase, first.candidate.log.as_deref())));
+    facts.push(format!(
+        "**Phase:** {}. **On the baseline:** {baseline}.",
+        logged(&phase, first.candidate.log.as_deref())
+    ));
     if let Some(thrower) = &failure.thrown_in {
         facts.push(format!("**Thrown inside the dependency** {}.", code(thrower)));
     }
     if let Some(assertion) = &failure.assertion {
         let place = format!("{}:{}", assertion.file, assertion.line);
-        facts.push(format!("**Assertion:** {} in {}, at {}.", code(&assertion.condition), code(&assertion.function), code(&place)));
+        facts.push(format!(
+            "**Assertion:** {} in {}, at {}.",
+            code(&assertion.condition),
+            code(&assertion.function),
+            code(&place)
+        ));
     }
     if !failure.frames.is_empty() {
-        facts.push(format!("**Top frames:** {}.", Vec::from_iter(failure.frames.iter().take(6).map(|frame| code(frame))).join(" ← ")));
+        facts.push(format!(
+            "**Top frames:** {}.",
+            Vec::from_iter(failure.frames.iter().take(6).map(|frame| code(frame))).join(" ← ")
+        ));
     }
     facts.extend(failure.detail.as_ref().map(|detail| format!("**Detail:** {}.", code(detail))));
     let through = first.change.confirmation.as_ref().filter(|seen| !seen.through.is_empty());
-    let through = through.map(|seen| format!(", through {}", some_of(seen.through.iter().map(|name| code(name)), 3))).unwrap_or_default();
+    let through = through
+        .map(|seen| format!(", through {}", some_of(seen.through.iter().map(|name| code(name)), 3)))
+        .unwrap_or_default();
     let note = first.change.note.as_ref().map(|note| format!(": {}", code(note))).unwrap_or_default();
     facts.push(format!("**Reproduced:** {}{through}{note}.", reproduction(first.change)));
 
     let others = cause.cases.iter().filter(|case| case.change.subject != cause.root);
-    let (blocked, alike): (Vec<_>, Vec<_>) = others.partition(|case| matches!(case.candidate.outcome, Outcome::Blocked { .. }));
-    for (title, cases) in [("Blocks", blocked), ("Fails the same way in", alike)].into_iter().filter(|(_, cases)| !cases.is_empty()) {
-        facts.push(format!("**{title}:** {}.", some_of(cases.iter().map(|case| logged(&code(&case.change.subject), case.candidate.log.as_deref())), 25)));
+    let (blocked, alike): (Vec<_>, Vec<_>) =
+        others.partition(|case| matches!(case.candidate.outcome, Outcome::Blocked { .. }));
+    for (title, cases) in
+        [("Blocks", blocked), ("Fails the same way in", alike)].into_iter().filter(|(_, cases)| !cases.is_empty())
+    {
+        facts.push(format!(
+            "**{title}:** {}.",
+            some_of(cases.iter().map(|case| logged(&code(&case.change.subject), case.candidate.log.as_deref())), 25)
+        ));
     }
     let differences = &first.candidate.version_differences;
     if !differences.is_empty() {
-        let differences = differences.iter().map(|one| code(&format!("{} {} → {}", one.package, one.baseline, one.version)));
+        let differences =
+            differences.iter().map(|one| code(&format!("{} {} → {}", one.package, one.baseline, one.version)));
         facts.push(format!("**The compiler is not all that differs:** {}.", some_of(differences, 10)));
     }
     facts.into_iter().map(|fact| format!("- {fact}")).collect()

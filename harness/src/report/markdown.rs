@@ -6,22 +6,37 @@ use super::causes::{self, logged};
 use super::summary::{assertions, blind_spots, failing_on_both, reproduction, short_commit, state, statuses, verdict};
 use super::syntax::{block, code, command, folded, link, some_of, table};
 use crate::judge::{self, Index};
-use crate::model::{Change, ChangeKind, Observation, Outcome, Presence, Reason, Run, Status, VariantSummary, Verdict, counted, duration};
+use crate::model::{
+    Change, ChangeKind, Observation, Outcome, Presence, Reason, Run, Status, VariantSummary, Verdict, counted, duration,
+};
 
 pub fn markdown(run: &Run) -> String {
     let index = Index::new(run);
     let causes = judge::causes(run, &index);
-    let mut parts = vec!["# pkgeval report".to_owned(), format!("**{}**", verdict(run, &causes)), blind_spots(run).join(" ")];
+    let mut parts =
+        vec!["# pkgeval report".to_owned(), format!("**{}**", verdict(run, &causes)), blind_spots(run).join(" ")];
     parts.extend([variants(run), assertion_costs(run), reuse(run)]);
     parts.extend(causes::sections(run, &causes));
     parts.extend(titled("## Harness errors", errors(run)));
 
     let changes = |wanted: &dyn Fn(&Change) -> bool| changes(run, &index, wanted);
-    parts.extend(titled("## Allocation and time", changes(&|change| change.kind != ChangeKind::Status && change.verdict != Verdict::Flaky)));
+    parts.extend(titled(
+        "## Allocation and time",
+        changes(&|change| change.kind != ChangeKind::Status && change.verdict != Verdict::Flaky),
+    ));
     parts.extend(titled("## Known failures that pass", known_passes(run)));
-    let with = |verdict| changes(&|change| change.verdict == verdict && (change.kind == ChangeKind::Status || verdict == Verdict::Flaky));
+    let with = |verdict| {
+        changes(&|change| change.verdict == verdict && (change.kind == ChangeKind::Status || verdict == Verdict::Flaky))
+    };
     let alone = run.variants.len() == 1;
-    let failures = if alone { run.observations().filter(|(_, seen)| seen.outcome.failure().is_some()).map(|(subject, seen)| (subject.name, seen)).collect() } else { failing_on_both(run) };
+    let failures = if alone {
+        run.observations()
+            .filter(|(_, seen)| seen.outcome.failure().is_some())
+            .map(|(subject, seen)| (subject.name, seen))
+            .collect()
+    } else {
+        failing_on_both(run)
+    };
     let (failures, both) = if alone { (failure_table(&failures), None) } else { (None, failure_table(&failures)) };
     parts.extend(titled("## Failures", failures));
 
@@ -36,7 +51,11 @@ pub fn markdown(run: &Run) -> String {
         ("What inspection found about assertions", findings(run)),
     ];
     parts.push("## Details".to_owned());
-    parts.extend(details.into_iter().filter_map(|(title, rows)| rows.map(|Rows(count, table)| folded(&format!("{title} ({count})"), &table))));
+    parts.extend(
+        details
+            .into_iter()
+            .filter_map(|(title, rows)| rows.map(|Rows(count, table)| folded(&format!("{title} ({count})"), &table))),
+    );
     parts.push(folded("How to repeat this run", &repeat(run)));
     parts.retain(|part| !part.is_empty());
     parts.join("\n\n") + "\n"
@@ -57,7 +76,10 @@ fn titled(heading: &str, rows: Option<Rows>) -> Option<String> {
 fn variants(run: &Run) -> String {
     let statuses = statuses(run);
     let names: Vec<_> = statuses.iter().map(Status::to_string).collect();
-    let header = ["Variant", "Version", "Commit", "Assertions"].into_iter().chain(names.iter().map(String::as_str)).chain(["Time"]);
+    let header = ["Variant", "Version", "Commit", "Assertions"]
+        .into_iter()
+        .chain(names.iter().map(String::as_str))
+        .chain(["Time"]);
     let row = |variant: &VariantSummary| {
         let commit = variant.commit.as_deref().map(|commit| code(&short_commit(commit))).unwrap_or_default();
         let counts = statuses.iter().map(|&status| run.count(&variant.name, status).to_string());
@@ -69,7 +91,8 @@ fn variants(run: &Run) -> String {
 
 fn assertion_costs(run: &Run) -> String {
     let Some((baseline, others)) = run.variants.split_first() else { return String::new() };
-    let with_more = others.iter().filter(|variant| variant.assertions.iter().any(|kind| !baseline.assertions.contains(kind)));
+    let with_more =
+        others.iter().filter(|variant| variant.assertions.iter().any(|kind| !baseline.assertions.contains(kind)));
     let cost = |variant: &VariantSummary| {
         let ratio = variant.time_ratio?;
         Some(format!(
@@ -94,7 +117,11 @@ fn reuse(run: &Run) -> String {
     };
     let results = some_of(run.variants.iter().filter_map(reused), 10);
     let results = if results.is_empty() { "no result".to_owned() } else { results };
-    format!("Reused from the store: {} of {}, run {when}, and with them {results}.", steps.reused, counted(steps.reused + steps.ran, "step"))
+    format!(
+        "Reused from the store: {} of {}, run {when}, and with them {results}.",
+        steps.reused,
+        counted(steps.reused + steps.ran, "step")
+    )
 }
 
 fn changes(run: &Run, index: &Index<'_>, wanted: &dyn Fn(&Change) -> bool) -> Option<Rows> {
@@ -107,10 +134,14 @@ fn changes(run: &Run, index: &Index<'_>, wanted: &dyn Fn(&Change) -> bool) -> Op
             Some(known) => link("a known failure", known),
             None => change.note.as_deref().map_or_else(|| reproduction(change), code),
         };
-        let verdict = if change.verdict == Verdict::Regressed { "**regressed**".to_owned() } else { change.verdict.to_string() };
+        let verdict =
+            if change.verdict == Verdict::Regressed { "**regressed**".to_owned() } else { change.verdict.to_string() };
         Some(vec![code(&change.subject), code(&change.variant), side(baseline), side(candidate), verdict, note])
     };
-    rows(&["Subject", "Variant", "On the baseline", "On the variant", "Verdict", "Evidence"], changes.into_iter().filter_map(row))
+    rows(
+        &["Subject", "Variant", "On the baseline", "On the variant", "Verdict", "Evidence"],
+        changes.into_iter().filter_map(row),
+    )
 }
 
 /// Rows with the same key as one, the largest group first.
@@ -130,8 +161,11 @@ fn failure_table(failures: &[(&str, &Observation)]) -> Option<Rows> {
         let known = seen.known.as_ref().map(|known| format!(" ({})", link("known", known))).unwrap_or_default();
         Some(((failure.reason, &failure.signature), logged(&code(name), seen.log.as_deref()) + &known))
     });
-    let row = |((reason, signature), members): ((Reason, &String), String)| vec![reason.to_string(), code(signature), members];
-    rows(&["Reason", "Signature", "In"], grouped(members).into_iter().map(row)).map(|Rows(_, table)| Rows(failures.len(), table))
+    let row = |((reason, signature), members): ((Reason, &String), String)| {
+        vec![reason.to_string(), code(signature), members]
+    };
+    rows(&["Reason", "Signature", "In"], grouped(members).into_iter().map(row))
+        .map(|Rows(_, table)| Rows(failures.len(), table))
 }
 
 fn errors(run: &Run) -> Option<Rows> {
@@ -144,10 +178,13 @@ fn errors(run: &Run) -> Option<Rows> {
 
 fn skips(run: &Run) -> Option<Rows> {
     let was_spared = |seen: &Observation| run.baseline_on_failure && seen.variant == run.variants[0].name;
-    let skipped: Vec<_> = run.observations().filter(|(_, seen)| seen.outcome.status() == Status::Skip && !was_spared(seen)).collect();
+    let skipped: Vec<_> =
+        run.observations().filter(|(_, seen)| seen.outcome.status() == Status::Skip && !was_spared(seen)).collect();
     let count = BTreeSet::from_iter(skipped.iter().map(|(subject, _)| subject)).len();
     let members = skipped.iter().map(|(subject, seen)| ((seen.outcome.reason(), &seen.variant), code(subject.name)));
-    let table = grouped(members).into_iter().map(|((reason, variant), members)| vec![reason.unwrap_or_default(), code(variant), members]);
+    let table = grouped(members)
+        .into_iter()
+        .map(|((reason, variant), members)| vec![reason.unwrap_or_default(), code(variant), members]);
     rows(&["Reason", "Variant", "Packages"], table).map(|Rows(_, table)| Rows(count, table))
 }
 
@@ -155,21 +192,34 @@ fn skips(run: &Run) -> Option<Rows> {
 fn known_passes(run: &Run) -> Option<Rows> {
     let declared = || run.observations().filter_map(|(subject, seen)| Some((subject.name, seen, seen.known.as_ref()?)));
     let is_baseline = |seen: &Observation| run.variants.len() > 1 && seen.variant == run.variants[0].name;
-    let still_failing: BTreeSet<_> = declared().filter(|(_, seen, _)| seen.outcome != Outcome::Pass).map(|(name, ..)| name).collect();
-    let passing = declared().filter(|(name, seen, _)| seen.outcome == Outcome::Pass && !(is_baseline(seen) && still_failing.contains(name)));
-    rows(&["Package", "Passes on", "Declared in"], passing.map(|(name, seen, known)| vec![code(name), code(&seen.variant), link(&code(known), known)]))
+    let still_failing: BTreeSet<_> =
+        declared().filter(|(_, seen, _)| seen.outcome != Outcome::Pass).map(|(name, ..)| name).collect();
+    let passing = declared().filter(|(name, seen, _)| {
+        seen.outcome == Outcome::Pass && !(is_baseline(seen) && still_failing.contains(name))
+    });
+    rows(
+        &["Package", "Passes on", "Declared in"],
+        passing.map(|(name, seen, known)| vec![code(name), code(&seen.variant), link(&code(known), known)]),
+    )
 }
 
 fn version_differences(run: &Run) -> Option<Rows> {
     let members = run.observations().flat_map(|(subject, seen)| {
-        seen.version_differences.iter().map(move |one| ((&one.package, &one.baseline, &one.version, &seen.variant), code(subject.name)))
+        seen.version_differences
+            .iter()
+            .map(move |one| ((&one.package, &one.baseline, &one.version, &seen.variant), code(subject.name)))
     });
-    let table = grouped(members).into_iter().map(|((package, baseline, version, variant), members)| vec![code(package), code(baseline), code(variant), code(version), members]);
+    let table = grouped(members).into_iter().map(|((package, baseline, version, variant), members)| {
+        vec![code(package), code(baseline), code(variant), code(version), members]
+    });
     rows(&["Package", "On the baseline", "Variant", "On the variant", "In the environments of"], table)
 }
 
 fn probes(run: &Run) -> Option<Rows> {
-    let table = run.probes.iter().map(|row| vec![code(&row.probe), code(&row.seen.variant), logged(&state(&row.seen), row.seen.log.as_deref())]);
+    let table = run
+        .probes
+        .iter()
+        .map(|row| vec![code(&row.probe), code(&row.seen.variant), logged(&state(&row.seen), row.seen.log.as_deref())]);
     rows(&["Probe", "Variant", "One call"], table)
 }
 
@@ -195,7 +245,13 @@ fn repeat(run: &Run) -> String {
     let variants = run.variants.iter().map(|variant| {
         let args = (!variant.args.is_empty()).then(|| format!(", with {}", code(&variant.args.join(" "))));
         let log = variant.build_log.as_ref().map(|log| format!(" ({})", link("build log", log)));
-        format!("- {}: {}{}{}", code(&variant.name), code(&variant.source), args.unwrap_or_default(), log.unwrap_or_default())
+        format!(
+            "- {}: {}{}{}",
+            code(&variant.name),
+            code(&variant.source),
+            args.unwrap_or_default(),
+            log.unwrap_or_default()
+        )
     });
     let made = format!(
         "pkgeval {} started at {} and took {} for {}, with {} that the graph missed. Add `--fresh` to ignore stored results.",

@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use strum::IntoEnumIterator;
 
 use crate::judge::Cause;
-use crate::model::{Allocation, Change, ChangeKind, Observation, Outcome, Run, Status, VariantSummary, Verdict, counted};
+use crate::model::{
+    Allocation, Change, ChangeKind, Observation, Outcome, Run, Status, VariantSummary, Verdict, counted,
+};
 
 fn package_count(run: &Run) -> usize {
     BTreeSet::from_iter(run.results.iter().map(|row| &row.package)).len()
@@ -15,17 +17,33 @@ fn package_count(run: &Run) -> usize {
 /// "1 cause breaks 3 of 412 packages; 1 allocation regression."
 pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
     let regressed = || run.changes.iter().filter(|change| change.verdict == Verdict::Regressed);
-    let broken = |probe| regressed().filter(|change| change.kind == ChangeKind::Status && change.probe == probe).map(Change::about).collect::<BTreeSet<_>>().len();
+    let broken = |probe| {
+        regressed()
+            .filter(|change| change.kind == ChangeKind::Status && change.probe == probe)
+            .map(Change::about)
+            .collect::<BTreeSet<_>>()
+            .len()
+    };
     let (packages, probes) = (package_count(run), BTreeSet::from_iter(run.probes.iter().map(|row| &row.probe)).len());
-    let both = |of_packages: Option<String>, of_probes: Option<String>| Vec::from_iter(of_packages.into_iter().chain(of_probes)).join(" and ");
-    let all = both((packages > 0 || probes == 0).then(|| counted(packages, "package")), (probes > 0).then(|| counted(probes, "probe")));
+    let both = |of_packages: Option<String>, of_probes: Option<String>| {
+        Vec::from_iter(of_packages.into_iter().chain(of_probes)).join(" and ")
+    };
+    let all = both(
+        (packages > 0 || probes == 0).then(|| counted(packages, "package")),
+        (probes > 0).then(|| counted(probes, "probe")),
+    );
 
     let mut parts = Vec::new();
     let (certain, occasional): (Vec<_>, Vec<_>) = causes.iter().partition(|cause| cause.is_regression());
     if !certain.is_empty() {
-        let share = |probe, total, noun| (broken(probe) > 0).then(|| format!("{} of {}", broken(probe), counted(total, noun)));
+        let share =
+            |probe, total, noun| (broken(probe) > 0).then(|| format!("{} of {}", broken(probe), counted(total, noun)));
         let verb = if certain.len() == 1 { "breaks" } else { "break" };
-        parts.push(format!("{} {verb} {}", counted(certain.len(), "cause"), both(share(false, packages, "package"), share(true, probes, "probe"))));
+        parts.push(format!(
+            "{} {verb} {}",
+            counted(certain.len(), "cause"),
+            both(share(false, packages, "package"), share(true, probes, "probe"))
+        ));
     }
     let allocations = regressed().filter(|change| change.kind == ChangeKind::Allocation).count();
     parts.extend((allocations > 0).then(|| counted(allocations, "allocation regression")));
@@ -50,14 +68,23 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
     let mut sentences = Vec::new();
     let errors = run.observations().filter(|(_, seen)| seen.outcome.status() == Status::Error).count();
     if errors > 0 {
-        sentences.push(format!("{} could not be had, because the run was interrupted or the harness failed.", counted(errors, "result")));
+        sentences.push(format!(
+            "{} could not be had, because the run was interrupted or the harness failed.",
+            counted(errors, "result")
+        ));
     }
     let [baseline, _, ..] = &run.variants[..] else { return sentences };
-    let (dark, skipped) = (failing_on_both(run), run.results.iter().filter(|row| row.seen.variant != baseline.name && row.seen.outcome.status() == Status::Skip));
+    let (dark, skipped) = (
+        failing_on_both(run),
+        run.results.iter().filter(|row| row.seen.variant != baseline.name && row.seen.outcome.status() == Status::Skip),
+    );
     if !dark.is_empty() {
         let reasons = main_reasons(dark.iter().map(|(_, seen)| *seen));
         let (tell, they) = if dark.len() == 1 { ("tells", "it fails") } else { ("tell", "they fail") };
-        sentences.push(format!("{} {tell} us nothing, because {they} on the baseline too: {reasons}.", counted(dark.len(), "package")));
+        sentences.push(format!(
+            "{} {tell} us nothing, because {they} on the baseline too: {reasons}.",
+            counted(dark.len(), "package")
+        ));
     } else if !run.results.is_empty() && errors == 0 {
         sentences.push("No package fails on both sides.".to_owned());
     }
@@ -66,7 +93,9 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
         sentences.push(format!("Skipped: {}.", main_reasons(skipped.into_values())));
     }
     if run.baseline_on_failure {
-        sentences.push("The baseline ran only where another variant failed, so improvements were not looked for.".to_owned());
+        sentences.push(
+            "The baseline ran only where another variant failed, so improvements were not looked for.".to_owned(),
+        );
     }
     sentences
 }
@@ -75,9 +104,15 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
 /// each with its row on the baseline.
 pub fn failing_on_both(run: &Run) -> Vec<(&str, &Observation)> {
     let is_baseline = |seen: &Observation| run.variants.first().is_some_and(|baseline| baseline.name == seen.variant);
-    let (baseline, others): (Vec<_>, Vec<_>) = run.results.iter().filter(|row| row.seen.outcome.failure().is_some()).partition(|row| is_baseline(&row.seen));
+    let (baseline, others): (Vec<_>, Vec<_>) =
+        run.results.iter().filter(|row| row.seen.outcome.failure().is_some()).partition(|row| is_baseline(&row.seen));
     let others: BTreeSet<_> = others.into_iter().map(|row| &row.package).collect();
-    let telling: BTreeSet<_> = run.changes.iter().filter(|change| !change.probe && change.verdict == Verdict::Regressed).map(|change| &change.subject).collect();
+    let telling: BTreeSet<_> = run
+        .changes
+        .iter()
+        .filter(|change| !change.probe && change.verdict == Verdict::Regressed)
+        .map(|change| &change.subject)
+        .collect();
     let dark = baseline.into_iter().filter(|row| others.contains(&row.package) && !telling.contains(&row.package));
     dark.map(|row| (row.package.as_str(), &row.seen)).collect()
 }
@@ -93,7 +128,9 @@ fn main_reasons<'a>(rows: impl Iterator<Item = &'a Observation>) -> String {
 /// One result in a few words, all of them our own.
 pub fn state(seen: &Observation) -> String {
     match (seen.allocation, seen.outcome.reason()) {
-        (Some(Allocation { bytes, allocations }), _) => format!("{} in {}", counted(bytes as usize, "byte"), counted(allocations as usize, "allocation")),
+        (Some(Allocation { bytes, allocations }), _) => {
+            format!("{} in {}", counted(bytes as usize, "byte"), counted(allocations as usize, "allocation"))
+        }
         (None, Some(reason)) => format!("{} ({reason})", seen.outcome.status()),
         (None, None) => seen.outcome.status().to_string(),
     }
@@ -101,7 +138,9 @@ pub fn state(seen: &Observation) -> String {
 
 /// How a change fared in its reruns.
 pub fn reproduction(change: &Change) -> String {
-    let Some(seen) = change.confirmation.as_ref().filter(|seen| seen.candidate.runs > 1) else { return "not rerun".to_owned() };
+    let Some(seen) = change.confirmation.as_ref().filter(|seen| seen.candidate.runs > 1) else {
+        return "not rerun".to_owned();
+    };
     let (baseline, candidate) = (seen.baseline, seen.candidate);
     let (verb, here, there) = match (change.kind, change.verdict) {
         (ChangeKind::Allocation, Verdict::Flaky) => return format!("another result within {} runs", candidate.runs),

@@ -34,9 +34,16 @@ pub fn link(label: &str, target: &str) -> String {
 
 /// The cells are markdown already.
 pub fn table(header: &[&str], rows: Vec<Vec<String>>) -> String {
-    let line = |cells: Vec<String>| format!("| {} |", Vec::from_iter(cells.iter().map(|cell| cell.replace('|', "\\|"))).join(" | "));
-    let mut lines = vec![line(header.iter().map(ToString::to_string).collect()), format!("|{}", "---|".repeat(header.len()))];
-    let more = rows.len().checked_sub(MOST).filter(|&more| more > 0).map(|more| format!("\nAnd {more} more, in `results.json`."));
+    let line = |cells: Vec<String>| {
+        format!("| {} |", Vec::from_iter(cells.iter().map(|cell| cell.replace('|', "\\|"))).join(" | "))
+    };
+    let mut lines =
+        vec![line(header.iter().map(ToString::to_string).collect()), format!("|{}", "---|".repeat(header.len()))];
+    let more = rows
+        .len()
+        .checked_sub(MOST)
+        .filter(|&more| more > 0)
+        .map(|more| format!("\nAnd {more} more, in `results.json`."));
     lines.extend(rows.into_iter().take(MOST).map(line).chain(more));
     lines.join("\n")
 }

@@ -26,18 +26,38 @@ fn table<H: ToString>(header: impl IntoIterator<Item = H>, rows: impl IntoIterat
 
 pub fn terminal(run: &Run) -> String {
     let (index, statuses) = (Index::new(run), statuses(run));
-    let header = ["variant", "version", "assertions"].map(String::from).into_iter().chain(statuses.iter().map(ToString::to_string)).chain(["time".to_owned()]);
+    let header = ["variant", "version", "assertions"]
+        .map(String::from)
+        .into_iter()
+        .chain(statuses.iter().map(ToString::to_string))
+        .chain(["time".to_owned()]);
     let variants = run.variants.iter().map(|variant| {
         let counts = statuses.iter().map(|&status| run.count(&variant.name, status).to_string());
-        [variant.name.clone(), variant.version.clone(), assertions(variant)].into_iter().chain(counts).chain([duration(variant.seconds)]).collect()
+        [variant.name.clone(), variant.version.clone(), assertions(variant)]
+            .into_iter()
+            .chain(counts)
+            .chain([duration(variant.seconds)])
+            .collect()
     });
 
     let mut changes = Vec::from_iter(&run.changes);
-    changes.sort_by_key(|change| (change.verdict, change.verdict == Verdict::Regressed && index.sides(change).is_some_and(|(_, seen)| seen.outcome.blame().is_some())));
+    changes.sort_by_key(|change| {
+        (
+            change.verdict,
+            change.verdict == Verdict::Regressed
+                && index.sides(change).is_some_and(|(_, seen)| seen.outcome.blame().is_some()),
+        )
+    });
     let changes = changes.into_iter().filter_map(|change| {
         let (baseline, candidate) = index.sides(change)?;
         let blame = candidate.outcome.blame().map(|name| format!(" by {name}")).unwrap_or_default();
-        Some(vec![change.subject.clone(), change.variant.clone(), state(baseline), state(candidate) + &blame, change.verdict.to_string()])
+        Some(vec![
+            change.subject.clone(),
+            change.variant.clone(),
+            state(baseline),
+            state(candidate) + &blame,
+            change.verdict.to_string(),
+        ])
     });
     let unexplained = run.observations().filter_map(|(subject, seen)| {
         let why = match &seen.outcome {
@@ -47,7 +67,11 @@ pub fn terminal(run: &Run) -> String {
         Some(vec![subject.name.to_owned(), seen.variant.clone(), state(seen), why.clone()])
     });
 
-    let tables = [table(header, variants), table(["subject", "variant", "baseline", "now", "verdict"], changes), table(["subject", "variant", "status", "why"], unexplained)];
+    let tables = [
+        table(header, variants),
+        table(["subject", "variant", "baseline", "now", "verdict"], changes),
+        table(["subject", "variant", "status", "why"], unexplained),
+    ];
     let sentences = std::iter::once(verdict(run, &judge::causes(run, &index))).chain(blind_spots(run));
     tables.into_iter().chain(sentences.map(|sentence| sentence + "\n")).collect()
 }
@@ -61,12 +85,24 @@ pub fn toolchains(variants: &[VariantSummary]) -> String {
 }
 
 pub fn forecast(plan: &Forecast) -> String {
-    let packages = plan.packages.iter().map(|planned| (planned.package.clone(), planned.version.as_deref(), &planned.row));
-    let rows: Vec<_> = packages.chain(plan.probes.iter().map(|planned| (format!("probe {}", planned.probe), None, &planned.row))).collect();
+    let packages =
+        plan.packages.iter().map(|planned| (planned.package.clone(), planned.version.as_deref(), &planned.row));
+    let rows: Vec<_> = packages
+        .chain(plan.probes.iter().map(|planned| (format!("probe {}", planned.probe), None, &planned.row)))
+        .collect();
     let variants = plan.variants.iter().map(|variant| {
-        let count = |action| rows.iter().filter(|(.., row)| row.variant == variant.name && row.action == action).count().to_string();
+        let count = |action| {
+            rows.iter().filter(|(.., row)| row.variant == variant.name && row.action == action).count().to_string()
+        };
         let toolchain = if variant.stored { "stored" } else { "to get" };
-        vec![variant.name.clone(), variant.source.clone(), toolchain.to_owned(), count(PlannedAction::Run), count(PlannedAction::Stored), count(PlannedAction::Skip)]
+        vec![
+            variant.name.clone(),
+            variant.source.clone(),
+            toolchain.to_owned(),
+            count(PlannedAction::Run),
+            count(PlannedAction::Stored),
+            count(PlannedAction::Skip),
+        ]
     });
 
     let mut subjects: BTreeMap<_, Vec<String>> = BTreeMap::new();
@@ -78,7 +114,11 @@ pub fn forecast(plan: &Forecast) -> String {
     let header = std::iter::once("subject").chain(plan.variants.iter().map(|variant| variant.name.as_str()));
 
     let each = |rows: usize, noun| counted(rows / plan.variants.len().max(1), noun);
-    let guessed = if plan.unrecorded == 0 { String::new() } else { format!(" It is a guess for {} with no duration on record.", counted(plan.unrecorded, "result")) };
+    let guessed = if plan.unrecorded == 0 {
+        String::new()
+    } else {
+        format!(" It is a guess for {} with no duration on record.", counted(plan.unrecorded, "result"))
+    };
     format!(
         "{}{}{} and {}. Expected time on {}: {}, without getting toolchains and without reruns.{guessed}\n",
         table(header, subjects.into_values()),

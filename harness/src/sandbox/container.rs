@@ -36,16 +36,33 @@ pub struct Container {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Input {
-    ReadOnly { host: PathBuf, target: String },
+    ReadOnly {
+        host: PathBuf,
+        target: String,
+    },
     /// What the container writes here stays.
-    Writable { host: PathBuf, target: String },
+    Writable {
+        host: PathBuf,
+        target: String,
+    },
     /// A private, writable copy.
-    Copy { host: PathBuf, target: String },
+    Copy {
+        host: PathBuf,
+        target: String,
+    },
     /// A single read-only file, for the price of a hard link rather than a mount.
-    Link { host: PathBuf, target: String },
-    Text { text: String, target: String },
+    Link {
+        host: PathBuf,
+        target: String,
+    },
+    Text {
+        text: String,
+        target: String,
+    },
     /// An empty, writable folder.
-    Folder { target: String },
+    Folder {
+        target: String,
+    },
 }
 
 impl Container {
@@ -74,7 +91,10 @@ impl Container {
     /// The files and folders of this machine that it needs.
     pub fn host_paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.inputs.iter().filter_map(|input| match input {
-            Input::ReadOnly { host, .. } | Input::Writable { host, .. } | Input::Copy { host, .. } | Input::Link { host, .. } => Some(host),
+            Input::ReadOnly { host, .. }
+            | Input::Writable { host, .. }
+            | Input::Copy { host, .. }
+            | Input::Link { host, .. } => Some(host),
             Input::Text { .. } | Input::Folder { .. } => None,
         })
     }

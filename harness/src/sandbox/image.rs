@@ -47,7 +47,12 @@ fn tag(name: &str, recipes: &[&str]) -> String {
 
 impl Docker {
     /// The image `own`, or else ours for `purpose`, if the engine has it.
-    pub fn find_image(&self, host: &Host, purpose: Purpose, own: Option<&str>) -> Result<Option<ImageId>, SandboxError> {
+    pub fn find_image(
+        &self,
+        host: &Host,
+        purpose: Purpose,
+        own: Option<&str>,
+    ) -> Result<Option<ImageId>, SandboxError> {
         self.inspect(host, own.unwrap_or(&purpose.tag()))
     }
 
@@ -82,7 +87,8 @@ impl Docker {
         let output = host.wait(async { bootstrap.output().await })??;
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr);
-            let said = format!("{DEBIAN} cannot be pulled, and apt failed too. Name an `image` of your own.\n{}", said.trim());
+            let said =
+                format!("{DEBIAN} cannot be pulled, and apt failed too. Name an `image` of your own.\n{}", said.trim());
             return Err(SandboxError::Image { tag: stand_in, said });
         }
         self.build(host, &stand_in, BASE, None, Some(&scratch.path().join("rootfs.tar")))
@@ -97,7 +103,10 @@ impl Docker {
     }
 
     fn made(&self, host: &Host, tag: &str) -> Result<ImageId, SandboxError> {
-        let absent = || SandboxError::Image { tag: tag.to_owned(), said: "the engine reported success and kept nothing".to_owned() };
+        let absent = || SandboxError::Image {
+            tag: tag.to_owned(),
+            said: "the engine reported success and kept nothing".to_owned(),
+        };
         self.inspect(host, tag)?.ok_or_else(absent)
     }
 
@@ -111,7 +120,14 @@ impl Docker {
         self.made(host, name)
     }
 
-    fn build(&self, host: &Host, tag: &str, dockerfile: &str, base: Option<&ImageId>, rootfs: Option<&Path>) -> Result<ImageId, SandboxError> {
+    fn build(
+        &self,
+        host: &Host,
+        tag: &str,
+        dockerfile: &str,
+        base: Option<&ImageId>,
+        rootfs: Option<&Path>,
+    ) -> Result<ImageId, SandboxError> {
         let _alone = host.store.exclusive("images")?;
         if let Some(image) = self.inspect(host, tag)? {
             return Ok(image);
@@ -126,7 +142,8 @@ impl Docker {
         }
 
         // The engine keeps these build arguments out of the image.
-        let proxies = ["http_proxy", "https_proxy", "no_proxy"].map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));
+        let proxies =
+            ["http_proxy", "https_proxy", "no_proxy"].map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));
         let mut arguments: HashMap<_, _> = proxies.into_iter().flatten().collect();
         arguments.extend(base.map(|base| ("BASE".to_owned(), base.0.clone())));
         let options = BuildImageOptions {

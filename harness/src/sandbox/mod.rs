@@ -22,15 +22,21 @@ pub use stage::AUTHORITIES;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SandboxError {
-    #[error("cannot reach Docker at {address}; start it, or set DOCKER_HOST, and check that this user may open its socket")]
+    #[error(
+        "cannot reach Docker at {address}; start it, or set DOCKER_HOST, and check that this user may open its socket"
+    )]
     Unreachable { address: String, source: bollard::errors::Error },
-    #[error("DOCKER_HOST is {0}, but containers must see this machine's files; use a `unix://` socket, or run pkgeval on that host")]
+    #[error(
+        "DOCKER_HOST is {0}, but containers must see this machine's files; use a `unix://` socket, or run pkgeval on that host"
+    )]
     Remote(String),
     #[error("Docker could not {action}")]
     Engine { action: String, source: bollard::errors::Error },
     #[error("cannot make the image {tag}: {said}")]
     Image { tag: String, said: String },
-    #[error("a container ended unexpectedly with exit code {0}; was it stopped from outside, or has its image no `sh`?")]
+    #[error(
+        "a container ended unexpectedly with exit code {0}; was it stopped from outside, or has its image no `sh`?"
+    )]
     Vanished(i64),
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -53,7 +59,13 @@ pub trait Sandbox: Sync {
 
     /// Runs `container` to its end, passing all that it prints to `log`, and moves its outputs
     /// into the folder `outputs`. The command's own failure is no error.
-    fn run(&self, host: &Host, container: &Container, outputs: &Path, log: &mut dyn FnMut(&[u8])) -> Result<Exit, SandboxError>;
+    fn run(
+        &self,
+        host: &Host,
+        container: &Container,
+        outputs: &Path,
+        log: &mut dyn FnMut(&[u8]),
+    ) -> Result<Exit, SandboxError>;
 }
 
 impl Docker {

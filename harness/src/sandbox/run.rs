@@ -43,7 +43,13 @@ impl Sandbox for Docker {
         self.machine()
     }
 
-    fn run(&self, host: &Host, container: &Container, outputs: &Path, log: &mut dyn FnMut(&[u8])) -> Result<Exit, SandboxError> {
+    fn run(
+        &self,
+        host: &Host,
+        container: &Container,
+        outputs: &Path,
+        log: &mut dyn FnMut(&[u8]),
+    ) -> Result<Exit, SandboxError> {
         host.check_interrupt()?;
         let stage = Stage::lay_out(host, container, self.user())?;
         let created = self.create(host, container, &stage, Keyboard::None)?;
@@ -58,7 +64,8 @@ impl Sandbox for Docker {
         let mut out_of_memory = count(&counters, &["memory.events.oom_kill", "memory.oom_control.oom_kill"]) > Some(0);
         if !counters.contains_key("status") && stopped.is_none() {
             // The supervisor died before it could speak: the kernel chose it, or somebody else did.
-            let inspection = host.wait(self.client.inspect_container(&created.id, None))?.map_err(failed("inspect a container"))?;
+            let inspection =
+                host.wait(self.client.inspect_container(&created.id, None))?.map_err(failed("inspect a container"))?;
             out_of_memory = inspection.state.and_then(|state| state.oom_killed) == Some(true);
             if !out_of_memory && exit_code == 137 {
                 return Err(SandboxError::Vanished(exit_code));
@@ -69,7 +76,8 @@ impl Sandbox for Docker {
         let facts = stage.read_facts(REPORT);
         stage.take_outputs(container, outputs)?;
         let out_of_processes = count(&counters, &["pids.events.max"]) > Some(0);
-        let cpu_nanoseconds = count(&counters, &["cpuacct.usage"]).or(count(&counters, &["cpu.stat.usage_usec"]).map(|micros| micros.saturating_mul(1000)));
+        let cpu_nanoseconds = count(&counters, &["cpuacct.usage"])
+            .or(count(&counters, &["cpu.stat.usage_usec"]).map(|micros| micros.saturating_mul(1000)));
         let usage = Usage {
             seconds,
             cpu_seconds: cpu_nanoseconds.map(|nanoseconds| nanoseconds as f64 / 1e9),
@@ -85,7 +93,13 @@ fn count(counters: &Facts, names: &[&str]) -> Option<u64> {
 }
 
 impl Docker {
-    pub(super) fn create<'a>(&'a self, host: &'a Host, container: &Container, stage: &Stage, keyboard: Keyboard) -> Result<Created<'a>, SandboxError> {
+    pub(super) fn create<'a>(
+        &'a self,
+        host: &'a Host,
+        container: &Container,
+        stage: &Stage,
+        keyboard: Keyboard,
+    ) -> Result<Created<'a>, SandboxError> {
         let limits = container.limits;
         let mut env = vec![("HOME", HOME), ("USER", "pkgeval"), ("LANG", "C.UTF-8"), ("PKGEVAL_REPORT", REPORT)];
         env.extend(container.tools.as_deref().map(|folder| ("PKGEVAL_TOOLS", folder)));
@@ -105,7 +119,9 @@ impl Docker {
         let user = self.user();
         let body = ContainerCreateBody {
             image: Some(container.image.0.clone()),
-            entrypoint: Some(["sh", "-c", SUPERVISE, "pkgeval"].iter().chain(display).map(ToString::to_string).collect()),
+            entrypoint: Some(
+                ["sh", "-c", SUPERVISE, "pkgeval"].iter().chain(display).map(ToString::to_string).collect(),
+            ),
             cmd: Some(container.command.clone()),
             working_dir: Some(container.workdir.clone()),
             env: Some(env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
@@ -140,7 +156,8 @@ impl Docker {
     pub(super) async fn start(&self, id: &str, keyboard: Keyboard) -> Result<AttachContainerResults, SandboxError> {
         let stdin = keyboard != Keyboard::None;
         let options = AttachContainerOptions { stream: true, stdout: true, stderr: true, stdin, ..Default::default() };
-        let attached = self.client.attach_container(id, Some(options)).await.map_err(failed("attach to a container"))?;
+        let attached =
+            self.client.attach_container(id, Some(options)).await.map_err(failed("attach to a container"))?;
         self.client.start_container(id, None).await.map_err(failed("start a container"))?;
         Ok(attached)
     }

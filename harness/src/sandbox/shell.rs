@@ -51,7 +51,10 @@ impl Docker {
     async fn fit(&self, id: &str) {
         if let Ok(size) = tcgetwinsize(io::stdout()) {
             // This fails for a command that has ended already, which then needs no size.
-            let _ = self.client.resize_container_tty(id, ResizeContainerTTYOptions { h: size.ws_row.into(), w: size.ws_col.into() }).await;
+            let _ = self
+                .client
+                .resize_container_tty(id, ResizeContainerTTYOptions { h: size.ws_row.into(), w: size.ws_col.into() })
+                .await;
         }
     }
 }

@@ -43,12 +43,18 @@ impl Stage {
         stage.mounts.insert(SHARED.into(), Mount { host: shared, read_only: true, staged: true });
         // Programs that look up their user fail for a number that the image does not know.
         let User { uid, gid, .. } = user;
-        let text = format!("pkgeval:x:{uid}:{gid}::{HOME}:/bin/sh\nroot:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n");
+        let text = format!(
+            "pkgeval:x:{uid}:{gid}::{HOME}:/bin/sh\nroot:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"
+        );
         stage.add(&Input::Text { text, target: "/etc/passwd".to_owned() })?;
         if let Some(bundle) = container.limits.network.then(|| openssl_probe::probe().cert_file).flatten() {
             stage.add(&Input::ReadOnly { host: bundle, target: AUTHORITIES.to_owned() })?;
         }
-        container.inputs.iter().filter(|input| !matches!(input, Input::Link { .. })).try_for_each(|input| stage.add(input))?;
+        container
+            .inputs
+            .iter()
+            .filter(|input| !matches!(input, Input::Link { .. }))
+            .try_for_each(|input| stage.add(input))?;
         stage.make_mount_points()?;
 
         open_up(stage.scratch.path())?;
@@ -61,7 +67,11 @@ impl Stage {
             }
         }
         // Links come last: they are the store's own files, whose owner must not change.
-        container.inputs.iter().filter(|input| matches!(input, Input::Link { .. })).try_for_each(|input| stage.add(input))?;
+        container
+            .inputs
+            .iter()
+            .filter(|input| matches!(input, Input::Link { .. }))
+            .try_for_each(|input| stage.add(input))?;
         Ok(stage)
     }
 
@@ -99,7 +109,9 @@ impl Stage {
     }
 
     fn locate(&self, target: &Path) -> PathBuf {
-        let inside = |(folder, mount): (&Path, &Mount)| Some(mount.host.iter().chain(target.strip_prefix(folder).ok()?).collect());
+        let inside = |(folder, mount): (&Path, &Mount)| {
+            Some(mount.host.iter().chain(target.strip_prefix(folder).ok()?).collect())
+        };
         self.holder(target).and_then(inside).unwrap_or_default()
     }
 
@@ -133,7 +145,10 @@ impl Stage {
             let _ = std::fs::File::open(file).and_then(|file| file.take(1 << 20).read_to_end(&mut bytes));
         }
         let text = String::from_utf8_lossy(&bytes);
-        text.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+        text.lines()
+            .filter_map(|line| line.split_once('='))
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .collect()
     }
 
     pub fn take_outputs(&self, container: &Container, destination: &Path) -> io::Result<()> {

@@ -44,15 +44,24 @@ impl Docker {
         let interval = limits.idle / 4;
         let (mut active_at, mut effort) = (Instant::now(), Effort::default());
         let (stop, why) = loop {
-            let Some(printed) = relay(&mut output, deadline.min(Instant::now() + interval), log).await? else { return Ok(None) };
+            let Some(printed) = relay(&mut output, deadline.min(Instant::now() + interval), log).await? else {
+                return Ok(None);
+            };
             if Instant::now() >= deadline {
-                break (Stop::TimeLimit, format!("it reached its time limit of {}", humantime::format_duration(limits.time)));
+                break (
+                    Stop::TimeLimit,
+                    format!("it reached its time limit of {}", humantime::format_duration(limits.time)),
+                );
             }
             let before = std::mem::replace(&mut effort, self.effort(id).await.unwrap_or_default());
             let cpu = effort.cpu_nanoseconds.abs_diff(before.cpu_nanoseconds) as f64 / 1e9;
             // An engine that gives no figures leaves the step to its time limit.
             let unmeasured = effort.cpu_nanoseconds == 0;
-            if printed || unmeasured || cpu > IDLE_CPU_SHARE * interval.as_secs_f64() || effort.io_bytes != before.io_bytes {
+            if printed
+                || unmeasured
+                || cpu > IDLE_CPU_SHARE * interval.as_secs_f64()
+                || effort.io_bytes != before.io_bytes
+            {
                 active_at = Instant::now();
             } else if active_at.elapsed() >= limits.idle {
                 break (Stop::Idle, format!("it was idle for {}", humantime::format_duration(limits.idle)));
@@ -78,7 +87,12 @@ impl Docker {
 
     async fn effort(&self, id: &str) -> Option<Effort> {
         let stats = self.client.stats(id, Some(StatsOptions { stream: false, one_shot: true })).next().await?.ok()?;
-        let disk = stats.blkio_stats.and_then(|disk| disk.io_service_bytes_recursive).into_iter().flatten().filter_map(|row| row.value);
+        let disk = stats
+            .blkio_stats
+            .and_then(|disk| disk.io_service_bytes_recursive)
+            .into_iter()
+            .flatten()
+            .filter_map(|row| row.value);
         let network = stats.networks.into_iter().flatten().filter_map(|(_, link)| link.rx_bytes);
         // Whole blocks of 64 KiB, so that a network's background chatter is not work.
         let io_bytes = (disk.sum::<u64>() + network.sum::<u64>()) >> 16 << 16;
@@ -86,7 +100,11 @@ impl Docker {
     }
 
     async fn execute(&self, id: &str, script: &str, argument: &str) -> Result<(), EngineError> {
-        let options = CreateExecOptions { cmd: Some(vec!["sh", "-c", script, "sh", argument]), working_dir: Some("/"), ..Default::default() };
+        let options = CreateExecOptions {
+            cmd: Some(vec!["sh", "-c", script, "sh", argument]),
+            working_dir: Some("/"),
+            ..Default::default()
+        };
         let exec = self.client.create_exec(id, options).await?;
         self.client.start_exec(&exec.id, Some(StartExecOptions { detach: true, ..Default::default() })).await.map(drop)
     }

@@ -16,10 +16,12 @@ const USUAL_MEMORY: u64 = 2 << 30;
 
 impl Costs {
     pub fn new(history: History) -> Self {
-        let guesses = [(StepKind::Build, 10.0), (StepKind::Precompile, 5.0), (StepKind::Test, 30.0), (StepKind::Probe, 3.0)];
+        let guesses =
+            [(StepKind::Build, 10.0), (StepKind::Precompile, 5.0), (StepKind::Test, 30.0), (StepKind::Probe, 3.0)];
         let typical = guesses.map(|(kind, guess)| {
             let prefix = format!("{kind} ");
-            let known: Vec<_> = history.iter().filter(|(title, _)| title.starts_with(&prefix)).map(|(_, cost)| cost.seconds).collect();
+            let known: Vec<_> =
+                history.iter().filter(|(title, _)| title.starts_with(&prefix)).map(|(_, cost)| cost.seconds).collect();
             (kind, if known.is_empty() { guess } else { known.iter().sum::<f64>() / known.len() as f64 })
         });
         Self { history, typical: typical.into() }

@@ -115,17 +115,22 @@ impl<'a> Scheduler<'a> {
                         let execution = Execution { host, sandbox, graph, step, inputs, made_from };
                         // A worker that panicked in silence would leave the dispatcher waiting.
                         let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| execution.run()));
-                        sender.send((id, result.unwrap_or_else(|_| Err(io::Error::other("pkgeval panicked").into())))).ok()
+                        sender
+                            .send((id, result.unwrap_or_else(|_| Err(io::Error::other("pkgeval panicked").into()))))
+                            .ok()
                     });
                 }
-                let Some((id, result)) = (!running.is_empty()).then(|| receiver.recv().ok()).flatten() else { return Ok(()) };
+                let Some((id, result)) = (!running.is_empty()).then(|| receiver.recv().ok()).flatten() else {
+                    return Ok(());
+                };
                 running.remove(&id);
                 let ended = match result {
                     Ok(entry) => {
                         errors_in_a_row.clear();
                         if graph[id].rerun.is_none() {
                             let usage = entry.record.usage;
-                            history.insert(graph[id].title(), Cost { seconds: usage.seconds, memory: usage.peak_memory });
+                            history
+                                .insert(graph[id].title(), Cost { seconds: usage.seconds, memory: usage.peak_memory });
                         }
                         Ended::Ran { entry: Arc::new(entry), reused: false }
                     }
@@ -158,7 +163,14 @@ impl<'a> Scheduler<'a> {
             let pace = batch.started.elapsed().as_secs_f64() / batch.work_done.max(expected).max(0.001);
             let (label, outcome) = (&graph[step].label(), &self.ledger.outcome(graph, step));
             let seconds_left = batch.work_left.max(0.0) * pace;
-            self.host.tell(Event::StepEnded { label, outcome, seconds, done: batch.done, steps: batch.size, seconds_left });
+            self.host.tell(Event::StepEnded {
+                label,
+                outcome,
+                seconds,
+                done: batch.done,
+                steps: batch.size,
+                seconds_left,
+            });
 
             for dependent in batch.dependents.remove(&step).unwrap_or_default() {
                 if *batch.unmet.entry(dependent).and_modify(|unmet| *unmet -= 1).or_default() > 0 {

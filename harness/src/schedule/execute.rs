@@ -49,7 +49,10 @@ impl Execution<'_> {
 
         let mut finding = reader.conclude(&exit, &draft.data())?;
         let header = format!("pkgeval: {} on {}\n", step.title(), step.variant);
-        fs::write(draft.log(), [header.as_bytes(), &log.finish(), footer(&finding.outcome, &exit).as_bytes()].concat())?;
+        fs::write(
+            draft.log(),
+            [header.as_bytes(), &log.finish(), footer(&finding.outcome, &exit).as_bytes()].concat(),
+        )?;
         if let Some(inherited) = self.inherited_failure(&finding.outcome) {
             finding.outcome = inherited;
         }
@@ -58,7 +61,12 @@ impl Execution<'_> {
             remove_tree(&draft.data())?;
         }
         draft.set_container(&container)?;
-        Ok(store.publish(Shelf::Steps, step.key, draft, Record { finding, usage: exit.usage, made_from: self.made_from })?)
+        Ok(store.publish(
+            Shelf::Steps,
+            step.key,
+            draft,
+            Record { finding, usage: exit.usage, made_from: self.made_from },
+        )?)
     }
 
     /// A step is tried although something that it may not load has failed. If it then fails in the

@@ -10,9 +10,14 @@ use crate::store::{Entry, Shelf, Store};
 
 #[derive(Debug, Clone)]
 pub enum Ended {
-    Ran { entry: Arc<Entry<Record>>, reused: bool },
+    Ran {
+        entry: Arc<Entry<Record>>,
+        reused: bool,
+    },
     /// Not run, because `root` failed and this step cannot do without it.
-    Blocked { root: StepId },
+    Blocked {
+        root: StepId,
+    },
     /// The harness failed on this step or on one that it needs.
     Error(Arc<str>),
 }
@@ -57,7 +62,9 @@ impl Ledger {
             None => Outcome::Error("the run was interrupted first".to_owned()),
             Some(Ended::Error(message)) => Outcome::Error(message.to_string()),
             Some(Ended::Ran { entry, .. }) => entry.record.finding.outcome.clone(),
-            Some(Ended::Blocked { root }) => passed_on(&self.outcome(graph, *root), &graph[*root].subject, &graph[step].subject),
+            Some(Ended::Blocked { root }) => {
+                passed_on(&self.outcome(graph, *root), &graph[*root].subject, &graph[step].subject)
+            }
         }
     }
 
@@ -92,7 +99,9 @@ impl Ledger {
             error @ Ended::Error(_) => Some(error.clone()),
             _ if !need.essential => None,
             blocked @ Ended::Blocked { .. } => Some(blocked.clone()),
-            Ended::Ran { entry, .. } => entry.record.finding.outcome.failure().map(|_| Ended::Blocked { root: need.step }),
+            Ended::Ran { entry, .. } => {
+                entry.record.finding.outcome.failure().map(|_| Ended::Blocked { root: need.step })
+            }
         });
         match obstacle {
             Some(ended) => {
@@ -119,7 +128,8 @@ impl Ledger {
     }
 
     pub(super) fn made_from(&self, graph: &Graph, step: StepId) -> Key {
-        let entries: Vec<_> = graph[step].needs.iter().map(|need| self.entry(need.step).map(|entry| entry.id)).collect();
+        let entries: Vec<_> =
+            graph[step].needs.iter().map(|need| self.entry(need.step).map(|entry| entry.id)).collect();
         Key::of("made from").with(&entries).finish()
     }
 

@@ -33,7 +33,8 @@ impl Store {
     pub fn collect(&self, max_size: u64, dry_run: bool) -> io::Result<Collection> {
         let mut candidates = self.candidates()?;
         candidates.sort_by_key(|candidate| candidate.used);
-        let mut collection = Collection { left: candidates.iter().map(|candidate| candidate.size).sum(), ..Collection::default() };
+        let mut collection =
+            Collection { left: candidates.iter().map(|candidate| candidate.size).sum(), ..Collection::default() };
         for candidate in candidates {
             if collection.left <= max_size {
                 break;
@@ -73,7 +74,8 @@ impl Store {
 
     fn candidates(&self) -> io::Result<Vec<Candidate>> {
         let caches = self.root.join("caches");
-        let mut folders: Vec<_> = numbered::<String>(&caches)?.into_iter().map(|name| (caches.join(name), true)).collect();
+        let mut folders: Vec<_> =
+            numbered::<String>(&caches)?.into_iter().map(|name| (caches.join(name), true)).collect();
         for shelf in Shelf::iter() {
             for key in self.keys(shelf)? {
                 let slot = self.slot(shelf, key);

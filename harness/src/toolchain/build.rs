@@ -60,7 +60,10 @@ impl Provider<'_> {
             Location::Local(folder) => {
                 let checkout = Repository::checkout(self.host, folder);
                 if !checkout.text(&["rev-parse", "--show-cdup"]).is_ok_and(|way_up| way_up.is_empty()) {
-                    return Err(variant.source.mistake(format!("{} is not the top of a git checkout", folder.display())).into());
+                    return Err(variant
+                        .source
+                        .mistake(format!("{} is not the top of a git checkout", folder.display()))
+                        .into());
                 }
                 let commit = checkout.resolve(git.rev.as_deref().unwrap_or("HEAD"), "commit")?;
                 (checkout, commit)
@@ -78,12 +81,20 @@ impl Provider<'_> {
             (None, rev, _) => {
                 let rev = rev.as_deref().unwrap_or("HEAD");
                 let names = repository.text(&["for-each-ref", "--format=%(refname:short)"])?;
-                let mistake = variant.source.mistake(format!("{} has no branch, tag or commit `{rev}`", git.repository));
+                let mistake =
+                    variant.source.mistake(format!("{} has no branch, tag or commit `{rev}`", git.repository));
                 return Err(mistake.suggest(rev, names.lines()).into());
             }
         }
-        let stamp = commit.map(|commit| self.compiler.build_stamp(&repository, &commit)).transpose()?.unwrap_or_default();
-        Ok(Checkout { git: git.clone(), tree: TreeHash::of(files.path(), &tree::nothing)?, files, commit: shown, stamp })
+        let stamp =
+            commit.map(|commit| self.compiler.build_stamp(&repository, &commit)).transpose()?.unwrap_or_default();
+        Ok(Checkout {
+            git: git.clone(),
+            tree: TreeHash::of(files.path(), &tree::nothing)?,
+            files,
+            commit: shown,
+            stamp,
+        })
     }
 
     fn fetch_commit(&self, mirror: &Repository<'_>, git: &GitSource) -> Result<Option<String>, Halt> {
@@ -122,7 +133,15 @@ impl Provider<'_> {
         let entry = self.once(Shelf::Toolchains, id, |draft| {
             let machine = self.docker.capacity();
             let cpus = self.host.jobs.unwrap_or(machine.cores) as u32;
-            let limits = Limits { time: git.buildtime, idle: git.buildtime, memory: machine.memory, processes: 32_768, cpus, network: true, ..Limits::default() };
+            let limits = Limits {
+                time: git.buildtime,
+                idle: git.buildtime,
+                memory: machine.memory,
+                processes: 32_768,
+                cpus,
+                network: true,
+                ..Limits::default()
+            };
             let mut container = Container::new(&image, limits, &script.command);
             container.workdir = SOURCE.to_owned();
             container.env.extend(checkout.stamp.iter().cloned());

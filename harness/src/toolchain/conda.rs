@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use rattler::install::Installer;
 use rattler::package_cache::PackageCache;
-use rattler_conda_types::{Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, Matches, PackageName, ParseStrictness, RepoDataRecord, Subdir};
+use rattler_conda_types::{
+    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, Matches, PackageName, ParseStrictness, RepoDataRecord,
+    Subdir,
+};
 use rattler_repodata_gateway::{Gateway, RepoData};
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
 
@@ -49,13 +52,16 @@ impl Provider<'_> {
         self.unless_dry()?;
 
         let is_version = version.split('.').all(|part| part.parse::<u32>().is_ok());
-        let spec = MatchSpec::from_str(&format!("{package} {version}.*"), ParseStrictness::Lenient).ok().filter(|_| is_version);
+        let spec = MatchSpec::from_str(&format!("{package} {version}.*"), ParseStrictness::Lenient)
+            .ok()
+            .filter(|_| is_version);
         let spec = spec.ok_or_else(|| variant.source.mistake(format!("`{version}` is not a version number")))?;
         self.host.announce(&format!("Looking up {package} {version} on conda-forge"));
         let available = self.query(&spec, mirror, true)?;
         if !available.iter().flat_map(RepoData::iter).any(|record| spec.matches(&record.package_record)) {
             let every = self.query(&PackageName::new_unchecked(package).into(), mirror, false)?;
-            let versions: BTreeSet<_> = every.iter().flat_map(RepoData::iter).map(|record| record.package_record.version.version()).collect();
+            let versions: BTreeSet<_> =
+                every.iter().flat_map(RepoData::iter).map(|record| record.package_record.version.version()).collect();
             let newest: Vec<_> = versions.iter().rev().take(30).map(ToString::to_string).collect();
             let mistake = variant.source.mistake(format!("conda-forge has no {package} {version}"));
             return Err(mistake.help(format!("it has {}", newest.join(", "))).into());
@@ -65,16 +71,23 @@ impl Provider<'_> {
 
     fn query(&self, spec: &MatchSpec, mirror: Option<&str>, with_dependencies: bool) -> Result<Vec<RepoData>, Fault> {
         let cache = self.host.store.cache("conda")?;
-        let channel = Channel::from_str(mirror.unwrap_or("conda-forge"), &ChannelConfig::default_with_root_dir(cache.clone()))?;
+        let channel =
+            Channel::from_str(mirror.unwrap_or("conda-forge"), &ChannelConfig::default_with_root_dir(cache.clone()))?;
         let platforms = [Subdir::current().ok_or(CondaError::Platform)?, Subdir::NoArch];
-        let gateway = Gateway::builder().with_client(self.host.http()?.clone()).with_cache_dir(cache.join("index")).finish();
-        let output = self.host.wait(async { gateway.query([channel], platforms, [spec.clone()]).recursive(with_dependencies).await })?;
+        let gateway =
+            Gateway::builder().with_client(self.host.http()?.clone()).with_cache_dir(cache.join("index")).finish();
+        let output = self
+            .host
+            .wait(async { gateway.query([channel], platforms, [spec.clone()]).recursive(with_dependencies).await })?;
         Ok(output.map_err(|error| CondaError::Index(Box::new(error)))?.repodata)
     }
 
     pub(super) fn install_conda(&self, request: Request, image: &ImageId) -> Result<Unpacked, Halt> {
         let records = solve(&request, &self.glibc(image)?)?;
-        let contents: BTreeSet<_> = records.iter().map(|record| (record.identifier.to_string(), record.package_record.sha256.map(hex::encode))).collect();
+        let contents: BTreeSet<_> = records
+            .iter()
+            .map(|record| (record.identifier.to_string(), record.package_record.sha256.map(hex::encode)))
+            .collect();
         let id = Key::of("conda").with(&contents).finish();
         let store = &self.host.store;
         let entry = self.once(Shelf::Toolchains, id, |draft| {
@@ -86,7 +99,8 @@ impl Provider<'_> {
                 // Some link scripts run the compiler on this machine, and wait for a network.
                 .with_execute_link_scripts(false);
             let installed = self.host.wait(installer.install(draft.data(), records))?;
-            installed.map_err(|error| CondaError::Install { spec: request.spec.to_string(), source: Box::new(error) })?;
+            installed
+                .map_err(|error| CondaError::Install { spec: request.spec.to_string(), source: Box::new(error) })?;
             Ok(crate::store::open_up(&draft.data())?)
         })?;
         store.publish(Shelf::Notes, request.key, store.draft()?, id)?;
@@ -103,9 +117,16 @@ fn solve(request: &Request, glibc: &str) -> Result<Vec<RepoDataRecord>, Fault> {
     let mut virtual_packages = Vec::new();
     // The kernel's version only rules out machines far older than any that runs Docker.
     for (name, version) in [("__glibc", glibc), ("__unix", "0"), ("__linux", "5")] {
-        virtual_packages.push(GenericVirtualPackage { name: PackageName::new_unchecked(name), version: version.parse()?, build_string: "0".parse()? });
+        virtual_packages.push(GenericVirtualPackage {
+            name: PackageName::new_unchecked(name),
+            version: version.parse()?,
+            build_string: "0".parse()?,
+        });
     }
-    let task = SolverTask { virtual_packages, specs: vec![request.spec.clone()], ..SolverTask::from_iter(&request.available) };
+    let task =
+        SolverTask { virtual_packages, specs: vec![request.spec.clone()], ..SolverTask::from_iter(&request.available) };
     let solution = resolvo::Solver.solve(task);
-    Ok(solution.map_err(|source| CondaError::Solve { spec: request.spec.to_string(), glibc: glibc.to_owned(), source })?.records)
+    Ok(solution
+        .map_err(|source| CondaError::Solve { spec: request.spec.to_string(), glibc: glibc.to_owned(), source })?
+        .records)
 }

@@ -19,8 +19,15 @@ impl Provider<'_> {
                 self.host.announce(&format!("Inspecting the compiler of {}", variant.name));
                 let (exit, said) = self.ask(&container)?;
                 if exit.ending.exit_code != 0 || !exit.facts.contains_key("version") {
-                    let message = format!("the compiler of variant `{}` does not start (exit code {})", variant.name, exit.ending.exit_code);
-                    return Err(variant.source.mistake(message).help(format!("check its `args`, `env` and `image`. It said:\n{said}")).into());
+                    let message = format!(
+                        "the compiler of variant `{}` does not start (exit code {})",
+                        variant.name, exit.ending.exit_code
+                    );
+                    return Err(variant
+                        .source
+                        .mistake(message)
+                        .help(format!("check its `args`, `env` and `image`. It said:\n{said}"))
+                        .into());
                 }
                 let assertions = self.compiler.find_assertions(&installation, &exit.facts);
                 Ok((exit.facts, assertions))
@@ -53,7 +60,9 @@ impl Provider<'_> {
             match finding.map(|finding| finding.found) {
                 Some(Presence::On) => None,
                 Some(Presence::Off) => Some(format!("{kind} assertions are off: {evidence}")),
-                Some(Presence::Unknown) | None => Some(format!("{kind} assertions cannot be shown to be on: {evidence}")),
+                Some(Presence::Unknown) | None => {
+                    Some(format!("{kind} assertions cannot be shown to be on: {evidence}"))
+                }
             }
         });
         let lacking: Vec<_> = lacking.collect();
@@ -61,7 +70,8 @@ impl Provider<'_> {
             return Ok(());
         }
         let message = format!("variant `{}` asks for assertions, but its {}", variant.name, lacking.join("; and its "));
-        let mistake = variant.assertions.mistake(message).at(variant.assertions.place.clone().or(variant.source.place.clone()));
+        let mistake =
+            variant.assertions.mistake(message).at(variant.assertions.place.clone().or(variant.source.place.clone()));
         Err(mistake.help("a run without them would prove nothing. Build the compiler from `git`, with commands that honour the build flags").into())
     }
 }

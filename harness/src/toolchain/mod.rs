@@ -150,7 +150,12 @@ impl Unpacked {
 }
 
 /// Gets or builds the toolchains of `variants`, and refuses any that lacks its assertions.
-pub fn obtain(host: &Host, docker: &Docker, compiler: &dyn Compiler, variants: &[&Variant]) -> Result<Vec<Toolchain>, Fault> {
+pub fn obtain(
+    host: &Host,
+    docker: &Docker,
+    compiler: &dyn Compiler,
+    variants: &[&Variant],
+) -> Result<Vec<Toolchain>, Fault> {
     let provider = Provider { host, docker, compiler, dry: false };
     let all = || -> Result<Vec<Toolchain>, Halt> {
         // Every source is looked up first and builds come last, so that no mistake shows late.
@@ -173,7 +178,12 @@ pub fn obtain(host: &Host, docker: &Docker, compiler: &dyn Compiler, variants: &
 }
 
 /// A variant's toolchain, if getting it takes no download, build or container.
-pub fn stored(host: &Host, docker: &Docker, compiler: &dyn Compiler, variant: &Variant) -> Result<Option<Toolchain>, Fault> {
+pub fn stored(
+    host: &Host,
+    docker: &Docker,
+    compiler: &dyn Compiler,
+    variant: &Variant,
+) -> Result<Option<Toolchain>, Fault> {
     let provider = Provider { host, docker, compiler, dry: true };
     match provider.locate(variant).and_then(|source| provider.install(variant, source)) {
         Ok(toolchain) => Ok(Some(toolchain)),
@@ -186,7 +196,9 @@ impl Provider<'_> {
     fn locate(&self, variant: &Variant) -> Result<Located, Halt> {
         match &variant.source.value {
             Source::Conda { version, mirror } => self.locate_conda(variant, version, mirror.as_deref()),
-            Source::Release { version, mirror } => self.locate_release(variant, version, mirror.as_deref()).map(Located::Download),
+            Source::Release { version, mirror } => {
+                self.locate_release(variant, version, mirror.as_deref()).map(Located::Download)
+            }
             Source::Tarball { location, sha256 } => self.locate_tarball(variant, location, sha256.as_deref()),
             Source::Git(git) => self.check_out(variant, git).map(Located::Git),
             Source::Path(folder) => {
@@ -207,11 +219,14 @@ impl Provider<'_> {
         };
         // Its own path matters to a conda environment and to a build tree with absolute links, but
         // a system folder would hide the image's own.
-        let is_movable = |folder: &Path| folder.components().count() > 2 && folder != Path::new("/usr/local") && !folder.starts_with(PREFIX);
+        let is_movable = |folder: &Path| {
+            folder.components().count() > 2 && folder != Path::new("/usr/local") && !folder.starts_with(PREFIX)
+        };
         let installation = Installation {
             id: unpacked.id,
             program: format!("{PREFIX}/{}", self.program(variant, &unpacked.folder)?),
-            home: (matches!(variant.source.value, Source::Path(_)) && is_movable(&unpacked.folder)).then(|| unpacked.folder.clone()),
+            home: (matches!(variant.source.value, Source::Path(_)) && is_movable(&unpacked.folder))
+                .then(|| unpacked.folder.clone()),
             folder: unpacked.folder,
             image,
         };
@@ -221,8 +236,11 @@ impl Provider<'_> {
 
     fn program(&self, variant: &Variant, folder: &Path) -> Result<&'static str, Fault> {
         self.compiler.program(folder).ok_or_else(|| {
-            let mistake = variant.source.mistake(format!("variant `{}` has no compiler in {}", variant.name, folder.display()));
-            mistake.help(format!("an installation is the folder that holds `bin/{}`", self.compiler.conda_package())).into()
+            let mistake =
+                variant.source.mistake(format!("variant `{}` has no compiler in {}", variant.name, folder.display()));
+            mistake
+                .help(format!("an installation is the folder that holds `bin/{}`", self.compiler.conda_package()))
+                .into()
         })
     }
 

@@ -27,7 +27,12 @@ enum TarballError {
 }
 
 impl Provider<'_> {
-    pub(super) fn locate_release(&self, variant: &Variant, version: &str, mirror: Option<&str>) -> Result<Download, Halt> {
+    pub(super) fn locate_release(
+        &self,
+        variant: &Variant,
+        version: &str,
+        mirror: Option<&str>,
+    ) -> Result<Download, Halt> {
         let look_up = || Ok(self.compiler.release(self.host, variant, version, mirror)?);
         // One version is always the same file, so it needs the network only once. `stable` moves.
         if semver::Version::parse(version).is_ok() {
@@ -38,14 +43,24 @@ impl Provider<'_> {
         look_up()
     }
 
-    pub(super) fn locate_tarball(&self, variant: &Variant, location: &Location, sha256: Option<&str>) -> Result<Located, Halt> {
+    pub(super) fn locate_tarball(
+        &self,
+        variant: &Variant,
+        location: &Location,
+        sha256: Option<&str>,
+    ) -> Result<Located, Halt> {
         let file = match location {
-            Location::Url(url) => return Ok(Located::Download(Download { url: url.clone(), sha256: sha256.map(String::from) })),
+            Location::Url(url) => {
+                return Ok(Located::Download(Download { url: url.clone(), sha256: sha256.map(String::from) }));
+            }
             Location::Local(file) => file,
         };
         let found = tree::content_id(&self.host.store, file)?;
         if let Some(expected) = sha256.filter(|expected| *expected != found) {
-            return Err(variant.source.mistake(format!("this file has the SHA-256 checksum {found}, not {expected}")).into());
+            return Err(variant
+                .source
+                .mistake(format!("this file has the SHA-256 checksum {found}, not {expected}"))
+                .into());
         }
         self.unpack(&found, &file.display().to_string(), || Ok(file.clone())).map(Located::Ready)
     }
@@ -63,7 +78,9 @@ impl Provider<'_> {
         let expected = match &download.sha256 {
             Some(sha256) => sha256.clone(),
             None => match self.host.entity_tag(&download.url)? {
-                Some(tag) => self.once(Shelf::Notes, Key::of("entity tag").with(&name).with(&tag).finish(), |_| fetch())?.record,
+                Some(tag) => {
+                    self.once(Shelf::Notes, Key::of("entity tag").with(&name).with(&tag).finish(), |_| fetch())?.record
+                }
                 None => fetch()?,
             },
         };
@@ -76,7 +93,8 @@ impl Provider<'_> {
     fn unpack(&self, sha256: &str, name: &str, file: impl FnOnce() -> Result<PathBuf, Halt>) -> Result<Unpacked, Halt> {
         let id = Key::of("tarball").with(sha256).finish();
         let entry = self.once(Shelf::Toolchains, id, |draft| {
-            Ok(tree::unpack(&file()?, &draft.data()).map_err(|source| TarballError::Unpack { name: name.to_owned(), source })?)
+            Ok(tree::unpack(&file()?, &draft.data())
+                .map_err(|source| TarballError::Unpack { name: name.to_owned(), source })?)
         })?;
         Ok(Unpacked::at(id, self.installation_in(&entry.data())?))
     }

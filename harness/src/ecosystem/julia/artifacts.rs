@@ -35,8 +35,10 @@ pub struct Mirror {
 /// hand. So every artifact that agrees with the plain platform is taken, which can only be too many.
 pub fn needed(folder: &Path, platform: &Platform) -> Result<Vec<(String, Artifact)>, ProjectError> {
     let listed: BTreeMap<String, OneOrMany<Artifact>> = read_toml(folder, "Artifacts.toml")?.unwrap_or_default();
-    let all = listed.iter().flat_map(|(name, artifacts)| artifacts.as_slice().iter().map(move |artifact| (name, artifact)));
-    let wanted = all.filter(|(_, artifact)| !artifact.lazy && !artifact.download.is_empty() && artifact.suits(platform));
+    let all =
+        listed.iter().flat_map(|(name, artifacts)| artifacts.as_slice().iter().map(move |artifact| (name, artifact)));
+    let wanted =
+        all.filter(|(_, artifact)| !artifact.lazy && !artifact.download.is_empty() && artifact.suits(platform));
     Ok(wanted.map(|(name, artifact)| (name.clone(), artifact.clone())).collect())
 }
 

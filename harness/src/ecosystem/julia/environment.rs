@@ -47,7 +47,10 @@ pub struct Site {
 
 impl Site {
     pub fn new(toolchain: &Toolchain) -> Result<Self, Fault> {
-        let tags = toolchain.facts.iter().filter_map(|(name, value)| Some((name.strip_prefix("platform.")?.to_owned(), value.clone())));
+        let tags = toolchain
+            .facts
+            .iter()
+            .filter_map(|(name, value)| Some((name.strip_prefix("platform.")?.to_owned(), value.clone())));
         Ok(Self {
             stdlibs: Stdlibs::read(toolchain)?,
             stdlib_path: toolchain.facts.get("stdlib").cloned().unwrap_or_default(),
@@ -81,17 +84,26 @@ impl Preparer<'_> {
     /// files tell what its tests need besides.
     pub fn package(&self, choice: &Choice) -> Vec<Prepared> {
         if let Some(skip) = choice.skip {
-            return self.sites.iter().map(|_| Prepared { subject: None, environment: Err(Work::Decided(Outcome::Skip(skip))) }).collect();
+            return self
+                .sites
+                .iter()
+                .map(|_| Prepared { subject: None, environment: Err(Work::Decided(Outcome::Skip(skip))) })
+                .collect();
         }
-        let wishes: Vec<_> = self.sites.iter().map(|site| Ok(Wish::new(vec![self.dependency(choice, site)?]))).collect();
+        let wishes: Vec<_> =
+            self.sites.iter().map(|site| Ok(Wish::new(vec![self.dependency(choice, site)?]))).collect();
         let mut subjects = Vec::new();
         let mut second = Vec::new();
         for (site, resolved) in self.sites.iter().zip(self.resolve(&self.sites, wishes)) {
-            let subject = resolved.as_ref().ok().and_then(|(wish, solution)| solution.get(&wish.sandbox.wanted[0].uuid)).cloned();
+            let subject =
+                resolved.as_ref().ok().and_then(|(wish, solution)| solution.get(&wish.sandbox.wanted[0].uuid)).cloned();
             second.push(resolved.and_then(|(_, solution)| {
                 let package = self.read(site, subject.as_ref().expect("a solution holds what was asked for"))?;
-                let sandbox = match self.selected.config.packages.goal == Goal::Test && package.test_imports().is_some() {
-                    true => package.sandbox("test", "test", site.stdlibs.julia).map_err(|error| invalid(&package.release, &error))?,
+                let sandbox = match self.selected.config.packages.goal == Goal::Test && package.test_imports().is_some()
+                {
+                    true => package
+                        .sandbox("test", "test", site.stdlibs.julia)
+                        .map_err(|error| invalid(&package.release, &error))?,
                     false => Wish::new(vec![package.release.exactly()]).sandbox,
                 };
                 Ok(Wish { sandbox, earlier: Some(solution) })
@@ -103,7 +115,9 @@ impl Preparer<'_> {
     }
 
     pub fn probe(&self, packages: &[Choice]) -> Vec<Prepared> {
-        let wish = |site: &Arc<Site>| packages.iter().map(|choice| self.dependency(choice, site)).collect::<Result<_, _>>().map(Wish::new);
+        let wish = |site: &Arc<Site>| {
+            packages.iter().map(|choice| self.dependency(choice, site)).collect::<Result<_, _>>().map(Wish::new)
+        };
         let environments = self.complete(&self.sites, self.sites.iter().map(wish).collect());
         environments.into_iter().map(|environment| Prepared { subject: None, environment }).collect()
     }
@@ -112,7 +126,10 @@ impl Preparer<'_> {
     /// had, the script is run without it and says itself what it lacks.
     pub fn build(&self, site: &Arc<Site>, package: &Package) -> Option<Environment> {
         let sandbox = package.sandbox("deps", "build", site.stdlibs.julia).ok()?;
-        let is_at_hand = |uuid| uuid == package.release.uuid || package.release.required(site.stdlibs.julia).any(|dependency| dependency.uuid == uuid);
+        let is_at_hand = |uuid| {
+            uuid == package.release.uuid
+                || package.release.required(site.stdlibs.julia).any(|dependency| dependency.uuid == uuid)
+        };
         if sandbox.wanted.iter().all(|wanted| is_at_hand(wanted.uuid)) {
             return None;
         }
@@ -125,10 +142,20 @@ impl Preparer<'_> {
             (None, Some(shipped)) if choice.versions.contains(&shipped.version) => return Ok(shipped.exactly()),
             (None, Some(shipped)) if !site.stdlibs.is_upgradable(shipped) => return Err(incompatible),
             // Some standard libraries are also registered, for the Julias that lack them.
-            (None, _) => self.selected.registry.if_loaded().and_then(|registry| registry.named(&choice.name)).ok_or(incompatible.clone())?.uuid,
+            (None, _) => {
+                self.selected
+                    .registry
+                    .if_loaded()
+                    .and_then(|registry| registry.named(&choice.name))
+                    .ok_or(incompatible.clone())?
+                    .uuid
+            }
             (Some(uuid), _) => uuid,
         };
-        self.selected.newest(uuid, &choice.versions, &[site.stdlibs.julia]).map_err(|error| harness(&error))?.ok_or(incompatible)?;
+        self.selected
+            .newest(uuid, &choice.versions, &[site.stdlibs.julia])
+            .map_err(|error| harness(&error))?
+            .ok_or(incompatible)?;
         Ok(Dependency::on(&choice.name, uuid, choice.versions.clone()))
     }
 
@@ -136,8 +163,13 @@ impl Preparer<'_> {
         let download = |(site, resolved): (&Arc<Site>, Result<(Wish, Solution), Work>)| {
             let (Wish { sandbox, .. }, solution) = resolved?;
             let packages = solution.iter().map(|(uuid, release)| Ok((*uuid, self.read(site, release)?)));
-            let direct = sandbox.wanted.iter().filter(|wanted| wanted.is_required(site.stdlibs.julia)).map(|wanted| wanted.uuid);
-            Ok(Environment { direct: direct.collect(), packages: packages.collect::<Result<_, Work>>()?, preferences: sandbox.preferences })
+            let direct =
+                sandbox.wanted.iter().filter(|wanted| wanted.is_required(site.stdlibs.julia)).map(|wanted| wanted.uuid);
+            Ok(Environment {
+                direct: direct.collect(),
+                packages: packages.collect::<Result<_, Work>>()?,
+                preferences: sandbox.preferences,
+            })
         };
         sites.iter().zip(self.resolve(sites, wishes)).map(download).collect()
     }
@@ -145,13 +177,19 @@ impl Preparer<'_> {
     fn resolve(&self, sites: &[Arc<Site>], wishes: Vec<Result<Wish, Work>>) -> Vec<Result<(Wish, Solution), Work>> {
         let requests = sites.iter().zip(&wishes).filter_map(|(site, wish)| {
             let Wish { sandbox, earlier } = wish.as_ref().ok()?;
-            Some(Request { stdlibs: &site.stdlibs, wanted: &sandbox.wanted, helpers: self.helpers(sandbox), earlier: earlier.as_ref() })
+            Some(Request {
+                stdlibs: &site.stdlibs,
+                wanted: &sandbox.wanted,
+                helpers: self.helpers(sandbox),
+                earlier: earlier.as_ref(),
+            })
         });
         let resolver = Resolver { registry: &self.selected.registry, locals: &self.selected.locals };
         let mut resolutions = resolver.resolve(&requests.collect::<Vec<_>>()).map(Vec::into_iter);
         let answer = |wish: Result<Wish, Work>| {
             let wish = wish?;
-            let resolution = resolutions.as_mut().map_err(|error| harness(error))?.next().expect("each request has its answer");
+            let resolution =
+                resolutions.as_mut().map_err(|error| harness(error))?.next().expect("each request has its answer");
             Ok((wish, resolution.map_err(|failure| Work::Decided(Outcome::Failed(failure)))?))
         };
         wishes.into_iter().map(answer).collect()
@@ -177,14 +215,19 @@ impl Preparer<'_> {
         }
         let folder = match &release.origin {
             Origin::Stdlib(folder) => folder.clone(),
-            Origin::Registry(tree) | Origin::Local(tree) => self.sources.package(release, *tree).map_err(unavailable)?,
+            Origin::Registry(tree) | Origin::Local(tree) => {
+                self.sources.package(release, *tree).map_err(unavailable)?
+            }
         };
-        let mut package = Package::read(release, folder, &site.stdlib_path, site.stdlibs.julia).map_err(|error| invalid(release, &error))?;
+        let mut package = Package::read(release, folder, &site.stdlib_path, site.stdlibs.julia)
+            .map_err(|error| invalid(release, &error))?;
         let needed = release.tree().map(|_| artifacts::needed(&package.folder, &site.platform)).transpose();
         for (name, artifact) in needed.map_err(|error| invalid(release, &error))?.unwrap_or_default() {
             let folder = self.sources.artifact(&name, &artifact).map_err(|error| match error {
                 // The package points at something that no longer exists, which is not our fault.
-                Unavailable::Gone(why) => failed(Reason::BinaryDependency, format!("the artifact {name} of {} is gone", release.name), why),
+                Unavailable::Gone(why) => {
+                    failed(Reason::BinaryDependency, format!("the artifact {name} of {} is gone", release.name), why)
+                }
                 other => unavailable(other),
             })?;
             package.artifacts.push((artifact.tree, folder));
@@ -209,10 +252,16 @@ fn harness(error: &RegistryError) -> Work {
 fn invalid(release: &Release, error: &ProjectError) -> Work {
     match error {
         ProjectError::Io(_) => Work::Decided(Outcome::Error(with_causes(error))),
-        _ => failed(Reason::Unresolvable, format!("the project files of {} are not valid", release.name), with_causes(error)),
+        _ => failed(
+            Reason::Unresolvable,
+            format!("the project files of {} are not valid", release.name),
+            with_causes(error),
+        ),
     }
 }
 
 fn failed(reason: Reason, signature: String, evidence: String) -> Work {
-    Work::Decided(Failure { evidence: vec![evidence], phase: Some(Phase::Resolve), ..Failure::new(reason, signature) }.into())
+    Work::Decided(
+        Failure { evidence: vec![evidence], phase: Some(Phase::Resolve), ..Failure::new(reason, signature) }.into(),
+    )
 }

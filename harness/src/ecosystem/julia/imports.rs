@@ -31,7 +31,12 @@ pub fn scan(text: &str) -> BTreeSet<String> {
         let list = ["using ", "import ", "@reexport using "].iter().find_map(|keyword| code.strip_prefix(keyword));
         if let Some(list) = list.filter(|_| brackets == 0) {
             let paths = list.split([':', ';']).next().unwrap_or_default().split(',');
-            names.extend(paths.filter_map(|path| path.trim().split(['.', ' ']).next()).filter(|name| !name.is_empty()).map(String::from));
+            names.extend(
+                paths
+                    .filter_map(|path| path.trim().split(['.', ' ']).next())
+                    .filter(|name| !name.is_empty())
+                    .map(String::from),
+            );
         }
         brackets += code.matches(['(', '[']).count() as isize - code.matches([')', ']']).count() as isize;
         if code.ends_with("&&") || code.ends_with("||") {

@@ -43,7 +43,12 @@ pub struct Sandbox {
 
 impl Package {
     /// Its `artifacts` are left for the caller to fetch.
-    pub fn read(release: &Arc<Release>, folder: PathBuf, stdlib_path: &str, julia: Version) -> Result<Self, ProjectError> {
+    pub fn read(
+        release: &Arc<Release>,
+        folder: PathBuf,
+        stdlib_path: &str,
+        julia: Version,
+    ) -> Result<Self, ProjectError> {
         let project = Project::read(&folder)?.unwrap_or_default();
         let path = match release.tree() {
             Some(tree) => format!("{DEPOT}/packages/{}/{}", release.name, slug(release, tree)),
@@ -78,7 +83,11 @@ impl Package {
         let own_project = Project::read(&own)?;
         let (project, base, mut wanted) = match &own_project {
             Some(project) => (project, &own, project.dependencies()?),
-            None => (&self.project, &self.folder, self.release.required(julia).cloned().chain(self.project.target(target)?).collect()),
+            None => (
+                &self.project,
+                &self.folder,
+                self.release.required(julia).cloned().chain(self.project.target(target)?).collect(),
+            ),
         };
         wanted.retain(|dependency| dependency.uuid != self.release.uuid);
         wanted.push(self.release.exactly());
@@ -151,12 +160,19 @@ fn manifest_entry(release: &Release, project: &Project, path: &str, julia: Versi
     let label = if release.tree().is_some() { &release.label } else { &project.version };
     fields.extend(label.as_deref().map(|label| ("version", label.into())));
     fields.extend(project.entryfile.as_deref().map(|file| ("entryfile", file.into())));
-    fields.push(("deps", table(release.required(julia).map(|dependency| (&*dependency.name, dependency.uuid.to_string().into())))));
+    fields.push((
+        "deps",
+        table(release.required(julia).map(|dependency| (&*dependency.name, dependency.uuid.to_string().into()))),
+    ));
     if julia >= EXTENSIONS && !project.weakdeps.is_empty() {
-        fields.push(("weakdeps", table(project.weakdeps.iter().map(|(name, uuid)| (name.as_str(), uuid.to_string().into())))));
+        fields.push((
+            "weakdeps",
+            table(project.weakdeps.iter().map(|(name, uuid)| (name.as_str(), uuid.to_string().into()))),
+        ));
     }
     if julia >= EXTENSIONS && !project.extensions.is_empty() {
-        let triggers = project.extensions.iter().map(|(name, triggers)| (name.as_str(), triggers.as_slice().to_vec().into()));
+        let triggers =
+            project.extensions.iter().map(|(name, triggers)| (name.as_str(), triggers.as_slice().to_vec().into()));
         fields.push(("extensions", table(triggers)));
     }
     let section = if has_manifest_v2(julia) { "deps." } else { "" };

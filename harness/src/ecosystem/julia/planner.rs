@@ -57,14 +57,21 @@ impl<'a> Planner<'a> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(THREADS).build()?;
         for (number, batch) in selected.packages.chunks(BATCH).enumerate() {
             host.tell(Event::Detail(&format!("{} of {} packages", number * BATCH, selected.packages.len())));
-            let prepared: Vec<_> = pool.install(|| batch.par_iter().with_max_len(1).map(|choice| self.prepare(choice)).collect());
+            let prepared: Vec<_> =
+                pool.install(|| batch.par_iter().with_max_len(1).map(|choice| self.prepare(choice)).collect());
             host.check_interrupt()?;
             for (choice, prepared) in batch.iter().zip(prepared) {
                 targets.extend(self.targets(&choice.name, None, prepared, &for_packages, &mut steps));
             }
         }
         for (probe, packages) in config.probes.iter().zip(&selected.probes) {
-            targets.extend(self.targets(&probe.name, Some(probe), self.preparer.probe(packages), &for_probes, &mut steps));
+            targets.extend(self.targets(
+                &probe.name,
+                Some(probe),
+                self.preparer.probe(packages),
+                &for_probes,
+                &mut steps,
+            ));
         }
         if let Some(registry) = selected.registry.if_loaded().filter(|_| self.stored.is_none() && steps.any_has_pkg) {
             let folder = registry.folder(host)?;
@@ -87,7 +94,11 @@ impl<'a> Planner<'a> {
 
     fn prepare(&self, choice: &Choice) -> Vec<Prepared> {
         if self.is_surely_not_stored(choice) {
-            return self.variants.iter().map(|_| Prepared { subject: None, environment: Err(Work::Unplanned) }).collect();
+            return self
+                .variants
+                .iter()
+                .map(|_| Prepared { subject: None, environment: Err(Work::Unplanned) })
+                .collect();
         }
         self.preparer.package(choice)
     }
@@ -97,30 +108,51 @@ impl<'a> Planner<'a> {
         let selected = self.preparer.selected;
         let uuid = choice.uuid.filter(|uuid| !selected.locals.contains_key(uuid));
         let published = uuid.and_then(|uuid| selected.registry.if_loaded()?.get(uuid)?.published().ok());
-        self.stored.as_ref().zip(published).is_some_and(|(stored, published)| !published.iter().any(|one| stored.contains(&one.tree.key())))
+        self.stored
+            .as_ref()
+            .zip(published)
+            .is_some_and(|(stored, published)| !published.iter().any(|one| stored.contains(&one.tree.key())))
     }
 
-    fn targets(&self, name: &str, probe: Option<&Probe>, prepared: Vec<Prepared>, settings: &[Arc<Setting>], steps: &mut Steps<'_>) -> Vec<Target> {
+    fn targets(
+        &self,
+        name: &str,
+        probe: Option<&Probe>,
+        prepared: Vec<Prepared>,
+        settings: &[Arc<Setting>],
+        steps: &mut Steps<'_>,
+    ) -> Vec<Target> {
         let baseline = prepared.first().and_then(|first| first.environment.as_ref().ok());
-        let target = |((variant, setting), Prepared { subject, environment }): ((&Equipped<'_>, &Arc<Setting>), &Prepared)| Target {
-            name: name.to_owned(),
-            probe: probe.is_some(),
-            variant: variant.index,
-            version: subject.as_ref().and_then(|release| release.label.clone()),
-            differences: baseline.zip(environment.as_ref().ok()).map(differences).unwrap_or_default(),
-            work: match (environment, probe, subject) {
-                (Err(work), ..) => work.clone(),
-                (Ok(environment), Some(probe), _) => steps.probe(setting, environment, probe),
-                (Ok(environment), None, subject) => steps.package(setting, environment, subject.as_ref().expect("a resolved package has a version").uuid),
-            },
-        };
+        let target =
+            |((variant, setting), Prepared { subject, environment }): ((&Equipped<'_>, &Arc<Setting>), &Prepared)| {
+                Target {
+                    name: name.to_owned(),
+                    probe: probe.is_some(),
+                    variant: variant.index,
+                    version: subject.as_ref().and_then(|release| release.label.clone()),
+                    differences: baseline.zip(environment.as_ref().ok()).map(differences).unwrap_or_default(),
+                    work: match (environment, probe, subject) {
+                        (Err(work), ..) => work.clone(),
+                        (Ok(environment), Some(probe), _) => steps.probe(setting, environment, probe),
+                        (Ok(environment), None, subject) => steps.package(
+                            setting,
+                            environment,
+                            subject.as_ref().expect("a resolved package has a version").uuid,
+                        ),
+                    },
+                }
+            };
         self.variants.iter().zip(settings).zip(&prepared).map(target).collect()
     }
 }
 
 /// Standard libraries are part of the compiler, so they are meant to differ.
 fn differences((baseline, other): (&Environment, &Environment)) -> BTreeMap<String, (String, String)> {
-    let pairs = baseline.packages.iter().filter_map(|(uuid, first)| Some((&first.release, &other.packages.get(uuid)?.release)));
-    let differing = pairs.filter(|(first, second)| first.version != second.version && first.tree().and(second.tree()).is_some());
-    differing.map(|(first, second)| (first.name.to_string(), (first.version.to_string(), second.version.to_string()))).collect()
+    let pairs =
+        baseline.packages.iter().filter_map(|(uuid, first)| Some((&first.release, &other.packages.get(uuid)?.release)));
+    let differing =
+        pairs.filter(|(first, second)| first.version != second.version && first.tree().and(second.tree()).is_some());
+    differing
+        .map(|(first, second)| (first.name.to_string(), (first.version.to_string(), second.version.to_string())))
+        .collect()
 }

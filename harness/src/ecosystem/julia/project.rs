@@ -99,13 +99,15 @@ impl Project {
 
 /// Reads `JuliaNAME` or else `NAME`, as Julia does for each of its project files.
 pub fn read_toml<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<Option<T>, ProjectError> {
-    let Some(name) = [format!("Julia{name}"), name.to_owned()].into_iter().find(|name| folder.join(name).is_file()) else {
+    let Some(name) = [format!("Julia{name}"), name.to_owned()].into_iter().find(|name| folder.join(name).is_file())
+    else {
         return Ok(None);
     };
     let bytes = fs::read(folder.join(&name))?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     toml::from_str(&text).map(Some).map_err(|error| {
-        let line = text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count() + 1;
+        let line =
+            text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count() + 1;
         ProjectError::Invalid { name, line, message: error.message().to_owned() }
     })
 }

@@ -51,13 +51,16 @@ impl Choice {
 impl<'a> Selected<'a> {
     pub fn new(host: &'a Host, config: &'a Config) -> Result<Self, Fault> {
         let registry = LazyRegistry::new(host, &config.packages.registry);
-        let mut selected = Self { host, config, registry, locals: Overrides::new(), packages: Vec::new(), probes: Vec::new() };
+        let mut selected =
+            Self { host, config, registry, locals: Overrides::new(), packages: Vec::new(), probes: Vec::new() };
         let mut chosen = BTreeMap::new();
         for path in &config.packages.paths {
             let release = selected.add_local(&path.value, &|message| path.mistake(message))?;
             chosen.insert(release.name.to_string(), Choice::any_version(&release.name, Some(release.uuid)));
         }
-        for name in config.package_limits.iter().filter(|(name, _)| !config.probes.iter().any(|probe| probe.name == **name)) {
+        for name in
+            config.package_limits.iter().filter(|(name, _)| !config.probes.iter().any(|probe| probe.name == **name))
+        {
             selected.check_limits_name(name)?;
         }
         match &config.packages.only {
@@ -75,7 +78,10 @@ impl<'a> Selected<'a> {
         let choice = self.choose(&Written { value: name.clone(), place: limits.place.clone() })?;
         match choice.name == *name {
             true => Ok(()),
-            false => Err(limits.mistake("limits go under a package's bare name").help(format!("write `{}`", choice.name)).into()),
+            false => Err(limits
+                .mistake("limits go under a package's bare name")
+                .help(format!("write `{}`", choice.name))
+                .into()),
         }
     }
 
@@ -83,7 +89,8 @@ impl<'a> Selected<'a> {
         let choose = |name: &String| {
             // A bare name keeps the version that the configuration gives it.
             let selected = self.config.packages.select.iter().find(|entry| split(&entry.value).0 == split(name).0);
-            let choice = self.choose(selected.filter(|_| !name.contains('@')).unwrap_or(&Written::nowhere(name.clone())))?;
+            let choice =
+                self.choose(selected.filter(|_| !name.contains('@')).unwrap_or(&Written::nowhere(name.clone())))?;
             Ok((choice.name.clone(), choice))
         };
         names.iter().map(choose).collect()
@@ -94,7 +101,9 @@ impl<'a> Selected<'a> {
         for name in &packages.select {
             let choice = self.choose(name)?;
             if chosen.get(&choice.name).is_some_and(|earlier| earlier.versions != choice.versions) {
-                return Err(name.mistake(format!("`{}` is selected twice, and a run has one version of a package", choice.name)).into());
+                return Err(name
+                    .mistake(format!("`{}` is selected twice, and a run has one version of a package", choice.name))
+                    .into());
             }
             chosen.insert(choice.name.clone(), choice);
         }
@@ -102,9 +111,13 @@ impl<'a> Selected<'a> {
             let uuid = (!stdlib::is_name(&listing.name)).then_some(listing.uuid);
             // A wrapper has no tests, which is known without downloading its binaries.
             let skip = (listing.is_wrapper() && packages.goal == Goal::Test).then_some(SkipReason::NoTests);
-            chosen.entry(listing.name.to_string()).or_insert_with(|| Choice { skip, ..Choice::any_version(&listing.name, uuid) });
+            chosen
+                .entry(listing.name.to_string())
+                .or_insert_with(|| Choice { skip, ..Choice::any_version(&listing.name, uuid) });
         }
-        for choice in chosen.values_mut().filter(|choice| packages.exclude.is_match(&choice.name) || packages.exclude.is_match(format!("{}.jl", choice.name))) {
+        for choice in chosen.values_mut().filter(|choice| {
+            packages.exclude.is_match(&choice.name) || packages.exclude.is_match(format!("{}.jl", choice.name))
+        }) {
             choice.skip = Some(SkipReason::Excluded);
         }
         Ok(())
@@ -124,7 +137,8 @@ impl<'a> Selected<'a> {
         let dependents = registry.dependents()?;
         let mut listings = Vec::new();
         if let Some(count) = packages.top {
-            let candidates = registry.listings().filter(|listing| !listing.is_wrapper() && !stdlib::is_name(&listing.name));
+            let candidates =
+                registry.listings().filter(|listing| !listing.is_wrapper() && !stdlib::is_name(&listing.name));
             listings = dependents.top(candidates.collect(), count);
         }
         for root in roots {
@@ -136,7 +150,9 @@ impl<'a> Selected<'a> {
     /// Finds the package that the user means by `Name`, `Name.jl` or `Name@version`.
     fn choose(&self, written: &Written<String>) -> Result<Choice, Fault> {
         let (name, pin) = split(&written.value);
-        let versions = pin.map_or_else(|| Ok(version::any()), version::pinned).map_err(|error| written.mistake(error.to_string()))?;
+        let versions = pin
+            .map_or_else(|| Ok(version::any()), version::pinned)
+            .map_err(|error| written.mistake(error.to_string()))?;
         let local = self.locals.values().find(|local| &*local.name == name);
         if local.is_some() || stdlib::is_name(name) {
             return Ok(Choice { versions, ..Choice::any_version(name, local.map(|local| local.uuid)) });
@@ -146,18 +162,34 @@ impl<'a> Selected<'a> {
         let registry = match self.registry.require() {
             Ok(registry) => registry,
             // A slip in a name should not be reported as a registry that the run never needed.
-            Err(Fault::Harness(error)) if nearest(name, at_hand()).is_some_and(|(_, likeness)| likeness > 0.85) && !self.host.is_interrupted() => {
-                let message = format!("`{name}` is no standard library or local package, and the registry cannot be asked: {}", with_causes(&*error));
+            Err(Fault::Harness(error))
+                if nearest(name, at_hand()).is_some_and(|(_, likeness)| likeness > 0.85)
+                    && !self.host.is_interrupted() =>
+            {
+                let message = format!(
+                    "`{name}` is no standard library or local package, and the registry cannot be asked: {}",
+                    with_causes(&*error)
+                );
                 return Err(written.mistake(message).suggest(name, at_hand()).into());
             }
             Err(fault) => return Err(fault),
         };
-        let listing = registry.named(name).ok_or_else(|| unknown().suggest(name, at_hand().chain(registry.listings().map(|listing| &*listing.name))))?;
+        let listing = registry.named(name).ok_or_else(|| {
+            unknown().suggest(name, at_hand().chain(registry.listings().map(|listing| &*listing.name)))
+        })?;
         if let Some(pin) = pin {
-            let (usable, yanked): (Vec<_>, Vec<_>) = listing.published()?.iter().partition(|published| !published.yanked);
+            let (usable, yanked): (Vec<_>, Vec<_>) =
+                listing.published()?.iter().partition(|published| !published.yanked);
             if !usable.iter().any(|published| versions.contains(&published.version)) {
-                let problem = if yanked.iter().any(|published| versions.contains(&published.version)) { "was yanked" } else { "is not registered" };
-                return Err(written.mistake(format!("{name} {pin} {problem}")).suggest(pin, usable.iter().map(|published| published.label.as_str())).into());
+                let problem = if yanked.iter().any(|published| versions.contains(&published.version)) {
+                    "was yanked"
+                } else {
+                    "is not registered"
+                };
+                return Err(written
+                    .mistake(format!("{name} {pin} {problem}"))
+                    .suggest(pin, usable.iter().map(|published| published.label.as_str()))
+                    .into());
             }
         }
         Ok(Choice { versions, ..Choice::any_version(name, Some(listing.uuid)) })
@@ -166,19 +198,27 @@ impl<'a> Selected<'a> {
     /// Also adds the packages that its `[sources]` point to, without selecting them.
     fn add_local(&mut self, folder: &Path, mistake: &dyn Fn(String) -> Mistake) -> Result<Arc<Release>, Fault> {
         let invalid = |error| mistake(format!("in {}, {}", folder.display(), with_causes(&error)));
-        let no_package = || mistake(format!("{} is no package: it needs a Project.toml with a name and a uuid", folder.display()));
+        let no_package =
+            || mistake(format!("{} is no package: it needs a Project.toml with a name and a uuid", folder.display()));
         let project = Project::read(folder).map_err(invalid)?.ok_or_else(no_package)?;
         let (hash, _) = tree::snapshot(&self.host.store, folder)?;
-        let release = Arc::new(Release::of_project(&project, Origin::Local(hash)).map_err(invalid)?.ok_or_else(no_package)?);
-        if let Some(other) = self.locals.values().find(|other| other.uuid == release.uuid || other.name == release.name) {
+        let release =
+            Arc::new(Release::of_project(&project, Origin::Local(hash)).map_err(invalid)?.ok_or_else(no_package)?);
+        if let Some(other) = self.locals.values().find(|other| other.uuid == release.uuid || other.name == release.name)
+        {
             return match other.origin == release.origin {
                 true => Ok(release),
-                false => Err(mistake(format!("two local packages have the name or the uuid of {}", release.name)).into()),
+                false => {
+                    Err(mistake(format!("two local packages have the name or the uuid of {}", release.name)).into())
+                }
             };
         }
         self.locals.insert(release.uuid, Arc::clone(&release));
         let tests = Project::read(&folder.join("test")).map_err(invalid)?.unwrap_or_default();
-        let sources = project.source_paths().map(|path| folder.join(path)).chain(tests.source_paths().map(|path| folder.join("test").join(path)));
+        let sources = project
+            .source_paths()
+            .map(|path| folder.join(path))
+            .chain(tests.source_paths().map(|path| folder.join("test").join(path)));
         for source in sources.filter_map(|source| source.canonicalize().ok()) {
             self.add_local(&source, mistake)?;
         }
@@ -192,7 +232,9 @@ impl<'a> Selected<'a> {
             return Ok(fits.then(|| local.label.clone().unwrap_or_default()));
         }
         let Some(listing) = self.registry.get()?.get(uuid) else { return Ok(None) };
-        for published in listing.published()?.iter().filter(|published| !published.yanked && versions.contains(&published.version)) {
+        for published in
+            listing.published()?.iter().filter(|published| !published.yanked && versions.contains(&published.version))
+        {
             if julias.iter().try_fold(true, |all, &julia| Ok(all && listing.runs_on(published, julia)?))? {
                 return Ok(Some(published.label.clone()));
             }
@@ -217,7 +259,12 @@ impl Selection for Selected<'_> {
                 (None, Some(uuid)) => match self.newest(uuid, &choice.versions, &known)? {
                     common @ Some(_) => vec![Ok(common); julias.len()],
                     None => {
-                        let own = |julia: &Option<Version>| Ok(self.newest(uuid, &choice.versions, julia.as_slice())?.map(Some).ok_or(SkipReason::Incompatible));
+                        let own = |julia: &Option<Version>| {
+                            Ok(self
+                                .newest(uuid, &choice.versions, julia.as_slice())?
+                                .map(Some)
+                                .ok_or(SkipReason::Incompatible))
+                        };
                         julias.iter().map(own).collect::<Result<_, RegistryError>>()?
                     }
                 },

@@ -69,7 +69,10 @@ impl<'a> Sources<'a> {
 
     pub fn artifact(&self, name: &str, artifact: &Artifact) -> Fetched {
         self.once(artifact.tree, &format!("the artifact {name}"), || {
-            let mirrors = artifact.download.iter().map(|mirror| Source::Tarball { url: mirror.url.clone(), sha256: mirror.sha256.clone() });
+            let mirrors = artifact
+                .download
+                .iter()
+                .map(|mirror| Source::Tarball { url: mirror.url.clone(), sha256: mirror.sha256.clone() });
             Ok(self.on_server(&format!("artifact/{}", artifact.tree)).chain(mirrors).collect())
         })
     }
@@ -83,11 +86,12 @@ impl<'a> Sources<'a> {
     fn once(&self, hash: TreeHash, what: &str, sources: impl FnOnce() -> Result<Vec<Source>, Fault>) -> Fetched {
         let cell = Arc::clone(self.trees.lock().expect("no thread panics with the lock").entry(hash).or_default());
         let failed = |fault: Fault| Unavailable::Failed(format!("cannot get {what}: {}", fault.describe()));
-        let obtain = || match self.host.store.find::<()>(Shelf::Downloads, hash.key()).map_err(|error| failed(error.into()))? {
-            Some(entry) => Ok(entry.data()),
-            None if self.dry => Err(Unavailable::NotStored),
-            None => self.first_of(&sources().map_err(failed)?, hash, what),
-        };
+        let obtain =
+            || match self.host.store.find::<()>(Shelf::Downloads, hash.key()).map_err(|error| failed(error.into()))? {
+                Some(entry) => Ok(entry.data()),
+                None if self.dry => Err(Unavailable::NotStored),
+                None => self.first_of(&sources().map_err(failed)?, hash, what),
+            };
         cell.get_or_init(obtain).clone()
     }
 
@@ -100,9 +104,14 @@ impl<'a> Sources<'a> {
                 Err(error) => errors.push(error),
             }
         }
-        let is_gone = errors.iter().all(|error| matches!(error, SourceError::Fetch(FetchError::Absent { .. }) | SourceError::NoTree(_)));
+        let is_gone = errors
+            .iter()
+            .all(|error| matches!(error, SourceError::Fetch(FetchError::Absent { .. }) | SourceError::NoTree(_)));
         let reasons: Vec<_> = errors.iter().map(|error| crate::fault::with_causes(error)).collect();
-        let message = format!("cannot get {what}: {}", if reasons.is_empty() { "it has no source".to_owned() } else { reasons.join("; ") });
+        let message = format!(
+            "cannot get {what}: {}",
+            if reasons.is_empty() { "it has no source".to_owned() } else { reasons.join("; ") }
+        );
         Err(if is_gone { Unavailable::Gone(message) } else { Unavailable::Failed(message) })
     }
 
@@ -115,7 +124,11 @@ impl<'a> Sources<'a> {
         let found = TreeHash::of(&draft.data(), &tree::nothing)?;
         // A repository vouches for its own objects, and may have submodules that no folder shows.
         if found != hash && matches!(source, Source::Tarball { .. }) {
-            return Err(SourceError::Mismatch { url: without_credentials(url), what: "tree hash", found: found.to_string() });
+            return Err(SourceError::Mismatch {
+                url: without_credentials(url),
+                what: "tree hash",
+                found: found.to_string(),
+            });
         }
         Ok(tree::keep(&self.host.store, draft, hash)?.data())
     }

@@ -40,9 +40,13 @@ pub struct Stdlibs {
 impl Stdlibs {
     pub fn read(toolchain: &Toolchain) -> Result<Self, Fault> {
         let julia: Version = toolchain.version.parse()?;
-        let in_image: HashSet<_> = toolchain.facts.get("system_image").into_iter().flat_map(|names| names.split(' ')).collect();
+        let in_image: HashSet<_> =
+            toolchain.facts.get("system_image").into_iter().flat_map(|names| names.split(' ')).collect();
         let mut stdlibs = Self::of(julia, []);
-        let Some(folder) = toolchain.facts.get("stdlib").and_then(|folder| toolchain.installation.on_host(folder)) else { return Ok(stdlibs) };
+        let Some(folder) = toolchain.facts.get("stdlib").and_then(|folder| toolchain.installation.on_host(folder))
+        else {
+            return Ok(stdlibs);
+        };
         for child in fs::read_dir(folder)? {
             let folder = child?.path();
             let Some(project) = Project::read(&folder)? else { continue };

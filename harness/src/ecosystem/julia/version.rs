@@ -122,7 +122,8 @@ fn compat_part(text: &str) -> Option<Versions> {
     let (operator, numbers) = text.split_at(text.find(|letter: char| letter.is_ascii_digit() || letter == 'v')?);
     let prefix = Prefix::parse(numbers)?;
     Some(match operator.trim() {
-        "" | "^" => prefix.through(prefix.shortened(prefix.numbers.iter().position(|&number| number != 0).map_or(3, |at| at + 1))),
+        "" | "^" => prefix
+            .through(prefix.shortened(prefix.numbers.iter().position(|&number| number != 0).map_or(3, |at| at + 1))),
         "~" => prefix.through(prefix.shortened(2)),
         "=" => prefix.through(Prefix { length: 3, ..prefix }),
         ">=" | "≥" => prefix.through(Prefix::EMPTY),
@@ -171,7 +172,8 @@ mod tests {
 
     #[test]
     fn rebuilds_sort_by_number_after_the_plain_version() {
-        let versions = ["1.2.3", "1.2.3+0", "1.2.3+2", "1.2.3+10", "1.2.4"].map(|text| text.parse::<Version>().unwrap());
+        let versions =
+            ["1.2.3", "1.2.3+0", "1.2.3+2", "1.2.3+10", "1.2.4"].map(|text| text.parse::<Version>().unwrap());
         assert!(versions.is_sorted_by(|a, b| a < b));
         assert_eq!(versions[3].to_string(), "1.2.3+10");
     }

@@ -37,13 +37,17 @@ fn runtime(loaded: &Loaded<'_>, facts: &Facts) -> Verdict {
     // libjulia-internal imports __assert_fail in every build, so only its messages can tell.
     let (internal, library) = loaded.open("libjulia-internal")?;
     let has_messages = library.contains(TYPE_ASSERTION);
-    let messages = format!("{internal} {} the runtime's assertion messages", if has_messages { "holds" } else { "lacks" });
+    let messages =
+        format!("{internal} {} the runtime's assertion messages", if has_messages { "holds" } else { "lacks" });
     // Before 1.8 the code generator is part of that library.
     if loaded.path("libjulia-codegen").is_none() {
         return Ok((has_messages, messages));
     }
     let (codegen, library) = loaded.open("libjulia-codegen")?;
-    let evidence = format!("{codegen} {} __assert_fail, and {messages}", if library.asserts() { "imports" } else { "does not import" });
+    let evidence = format!(
+        "{codegen} {} __assert_fail, and {messages}",
+        if library.asserts() { "imports" } else { "does not import" }
+    );
     if library.asserts() == has_messages { Ok((has_messages, evidence)) } else { Err(evidence) }
 }
 

@@ -54,7 +54,11 @@ pub fn script(variant: &Variant, git: &GitSource) -> BuildScript {
 /// commits since the file `VERSION` last changed.
 pub fn stamp(repository: &Repository<'_>, commit: &str) -> Result<Vec<(String, String)>, Fault> {
     let changed = repository.text(&["rev-list", "-1", commit, "--", "VERSION"])?;
-    let since = if changed.is_empty() { "0".to_owned() } else { repository.text(&["rev-list", "--count", &format!("{changed}..{commit}")])? };
+    let since = if changed.is_empty() {
+        "0".to_owned()
+    } else {
+        repository.text(&["rev-list", "--count", &format!("{changed}..{commit}")])?
+    };
     let time = repository.text(&["log", "-1", "--no-show-signature", "--format=%ct", commit])?;
     let stamp = [("PKGEVAL_COMMIT", commit.to_owned()), ("PKGEVAL_COMMIT_TIME", time), ("PKGEVAL_BUILD_NUMBER", since)];
     Ok(stamp.map(|(name, value)| (name.to_owned(), value)).into())

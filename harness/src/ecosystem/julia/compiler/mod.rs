@@ -33,7 +33,9 @@ impl Compiler for Julia {
 
     fn program(&self, folder: &Path) -> Option<&'static str> {
         // A source tree that was built in place has its installation in `usr`.
-        ["bin/julia", "bin/julia-debug", "usr/bin/julia", "usr/bin/julia-debug"].into_iter().find(|program| folder.join(program).is_file())
+        ["bin/julia", "bin/julia-debug", "usr/bin/julia", "usr/bin/julia-debug"]
+            .into_iter()
+            .find(|program| folder.join(program).is_file())
     }
 
     fn wanted_assertions(&self, variant: &Variant) -> BTreeSet<AssertionKind> {
@@ -49,8 +51,12 @@ impl Compiler for Julia {
     }
 
     fn inspection(&self, variant: &Variant, installation: &Installation) -> Container {
-        let command = ["sh", "-c", INSPECT, "sh", &installation.program].map(String::from).into_iter().chain(variant.args.iter().cloned());
-        let mut container = Container::new(&installation.image, Limits { time: Duration::from_mins(10), ..Limits::default() }, command);
+        let command = ["sh", "-c", INSPECT, "sh", &installation.program]
+            .map(String::from)
+            .into_iter()
+            .chain(variant.args.iter().cloned());
+        let mut container =
+            Container::new(&installation.image, Limits { time: Duration::from_mins(10), ..Limits::default() }, command);
         installation.mount(&mut container);
         container.add_text("/pkgeval/driver/inspect.jl", include_str!("../driver/inspect.jl"));
         container.add_text("/pkgeval/driver/report.jl", include_str!("../driver/report.jl"));

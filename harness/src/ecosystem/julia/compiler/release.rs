@@ -42,7 +42,8 @@ pub fn find(host: &Host, variant: &Variant, version: &str, mirror: Option<&str>)
     }
     let server = mirror.unwrap_or(RELEASES);
     let url = format!("{server}/bin/versions.json");
-    let listed: BTreeMap<semver::Version, Listed> = serde_json::from_str(&host.download_text(&url)?).map_err(|source| ListError { url, source })?;
+    let listed: BTreeMap<semver::Version, Listed> =
+        serde_json::from_str(&host.download_text(&url)?).map_err(|source| ListError { url, source })?;
 
     let triplet = format!("{ARCH}-linux-gnu");
     let binaries = listed.iter().rev().filter_map(|(number, listed)| {
@@ -50,10 +51,16 @@ pub fn find(host: &Host, variant: &Variant, version: &str, mirror: Option<&str>)
         Some((number.to_string(), listed.stable, file))
     });
     let binaries: Vec<_> = binaries.collect();
-    let is_wanted = |number: &str, stable| number == version || (stable && (version == "stable" || number.starts_with(&format!("{version}."))));
+    let is_wanted = |number: &str, stable| {
+        number == version || (stable && (version == "stable" || number.starts_with(&format!("{version}."))))
+    };
     let Some((.., file)) = binaries.iter().find(|(number, stable, _)| is_wanted(number, *stable)) else {
         let valid = binaries.iter().map(|(number, ..)| number.as_str()).chain(["stable", "nightly"]);
-        return Err(variant.source.mistake(format!("there is no Julia release `{version}` for {triplet}")).suggest(version, valid).into());
+        return Err(variant
+            .source
+            .mistake(format!("there is no Julia release `{version}` for {triplet}"))
+            .suggest(version, valid)
+            .into());
     };
     let url = file.url.strip_prefix(RELEASES).map_or_else(|| file.url.clone(), |path| format!("{server}{path}"));
     Ok(Download { url, sha256: Some(file.sha256.to_lowercase()) })

@@ -6,23 +6,16 @@ use crate::model::{FailedAssertion, Reason};
 /// Reads the forms of glibc, of macOS and the BSDs, and of musl.
 pub fn parse(line: &str) -> Option<FailedAssertion> {
     let forms = [
-        regex!(
-            r"(?<file>[^ :]+):(?<line>[0-9]+): (?:(?<function>.+?): )?Assertion [`'‘](?<condition>.*)['’] failed\."
-        ),
+        regex!(r"(?<file>[^ :]+):(?<line>[0-9]+): (?:(?<function>.+?): )?Assertion [`'‘](?<condition>.*)['’] failed\."),
         regex!(
             r"Assertion failed: \((?<condition>.*)\), (?:function (?<function>.+), )?file (?<file>.+), line (?<line>[0-9]+)"
         ),
-        regex!(
-            r"Assertion failed: (?<condition>.*) \((?<file>[^ ]+): (?<function>.+): (?<line>[0-9]+)\)$"
-        ),
+        regex!(r"Assertion failed: (?<condition>.*) \((?<file>[^ ]+): (?<function>.+): (?<line>[0-9]+)\)$"),
     ];
     let found = forms.iter().find_map(|form| form.captures(line))?;
     Some(FailedAssertion {
         condition: found["condition"].to_owned(),
-        function: found
-            .name("function")
-            .map(|f| bare_function(f.as_str()))
-            .unwrap_or_default(),
+        function: found.name("function").map(|f| bare_function(f.as_str())).unwrap_or_default(),
         file: found["file"].to_owned(),
         line: found["line"].parse().ok()?,
     })
@@ -41,8 +34,7 @@ fn bare_function(declaration: &str) -> String {
 pub fn reason(assertion: &FailedAssertion, trace: &Backtrace) -> Reason {
     let top = trace.meaningful().find(|frame| !frame.is_in_c_library());
     let place = top.map_or("", |frame| frame.place());
-    let llvm_file =
-        regex!(r"(?:^|/)(?:llvm(?:-[^/]*)?/(?:lib|include)|include/llvm|llvm-project[^/]*)/");
+    let llvm_file = regex!(r"(?:^|/)(?:llvm(?:-[^/]*)?/(?:lib|include)|include/llvm|llvm-project[^/]*)/");
     let julia_file = regex!(concat!(
         r"(?:^|(?:^|/)src/(?:\./)?)(?:(?:support|flisp)/[a-z_0-9-]+|(?:llvm|gc|signals?|processor|julia|jl)(?:[-_][^/]*)?",
         r"|abi_[a-z0-9_]+|aotcompile|array|ast|builtins|ccall|cgmemmgr|cgutils|codegen|datatype|debuginfo|dump",
@@ -53,8 +45,7 @@ pub fn reason(assertion: &FailedAssertion, trace: &Backtrace) -> Reason {
     let in_julia_tree = regex!(r"/julia[^/]*/src/[^/]+$").is_match(&assertion.file);
 
     // macOS prints no folder and no namespace. Of Julia and LLVM, only LLVM has capitals in file names.
-    let named_like_llvm =
-        top.is_none() && regex!(r"^[A-Z][A-Za-z0-9]*\.(?:cpp|h)$").is_match(&assertion.file);
+    let named_like_llvm = top.is_none() && regex!(r"^[A-Z][A-Za-z0-9]*\.(?:cpp|h)$").is_match(&assertion.file);
 
     if named_like_llvm
         || llvm_file.is_match(&assertion.file)
@@ -76,10 +67,7 @@ pub fn describe(assertion: &FailedAssertion, trace: &Backtrace) -> (String, Stri
     let function = assertion.function.rsplit("::").next().unwrap_or_default();
     let function = regex!("^ijl_").replace(function, "jl_");
     let file = assertion.file.rsplit('/').next().unwrap_or_default();
-    let mut place = format!(
-        " failed in {}",
-        if function.is_empty() { file } else { &function }
-    );
+    let mut place = format!(" failed in {}", if function.is_empty() { file } else { &function });
     // An assertion in a header, such as that of LLVM's `cast`, guards thousands of callers.
     if file.ends_with(".h") {
         let caller = trace
@@ -115,10 +103,7 @@ mod tests {
     fn a_declaration_is_reduced_to_its_name() {
         for (declaration, name) in [
             ("jl_value_t *jl_f(int)", "jl_f"),
-            (
-                "typename llvm::ret<X, Y*>::type llvm::cast(Y*) [with X = A; Y = B]",
-                "llvm::cast",
-            ),
+            ("typename llvm::ret<X, Y*>::type llvm::cast(Y*) [with X = A; Y = B]", "llvm::cast"),
             ("void {anonymous}::Pass<T>::run() const", "Pass::run"),
         ] {
             assert_eq!(bare_function(declaration), name);
@@ -134,11 +119,7 @@ mod tests {
             ("/w/mesher/src/mesh.c", Reason::Abort),
         ] {
             let assertion = parse(&format!("julia: {file}:1: f: Assertion `0' failed.")).unwrap();
-            assert_eq!(
-                reason(&assertion, &Backtrace::default()),
-                expected,
-                "{file}"
-            );
+            assert_eq!(reason(&assertion, &Backtrace::default()), expected, "{file}");
         }
     }
 }

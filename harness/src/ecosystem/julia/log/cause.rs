@@ -23,13 +23,7 @@ impl<'a> Chain<'a> {
     /// precompile or to build need not be fatal.
     pub fn of(findings: &'a Findings) -> Self {
         let mut chain = Self::default();
-        let uncaught = || {
-            findings
-                .reports
-                .iter()
-                .rev()
-                .filter(|r| r.kind == Kind::Uncaught)
-        };
+        let uncaught = || findings.reports.iter().rev().filter(|r| r.kind == Kind::Uncaught);
         let mut next = uncaught()
             .find(|report| !report.quoted)
             .or_else(|| failed_test(findings, None))
@@ -41,9 +35,9 @@ impl<'a> Chain<'a> {
                 Some(Relay::Testing) => earlier
                     .find(|other| !other.quoted && Some(other.at) > findings.envelope.tests_began)
                     .or_else(|| failed_test(findings, Some(report))),
-                Some(Relay::Precompile) => earlier
-                    .next()
-                    .filter(|other| matches!(other.relay, None | Some(Relay::Precompile))),
+                Some(Relay::Precompile) => {
+                    earlier.next().filter(|other| matches!(other.relay, None | Some(Relay::Precompile)))
+                }
                 Some(Relay::Build) => None,
                 None => earlier.next().filter(|child| {
                     let adjacent = report.at - child.end <= CHILD_GAP;
@@ -60,23 +54,17 @@ impl<'a> Chain<'a> {
         if let Some(start) = chain.root.or(chain.relays.last().copied()) {
             let mut earlier = uncaught().filter(|other| other.at < start.at).peekable();
             let previous = earlier.peek().copied().filter(|other| {
-                other.first_line().contains("failed to precompile")
-                    || start.quoted && other.relay == Some(Relay::Build)
+                other.first_line().contains("failed to precompile") || start.quoted && other.relay == Some(Relay::Build)
             });
             let tested = chain.relayed(Relay::Testing).is_some();
-            let build =
-                earlier.find(|other| other.relay == Some(Relay::Build) && !other.quoted && !tested);
+            let build = earlier.find(|other| other.relay == Some(Relay::Build) && !other.quoted && !tested);
             chain.relays.extend(previous.or(build));
         }
         chain
     }
 
     fn relayed(&self, relay: Relay) -> Option<&'a Report> {
-        self.relays
-            .iter()
-            .rev()
-            .copied()
-            .find(|r| r.relay == Some(relay))
+        self.relays.iter().rev().copied().find(|r| r.relay == Some(relay))
     }
 
     /// The package whose build or precompilation failed, innermost first.
@@ -98,14 +86,10 @@ impl<'a> Chain<'a> {
     pub fn phase(&self) -> Option<Phase> {
         if self.relayed(Relay::Build).is_some() {
             Some(Phase::Build)
-        } else if self.relayed(Relay::Precompile).is_some()
-            || self.root.is_some_and(|r| r.precompiling)
-        {
+        } else if self.relayed(Relay::Precompile).is_some() || self.root.is_some_and(|r| r.precompiling) {
             Some(Phase::Precompile)
         } else {
-            self.root
-                .filter(|root| root.initialising)
-                .map(|_| Phase::Load)
+            self.root.filter(|root| root.initialising).map(|_| Phase::Load)
         }
     }
 
@@ -120,10 +104,7 @@ impl<'a> Chain<'a> {
             Some(root) if root.reason() == Some(Reason::MethodOverwriting) => {
                 let thrown_in = self.failed_package().map(str::to_owned);
                 match method_overwritten(findings) {
-                    Some(failure) => Failure {
-                        thrown_in,
-                        ..failure
-                    },
+                    Some(failure) => Failure { thrown_in, ..failure },
                     None => self.exception(root, subject, phase),
                 }
             }
@@ -141,11 +122,7 @@ impl<'a> Chain<'a> {
     }
 
     fn exception(&self, root: &Report, subject: &str, phase: Phase) -> Failure {
-        let (site, site_line) = root
-            .site
-            .as_ref()
-            .map(|(name, line)| (name.as_str(), line))
-            .unzip();
+        let (site, site_line) = root.site.as_ref().map(|(name, line)| (name.as_str(), line)).unzip();
         let owner = match phase {
             // A build script's helpers, such as a downloader, throw on its behalf.
             Phase::Build => self.failed_package(),
@@ -166,22 +143,14 @@ impl<'a> Chain<'a> {
                     _ => owner.unwrap_or(subject),
                 };
                 Failure {
-                    detail: root
-                        .after("Reason: ")
-                        .filter(|_| reason == Reason::InvalidIr)
-                        .map(normalize::message),
+                    detail: root.after("Reason: ").filter(|_| reason == Reason::InvalidIr).map(normalize::message),
                     ..Failure::new(reason, signed(&root.headline(), owner))
                 }
             }
         };
         let lines = complaint.map(|complaint| &complaint.line).into_iter();
         let relay = self.relays.last().and_then(|relay| relay.lines.first());
-        failure.evidence = normalize::evidence(
-            lines
-                .chain(root.lines.iter().take(8))
-                .chain(site_line)
-                .chain(relay),
-        );
+        failure.evidence = normalize::evidence(lines.chain(root.lines.iter().take(8)).chain(site_line).chain(relay));
         failure.thrown_in = owner.map(str::to_owned);
         failure
     }
@@ -199,9 +168,7 @@ impl<'a> Chain<'a> {
             let relay = relay?;
             let (reason, what) = match (relay.relay?, counts(relay)) {
                 (Relay::Testing, _) => return None,
-                (Relay::Precompile, _) => {
-                    (Reason::Precompile, "Precompilation failed with no message")
-                }
+                (Relay::Precompile, _) => (Reason::Precompile, "Precompilation failed with no message"),
                 (Relay::Build, _) => (Reason::Build, "The build failed with no message"),
                 (_, Some((_, 0))) => (Reason::TestFailures, "Some tests failed"),
                 _ => (Reason::TestErrors, "Some tests threw errors"),
@@ -234,10 +201,7 @@ pub fn method_overwritten(findings: &Findings) -> Option<Failure> {
     Some(Failure {
         evidence: normalize::evidence(lines),
         phase: Some(Phase::Precompile),
-        ..Failure::new(
-            Reason::MethodOverwriting,
-            signed(&normalize::code(&what), ""),
-        )
+        ..Failure::new(Reason::MethodOverwriting, signed(&normalize::code(&what), ""))
     })
 }
 
@@ -245,10 +209,7 @@ pub fn method_overwritten(findings: &Findings) -> Option<Failure> {
 /// before others, and then the first.
 fn failed_test<'a>(findings: &'a Findings, relay: Option<&Report>) -> Option<&'a Report> {
     // Tests may come after their relay: Julia buffers standard output when that is a file.
-    let tests = findings
-        .reports
-        .iter()
-        .filter(|report| report.kind != Kind::Uncaught);
+    let tests = findings.reports.iter().filter(|report| report.kind != Kind::Uncaught);
     if relay.is_some_and(|relay| relay.relay == Some(Relay::LoneTest)) {
         return tests.into_iter().next_back();
     }
@@ -259,12 +220,7 @@ fn failed_test<'a>(findings: &'a Findings, relay: Option<&Report>) -> Option<&'a
             Kind::TestFailure => findings.test_failures - test.ordinal <= failed,
             _ => findings.test_errors - test.ordinal <= errored,
         })
-        .min_by_key(|test| {
-            (
-                test.kind == Kind::TestFailure,
-                test.reason().unwrap_or(Reason::DiskLimit),
-            )
-        })
+        .min_by_key(|test| (test.kind == Kind::TestFailure, test.reason().unwrap_or(Reason::DiskLimit)))
 }
 
 /// How many tests failed and how many threw, by a test set's own count.
@@ -294,9 +250,7 @@ fn complained(complaint: &Complaint, owner: &str) -> Failure {
     let gist = normalize::code(&complaint.gist);
     let signature = match complaint.reason {
         Reason::Link if gist.is_empty() => signed("Linking failed", owner),
-        Reason::Link if gist.starts_with("-l") => {
-            signed(&format!("Linker cannot find {gist}"), owner)
-        }
+        Reason::Link if gist.starts_with("-l") => signed(&format!("Linker cannot find {gist}"), owner),
         Reason::Link => signed(&format!("Undefined symbol {gist}"), owner),
         _ => signed(&gist, owner),
     };
@@ -308,11 +262,7 @@ fn complained(complaint: &Complaint, owner: &str) -> Failure {
 
 /// A signature that ends with the package at fault, if that is known.
 pub fn signed(what: &str, owner: &str) -> String {
-    let what = if what.is_empty() {
-        "An error with no message"
-    } else {
-        what
-    };
+    let what = if what.is_empty() { "An error with no message" } else { what };
     match owner {
         "" => normalize::signature(what, ""),
         _ => normalize::signature(what, &format!(" (in {owner})")),

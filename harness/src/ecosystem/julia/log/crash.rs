@@ -52,11 +52,7 @@ impl Signal {
     ];
 
     const fn new(number: i64, name: &'static str, reason: Reason) -> Self {
-        Self {
-            number,
-            name,
-            reason,
-        }
+        Self { number, name, reason }
     }
 
     pub fn numbered(number: i64) -> Option<Self> {
@@ -65,9 +61,7 @@ impl Signal {
 
     /// Reads the number, since the C library translates the name.
     pub fn number_in(banner: &str) -> Option<i64> {
-        regex!(r"signal \(?([0-9]+)").captures(banner)?[1]
-            .parse()
-            .ok()
+        regex!(r"signal \(?([0-9]+)").captures(banner)?[1].parse().ok()
     }
 
     /// Whether this is how a process dies after `words`.
@@ -84,64 +78,33 @@ impl Crash {
         let words = self.words.as_ref();
         let assertion = words.and_then(|words| assertion::parse(&words.line));
         let (reason, (what, place)) = match (&assertion, words) {
-            (Some(assertion), _) => (
-                assertion::reason(assertion, &self.trace),
-                assertion::describe(assertion, &self.trace),
-            ),
-            (
-                None,
-                Some(LastWords {
-                    reason,
-                    broken_rule: Some(rule),
-                    ..
-                }),
-            ) => (
-                *reason,
-                (
-                    format!("Invalid LLVM IR: {}", llvm_message(rule)),
-                    String::new(),
-                ),
-            ),
-            // LLVM names its own trouble, and its frames only say that it gave up.
-            (None, Some(words)) if words.exits => {
-                (words.reason, (llvm_message(&words.gist), String::new()))
+            (Some(assertion), _) => {
+                (assertion::reason(assertion, &self.trace), assertion::describe(assertion, &self.trace))
             }
-            (None, Some(words)) => (
-                words.reason,
-                (
-                    normalize::message(&words.gist),
-                    self.trace.describe(subject),
-                ),
-            ),
+            (None, Some(LastWords { reason, broken_rule: Some(rule), .. })) => {
+                (*reason, (format!("Invalid LLVM IR: {}", llvm_message(rule)), String::new()))
+            }
+            // LLVM names its own trouble, and its frames only say that it gave up.
+            (None, Some(words)) if words.exits => (words.reason, (llvm_message(&words.gist), String::new())),
+            (None, Some(words)) => (words.reason, (normalize::message(&words.gist), self.trace.describe(subject))),
             (None, None) => {
                 let name = self.signal.map_or("Crash", |signal| signal.name);
-                (
-                    self.bare_reason(),
-                    (name.to_owned(), self.trace.describe(subject)),
-                )
+                (self.bare_reason(), (name.to_owned(), self.trace.describe(subject)))
             }
         };
-        let said = words
-            .into_iter()
-            .flat_map(|words| words.broken_rule.iter().chain([&words.line]));
+        let said = words.into_iter().flat_map(|words| words.broken_rule.iter().chain([&words.line]));
         let lines = said.chain(&self.banner);
         Failure {
             evidence: normalize::evidence(lines.chain(self.trace.lines())),
             frames: self.trace.names(),
-            thrown_in: self
-                .trace
-                .package()
-                .filter(|&name| name != subject)
-                .map(str::to_owned),
+            thrown_in: self.trace.package().filter(|&name| name != subject).map(str::to_owned),
             assertion,
             ..Failure::new(reason, normalize::signature(&what, &place))
         }
     }
 
     fn bare_reason(&self) -> Reason {
-        let collector = regex!(
-            r"^_?(?:jl_)?gc_(?:mark|try_|sweep|scan|setmark|queue|collect|read_stack)|^sweep_"
-        );
+        let collector = regex!(r"^_?(?:jl_)?gc_(?:mark|try_|sweep|scan|setmark|queue|collect|read_stack)|^sweep_");
         let mut top = self.trace.meaningful().take(3);
         if top.any(|frame| collector.is_match(&frame.name())) {
             return Reason::GcCorruption;
@@ -187,26 +150,23 @@ impl InternalError {
     }
 
     pub fn failure(&self) -> Failure {
-        let (what, place) = if self.overflowed() {
-            // The stack is arbitrary, so only the function under inference tells two apart.
-            let text = self.lines.join(" ");
-            let function = regex!(r"inference of ([^ ][^( ]*)").captures(&text);
-            let function = function
-                .map(|found| normalize::code(&found[1]))
-                .unwrap_or_default();
-            (
-                format!("stack overflow in type inference of {function}"),
-                String::new(),
-            )
-        } else {
-            // An exception's fields hold the package's types, but the bug is the compiler's.
-            let thrown = self.lines.iter().skip(1).rev().find_map(|line| {
-                regex!(r#"^ErrorException\("[^"]*|^[A-Za-z.]*(?:Error|Exception)"#).find(line)
-            });
-            let what = thrown.map_or("exception", |found| found.as_str());
-            let what = what.trim_start_matches("ErrorException(\"");
-            (normalize::message(what), self.place())
-        };
+        let (what, place) =
+            if self.overflowed() {
+                // The stack is arbitrary, so only the function under inference tells two apart.
+                let text = self.lines.join(" ");
+                let function = regex!(r"inference of ([^ ][^( ]*)").captures(&text);
+                let function = function.map(|found| normalize::code(&found[1])).unwrap_or_default();
+                (format!("stack overflow in type inference of {function}"), String::new())
+            } else {
+                // An exception's fields hold the package's types, but the bug is the compiler's.
+                let thrown =
+                    self.lines.iter().skip(1).rev().find_map(|line| {
+                        regex!(r#"^ErrorException\("[^"]*|^[A-Za-z.]*(?:Error|Exception)"#).find(line)
+                    });
+                let what = thrown.map_or("exception", |found| found.as_str());
+                let what = what.trim_start_matches("ErrorException(\"");
+                (normalize::message(what), self.place())
+            };
         let signature = normalize::signature(&format!("Internal error: {what}"), &place);
         Failure {
             evidence: normalize::evidence(self.lines.iter().chain(self.trace.lines())),
@@ -217,9 +177,7 @@ impl InternalError {
 
     /// The compiler's innermost functions, past those that only throw.
     fn place(&self) -> String {
-        let thrower = regex!(
-            r"error|throw|^jl_f_|_check(?:ed)?$|^[gs]et(?:index|property)!?$|^iterate$|^#+$"
-        );
+        let thrower = regex!(r"error|throw|^jl_f_|_check(?:ed)?$|^[gs]et(?:index|property)!?$|^iterate$|^#+$");
         let mut names: Vec<_> = self.trace.meaningful().map(|frame| frame.name()).collect();
         names.retain(|name| !thrower.is_match(name));
         names.dedup();

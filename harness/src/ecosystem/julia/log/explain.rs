@@ -18,18 +18,13 @@ pub fn explain(findings: &Findings) -> Outcome {
 fn own_log(findings: &Findings) -> Option<Outcome> {
     let (subject, _) = header(findings)?;
     let trailer = findings.envelope.trailer.as_deref()?;
-    let form =
-        regex!(r"^([a-z]+)(?: \(([a-z-]+)\))?(?: in phase ([a-z]+))?(?:, exit code (-?[0-9]+))?$");
+    let form = regex!(r"^([a-z]+)(?: \(([a-z-]+)\))?(?: in phase ([a-z]+))?(?:, exit code (-?[0-9]+))?$");
     let found = form.captures(trailer)?;
     let part = |index| found.get(index).map_or("", |part| part.as_str());
     match part(1) {
         "pass" => return Some(Outcome::Pass),
         "skip" => {
-            let all = [
-                SkipReason::NoTests,
-                SkipReason::Incompatible,
-                SkipReason::Excluded,
-            ];
+            let all = [SkipReason::NoTests, SkipReason::Incompatible, SkipReason::Excluded];
             return named(all, part(2)).map(Outcome::Skip);
         }
         _ => {}
@@ -46,21 +41,16 @@ fn own_log(findings: &Findings) -> Option<Outcome> {
         out_of_memory: reason == Reason::MemoryLimit,
         out_of_processes: reason == Reason::ProcessLimit,
     };
-    let facts = Facts {
-        subject,
-        phase,
-        ending: &ending,
-        passed: false,
-    };
+    let facts = Facts { subject, phase, ending: &ending, passed: false };
     let failure = match verdict::classify(findings, &facts) {
         Outcome::Failed(failure) if failure.reason == reason => *failure,
         // The run knew more than the log shows, or the telling part was cut out of it.
-        _ => cause::method_overwritten(findings)
-            .filter(|failure| failure.reason == reason)
-            .unwrap_or_else(|| Failure {
+        _ => {
+            cause::method_overwritten(findings).filter(|failure| failure.reason == reason).unwrap_or_else(|| Failure {
                 evidence: normalize::evidence(&findings.last_lines),
                 ..Failure::new(reason, cause::signed(&reason.to_string(), subject))
-            }),
+            })
+        }
     };
     Some(verdict::in_phase(failure, phase))
 }
@@ -94,28 +84,18 @@ enum End {
 const VERDICTS: [(&str, &str, End); 8] = [
     ("succeeded", "", End::Passed),
     ("skipped", "any tests", End::Skipped(SkipReason::NoTests)),
-    (
-        "skipped",
-        "not supported",
-        End::Skipped(SkipReason::Incompatible),
-    ),
+    ("skipped", "not supported", End::Skipped(SkipReason::Incompatible)),
     ("skipped", "blacklisted", End::Skipped(SkipReason::Excluded)),
     ("terminated", "inactive", End::Stopped(Reason::Idle)),
     ("terminated", "size limit", End::Stopped(Reason::DiskLimit)),
-    (
-        "terminated",
-        "resource limit",
-        End::Stopped(Reason::MemoryLimit),
-    ),
+    ("terminated", "resource limit", End::Stopped(Reason::MemoryLimit)),
     ("terminated", "", End::Stopped(Reason::TimeLimit)),
 ];
 
 fn foreign_log(findings: &Findings) -> Outcome {
     let chain = Chain::of(findings);
     let subject = subject(findings, &chain);
-    let section = header(findings)
-        .map(|(_, phase)| phase)
-        .or(findings.envelope.section);
+    let section = header(findings).map(|(_, phase)| phase).or(findings.envelope.section);
     let section = section.unwrap_or(Phase::Test);
     let (failure, phase) = match end(findings, &chain) {
         End::Skipped(reason) => return Outcome::Skip(reason),
@@ -139,11 +119,7 @@ fn foreign_log(findings: &Findings) -> Outcome {
             (failure, section)
         }
         End::Failed => {
-            let phase = chain.phase().unwrap_or(if pkg_refused(findings, &chain) {
-                Phase::Resolve
-            } else {
-                section
-            });
+            let phase = chain.phase().unwrap_or(if pkg_refused(findings, &chain) { Phase::Resolve } else { section });
             (verdict::failed(findings, subject, phase, None), phase)
         }
         End::Unstated => {
@@ -162,30 +138,18 @@ fn end(findings: &Findings, chain: &Chain) -> End {
     let envelope = &findings.envelope;
     if let Some(verdict) = &envelope.verdict {
         let mut known = VERDICTS.into_iter();
-        let found =
-            known.find(|(start, word, _)| verdict.starts_with(start) && verdict.contains(word));
+        let found = known.find(|(start, word, _)| verdict.starts_with(start) && verdict.contains(word));
         // A package that cannot be installed has failed, although PkgEval.jl calls that a skip.
         return found.map_or(End::Failed, |(.., end)| end);
     }
-    if chain.root.is_some_and(|root| {
-        root.first_line()
-            .contains("did not provide a `test/runtests.jl`")
-    }) {
+    if chain.root.is_some_and(|root| root.first_line().contains("did not provide a `test/runtests.jl`")) {
         return End::Skipped(SkipReason::NoTests);
     }
     if let Some(stop) = &findings.stop {
-        return End::Stopped(if stop.contains("idle") {
-            Reason::Idle
-        } else {
-            Reason::TimeLimit
-        });
+        return End::Stopped(if stop.contains("idle") { Reason::Idle } else { Reason::TimeLimit });
     }
 
-    let last_error = findings
-        .reports
-        .iter()
-        .rev()
-        .find(|r| r.kind == Kind::Uncaught && !r.quoted);
+    let last_error = findings.reports.iter().rev().find(|r| r.kind == Kind::Uncaught && !r.quoted);
     if envelope.tests_passed > last_error.map(|error| error.at) {
         return End::Passed;
     }
@@ -204,11 +168,7 @@ fn end(findings: &Findings, chain: &Chain) -> End {
     let crash = findings.crashes.last().map(|crash| crash.at);
     let words = findings.last_words.as_ref().map(|words| words.at);
     let complaint = findings.complaint.as_ref().map(|complaint| complaint.at);
-    let trouble = last_error
-        .map(|error| error.at)
-        .max(crash)
-        .max(words)
-        .max(complaint);
+    let trouble = last_error.map(|error| error.at).max(crash).max(words).max(complaint);
     // A test summary clears the mere words before it. It does not clear an error with a stack,
     // because buffered output is written after the error that ends the process.
     let proven = last_error.is_some_and(|error| error.traced)
@@ -233,9 +193,7 @@ fn pkg_refused(findings: &Findings, chain: &Chain) -> bool {
     let by_pkg = findings.envelope.subject.is_some() && chain.relays.is_empty();
     by_pkg
         && chain.root.is_some_and(|root| {
-            root.kind == Kind::Uncaught
-                && root.site.is_none()
-                && !root.lines[0].contains("LoadError")
+            root.kind == Kind::Uncaught && root.site.is_none() && !root.lines[0].contains("LoadError")
         })
 }
 
@@ -244,27 +202,14 @@ fn subject<'a>(findings: &'a Findings, chain: &Chain<'a>) -> &'a str {
     let stated = header(findings).map(|(subject, _)| subject);
     let errored = || {
         let first = chain.relays.first()?.first_line();
-        Some(
-            regex!(r"^Package ([^ ]+) errored")
-                .captures(first)?
-                .get(1)?
-                .as_str(),
-        )
+        Some(regex!(r"^Package ([^ ]+) errored").captures(first)?.get(1)?.as_str())
     };
     let of_tests = || {
         findings.reports.iter().rev().find_map(|report| {
-            let in_tests = report
-                .site
-                .as_ref()
-                .filter(|(_, line)| line.contains("/test/"));
-            in_tests
-                .and_then(|(_, line)| origin::package(line))
-                .or(report.tested.as_deref())
+            let in_tests = report.site.as_ref().filter(|(_, line)| line.contains("/test/"));
+            in_tests.and_then(|(_, line)| origin::package(line)).or(report.tested.as_deref())
         })
     };
     let subject = stated.or(findings.envelope.subject.as_deref());
-    subject
-        .or_else(errored)
-        .or_else(of_tests)
-        .unwrap_or_default()
+    subject.or_else(errored).or_else(of_tests).unwrap_or_default()
 }

@@ -85,8 +85,7 @@ impl Findings {
     pub fn read(&mut self, line: &str) {
         self.lines += 1;
         self.envelope.trailer = None;
-        if line.starts_with(STOP_MARKER) || line.contains("pkgeval: ") && line.contains(STOP_MARKER)
-        {
+        if line.starts_with(STOP_MARKER) || line.contains("pkgeval: ") && line.contains(STOP_MARKER) {
             if self.stop.is_none() {
                 self.stop = line.find(STOP_MARKER).map(|start| line[start..].to_owned());
                 self.interruption = None;
@@ -118,14 +117,8 @@ impl Findings {
         let in_test = self.open == Open::Report
             && line.starts_with("  ")
             && !text.starts_with("Testing ")
-            && self
-                .reports
-                .last()
-                .is_some_and(|last| last.kind != Kind::Uncaught);
-        match (!plain && !in_test)
-            .then(|| marks::recognise(line))
-            .flatten()
-        {
+            && self.reports.last().is_some_and(|last| last.kind != Kind::Uncaught);
+        match (!plain && !in_test).then(|| marks::recognise(line)).flatten() {
             Some((mark, text)) => self.record(mark, line, text, quoted),
             None if printed.starts_with("└ @ ") => self.open = Open::Nothing,
             None => self.continue_open(line),
@@ -178,12 +171,7 @@ impl Findings {
             gist: text.to_owned(),
             exits,
         };
-        let complaint = |reason| Complaint {
-            at,
-            reason,
-            line: line.to_owned(),
-            gist: text.to_owned(),
-        };
+        let complaint = |reason| Complaint { at, reason, line: line.to_owned(), gist: text.to_owned() };
         let was_open = std::mem::take(&mut self.open);
         self.strays = 0;
         match mark {
@@ -199,10 +187,7 @@ impl Findings {
             Mark::LlvmError(reason) => self.hear(words(reason, 10 * REACH, true)),
             Mark::InternalError => {
                 if !self.internal.as_ref().is_some_and(InternalError::is_real) {
-                    self.internal
-                        .insert(InternalError::default())
-                        .lines
-                        .push(line.to_owned());
+                    self.internal.insert(InternalError::default()).lines.push(line.to_owned());
                     self.open = Open::Internal;
                 }
             }
@@ -213,26 +198,16 @@ impl Findings {
                 self.continue_open(line);
             }
             Mark::QuotedSymbol => {
-                if self
-                    .quoted_symbol
-                    .as_ref()
-                    .is_none_or(|first| at - first.at > REACH)
-                {
+                if self.quoted_symbol.as_ref().is_none_or(|first| at - first.at > REACH) {
                     self.quoted_symbol = Some(complaint(Reason::Link));
                 }
                 self.open = was_open;
                 self.continue_open(line);
             }
             Mark::LinkerFailed => {
-                let symbol = self
-                    .quoted_symbol
-                    .take()
-                    .filter(|symbol| at - symbol.at <= REACH);
+                let symbol = self.quoted_symbol.take().filter(|symbol| at - symbol.at <= REACH);
                 let gist = String::new();
-                self.complain(symbol.unwrap_or(Complaint {
-                    gist,
-                    ..complaint(Reason::Link)
-                }));
+                self.complain(symbol.unwrap_or(Complaint { gist, ..complaint(Reason::Link) }));
             }
             _ => self.envelope.record(mark, at, text),
         }
@@ -248,10 +223,7 @@ impl Findings {
         };
         report.ordinal = *count;
         *count += 1;
-        report.complaint = self
-            .complaint
-            .take()
-            .filter(|c| self.lines - c.at <= COMPLAINT_REACH);
+        report.complaint = self.complaint.take().filter(|c| self.lines - c.at <= COMPLAINT_REACH);
         if self.overwriting.is_none() && text.contains("Method overwriting is not permitted") {
             let (method, warning) = self.overwritten.take().unzip();
             let lines = warning.into_iter().chain([line.to_owned()]).collect();
@@ -266,10 +238,7 @@ impl Findings {
 
     fn open_signal(&mut self, line: &str) {
         let Some(signal) = Signal::number_in(line).and_then(Signal::numbered) else {
-            return self.interrupt(
-                line,
-                line.contains("User defined") || line.contains("Information"),
-            );
+            return self.interrupt(line, line.contains("User defined") || line.contains("Information"));
         };
         let words = self.last_words.take();
         if self.crashes.len() == CRASHES {
@@ -290,17 +259,9 @@ impl Findings {
     fn interrupt(&mut self, line: &str, requested: bool) {
         self.open = Open::Nothing;
         self.strays = 0;
-        if !self
-            .interruption
-            .as_ref()
-            .is_some_and(|first| first.requested)
-        {
-            self.interruption = Some(Interruption {
-                at: self.lines,
-                banner: line.to_owned(),
-                trace: Backtrace::default(),
-                requested,
-            });
+        if !self.interruption.as_ref().is_some_and(|first| first.requested) {
+            self.interruption =
+                Some(Interruption { at: self.lines, banner: line.to_owned(), trace: Backtrace::default(), requested });
             self.open = Open::Interruption;
         }
     }
@@ -321,19 +282,14 @@ impl Findings {
     fn complain(&mut self, complaint: Complaint) {
         let stale = |first: &Complaint| complaint.at - first.at > COMPLAINT_REACH / 2;
         match &mut self.complaint {
-            Some(first) if !stale(first) && first.reason == complaint.reason => {
-                first.at = complaint.at
-            }
+            Some(first) if !stale(first) && first.reason == complaint.reason => first.at = complaint.at,
             slot => *slot = Some(complaint),
         }
     }
 
     fn remember(&mut self, line: &str) {
         let full = self.last_lines.len() == LAST_LINES;
-        let mut slot = full
-            .then(|| self.last_lines.pop_front())
-            .flatten()
-            .unwrap_or_default();
+        let mut slot = full.then(|| self.last_lines.pop_front()).flatten().unwrap_or_default();
         line.clone_into(&mut slot);
         self.last_lines.push_back(slot);
     }
@@ -371,12 +327,7 @@ impl Envelope {
 fn unwrapped(line: &str) -> &str {
     if let Some(rest) = line.strip_prefix("│ ") {
         // Pkg's box for a precompiling child has a wider margin.
-        return rest
-            .strip_prefix(' ')
-            .filter(|rest| !rest.starts_with('['))
-            .unwrap_or(rest);
+        return rest.strip_prefix(' ').filter(|rest| !rest.starts_with('[')).unwrap_or(rest);
     }
-    line.strip_prefix("      From worker ")
-        .and_then(|rest| rest.split_once(":\t"))
-        .map_or(line, |(_, rest)| rest)
+    line.strip_prefix("      From worker ").and_then(|rest| rest.split_once(":\t")).map_or(line, |(_, rest)| rest)
 }

@@ -50,8 +50,8 @@ impl Frame {
 
     /// The function, in a form that is the same in every build and process.
     pub fn name(&self) -> String {
-        let symbol = regex!(r"(?:\.(?:constprop|isra|part|cold|llvm|lto_priv)(?:\.[0-9]+)?)+$")
-            .replace(self.symbol(), "");
+        let symbol =
+            regex!(r"(?:\.(?:constprop|isra|part|cold|llvm|lto_priv)(?:\.[0-9]+)?)+$").replace(self.symbol(), "");
         if let Some(name) = demangle(&symbol) {
             return without_templates(&name.replace("(anonymous namespace)::", ""));
         }
@@ -79,11 +79,9 @@ impl Backtrace {
         let split = line.rfind(" at ").filter(|_| {
             let end = line.trim_end_matches(" [inlined]");
             let numbered = end.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
-            !line.starts_with(' ')
-                && (numbered.ends_with(':') && numbered != end || end.ends_with("(unknown line)"))
+            !line.starts_with(' ') && (numbered.ends_with(':') && numbered != end || end.ends_with("(unknown line)"))
         });
-        if !line.starts_with("unknown function (ip") && !line.starts_with("in expression starting")
-        {
+        if !line.starts_with("unknown function (ip") && !line.starts_with("in expression starting") {
             let Some(split) = split else { return false };
             if self.frames.len() < KEPT {
                 let line = line.to_owned();
@@ -117,11 +115,8 @@ impl Backtrace {
     /// in a library reads the same whoever called it. Julia functions, and the C library's, have
     /// names that unrelated code shares, so they come with their package or else with `subject`.
     pub fn describe(&self, subject: &str) -> String {
-        let native = || {
-            self.meaningful()
-                .take_while(|frame| !frame.is_julia())
-                .filter(|frame| !frame.is_in_c_library())
-        };
+        let native =
+            || self.meaningful().take_while(|frame| !frame.is_julia()).filter(|frame| !frame.is_in_c_library());
         // Inlined frames appear only where a build has debug information.
         let mut names = distinct(native().filter(|f| !f.line.ends_with("[inlined]")), NAMED);
         if names.is_empty() {
@@ -168,10 +163,7 @@ fn demangle(symbol: &str) -> Option<String> {
         return None;
     }
     let options = DemangleOptions::new().no_params().no_return_type();
-    Symbol::new(symbol)
-        .ok()?
-        .demangle_with_options(&options)
-        .ok()
+    Symbol::new(symbol).ok()?.demangle_with_options(&options).ok()
 }
 
 /// Drops what is between angle brackets, which C++ compilers each print in their own way.
@@ -209,12 +201,7 @@ mod tests {
             "f at ./a.jl:1 [inlined]",
             "run at /pkgeval/driver/test.jl:9",
         ]);
-        let expected = [
-            "llvm::Value::replaceAllUsesWith",
-            "jl_subtype",
-            "solve",
-            "f",
-        ];
+        let expected = ["llvm::Value::replaceAllUsesWith", "jl_subtype", "solve", "f"];
         assert_eq!(trace.names(), expected);
     }
 

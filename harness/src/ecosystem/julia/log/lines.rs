@@ -46,8 +46,7 @@ impl Lines {
         let room = KEPT.saturating_sub(self.pending.len());
         let (head, rest) = bytes.split_at(room.min(bytes.len()));
         self.pending.extend_from_slice(head);
-        self.pending
-            .extend_from_slice(&rest[rest.len().saturating_sub(KEPT)..]);
+        self.pending.extend_from_slice(&rest[rest.len().saturating_sub(KEPT)..]);
         if self.pending.len() > 2 * KEPT {
             self.pending.drain(KEPT..self.pending.len() - KEPT);
         }

@@ -109,11 +109,9 @@ const RULES: &[(Mark, &str, &str)] = {
 
 /// The mark of a line, with the text of its rule's group or else of the whole match.
 pub fn recognise(line: &str) -> Option<(Mark, &str)> {
-    static EACH: [std::sync::OnceLock<Regex>; RULES.len()] =
-        [const { std::sync::OnceLock::new() }; RULES.len()];
-    static ALL: LazyLock<regex::RegexSet> = LazyLock::new(|| {
-        regex::RegexSet::new(RULES.iter().map(|rule| rule.1)).expect("valid patterns")
-    });
+    static EACH: [std::sync::OnceLock<Regex>; RULES.len()] = [const { std::sync::OnceLock::new() }; RULES.len()];
+    static ALL: LazyLock<regex::RegexSet> =
+        LazyLock::new(|| regex::RegexSet::new(RULES.iter().map(|rule| rule.1)).expect("valid patterns"));
 
     // Nearly all lines stop here, after one pass with no allocation.
     if !ALL.is_match(line) {

@@ -48,11 +48,8 @@ pub fn code(text: &str) -> String {
 /// A message, in which measurements, sizes, ports and process ids vary from run to run.
 pub fn message(text: &str) -> String {
     let text = code(text);
-    let about_data =
-        regex!(r"^(?:Bounds|Inexact|Domain|StringIndex)Error|^DimensionMismatch").is_match(&text);
-    let number = regex!(
-        r"((?:[Ll]ine|[Ww]orker|pid|port) )?-?(?-u:\b)([0-9]+(?:\.[0-9]+)*(?:[ef]-?[0-9]+)?)(?-u:\b)"
-    );
+    let about_data = regex!(r"^(?:Bounds|Inexact|Domain|StringIndex)Error|^DimensionMismatch").is_match(&text);
+    let number = regex!(r"((?:[Ll]ine|[Ww]orker|pid|port) )?-?(?-u:\b)([0-9]+(?:\.[0-9]+)*(?:[ef]-?[0-9]+)?)(?-u:\b)");
     let replace = |found: &Captures| {
         let label = found.get(1).map_or("", |label| label.as_str());
         let varies = match found[2].matches('.').count() {
@@ -61,11 +58,7 @@ pub fn message(text: &str) -> String {
             // A version or a host's address.
             _ => false,
         };
-        if varies {
-            format!("{label}N")
-        } else {
-            found[0].to_owned()
-        }
+        if varies { format!("{label}N") } else { found[0].to_owned() }
     };
     number.replace_all(&text, replace).into_owned()
 }
@@ -84,26 +77,19 @@ fn without_paths(text: &str) -> String {
 
 /// A failed command is printed with its whole environment, which is long and may hold secrets.
 fn without_environment(text: &str) -> String {
-    regex!(r#"setenv\((`[^`]*`), ?\[".*?(?:"\](?:; dir="[^"]*")?\)|$)"#)
-        .replace_all(text, "$1")
-        .into_owned()
+    regex!(r#"setenv\((`[^`]*`), ?\[".*?(?:"\](?:; dir="[^"]*")?\)|$)"#).replace_all(text, "$1").into_owned()
 }
 
 /// `text` followed by `suffix`, with `text` shortened to fit. A digest stands for what is cut, so
 /// that long messages which differ only near their ends stay different.
 pub fn signature(text: &str, suffix: &str) -> String {
-    let suffix = clip(
-        suffix,
-        SIGNATURE_LENGTH - text.chars().count().min(SIGNATURE_LENGTH / 2),
-    );
+    let suffix = clip(suffix, SIGNATURE_LENGTH - text.chars().count().min(SIGNATURE_LENGTH / 2));
     let room = SIGNATURE_LENGTH - suffix.chars().count();
     if text.chars().count() <= room {
         return format!("{text}{suffix}");
     }
     // FNV-1a, because signatures are stored and the standard hasher may change.
-    let digest = text.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
-        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-    });
+    let digest = text.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
     format!("{}#{:04x}{suffix}", clip(text, room - 5), digest >> 16)
 }
 
@@ -149,12 +135,8 @@ mod tests {
 
     #[test]
     fn a_commands_environment_is_never_quoted() {
-        let line =
-            r#"Process(setenv(`cc a.c`,["TOKEN=secret", "B=[1]"]; dir="/a"), ProcessExited(1))"#;
-        assert_eq!(
-            evidence([&line.to_owned()]),
-            ["Process(`cc a.c`, ProcessExited(1))"]
-        );
+        let line = r#"Process(setenv(`cc a.c`,["TOKEN=secret", "B=[1]"]; dir="/a"), ProcessExited(1))"#;
+        assert_eq!(evidence([&line.to_owned()]), ["Process(`cc a.c`, ProcessExited(1))"]);
     }
 
     #[test]

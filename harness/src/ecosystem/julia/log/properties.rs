@@ -10,23 +10,13 @@ use crate::model::{Outcome, Phase, Reason, STOP_MARKER};
 
 /// Runs of real lines in any order, some cut short, among arbitrary bytes and very long lines.
 fn logs() -> impl Strategy<Value = Vec<u8>> {
-    let excerpt = (select(SAMPLES), any::<Index>(), any::<bool>(), 0..900_usize).prop_map(
-        |(sample, start, from_top, length)| {
+    let excerpt =
+        (select(SAMPLES), any::<Index>(), any::<bool>(), 0..900_usize).prop_map(|(sample, start, from_top, length)| {
             let log = sample.0.as_bytes();
             let start = if from_top { 0 } else { start.index(log.len()) };
             log[start..log.len().min(start + length)].to_vec()
-        },
-    );
-    let words = vec![
-        "\n",
-        "\r\n",
-        "│ ",
-        "\x1b[91m",
-        "\nERROR: ",
-        "\n  Testing A\n",
-        "\npkgeval: pass",
-        STOP_MARKER,
-    ];
+        });
+    let words = vec!["\n", "\r\n", "│ ", "\x1b[91m", "\nERROR: ", "\n  Testing A\n", "\npkgeval: pass", STOP_MARKER];
     let piece = prop_oneof![
         8 => excerpt,
         3 => select(words).prop_map(|word| word.as_bytes().to_vec()),

@@ -98,9 +98,7 @@ impl Report {
             self.in_stack = true;
         } else if let Some(inner) = text.strip_prefix("nested task error: ") {
             self.descend(line, inner);
-        } else if let (Some(inner), Some(Relay::Precompile)) =
-            (text.strip_prefix("ERROR: "), self.relay)
-        {
+        } else if let (Some(inner), Some(Relay::Precompile)) = (text.strip_prefix("ERROR: "), self.relay) {
             self.precompiling = true;
             self.descend(line, inner);
         } else if let Some(cause) = text.strip_prefix("caused by: ") {
@@ -148,8 +146,7 @@ impl Report {
 
     fn add_message(&mut self, mut text: &str) {
         if self.message.is_empty() {
-            let wrapper =
-                regex!(r"^(?:LoadError|InitError|On worker [0-9]+|TaskFailedException)(?:: *|$)");
+            let wrapper = regex!(r"^(?:LoadError|InitError|On worker [0-9]+|TaskFailedException)(?:: *|$)");
             while let Some(found) = wrapper.find(text) {
                 self.initialising |= text.starts_with("InitError");
                 text = &text[found.end()..];
@@ -215,26 +212,17 @@ impl Report {
         let second = self.message.get(1).map_or("", String::as_str);
         let explains = |line: &&String| rules::reason(line).is_some();
         let cause = self.causes.iter().find(explains);
-        let text = if let Some(cause) =
-            cause.filter(|_| !self.message.iter().any(|line| explains(&line)))
-        {
+        let text = if let Some(cause) = cause.filter(|_| !self.message.iter().any(|line| explains(&line))) {
             cause.clone()
         } else if first.starts_with("ParseError:") {
             format!("ParseError: {}", self.after(" ── ").unwrap_or_default())
-        } else if let Some(why) = self
-            .after("Reason: ")
-            .filter(|_| first.contains("InvalidIRError"))
-        {
+        } else if let Some(why) = self.after("Reason: ").filter(|_| first.contains("InvalidIRError")) {
             // The first line names the kernel, which differs between the victims of one change.
             format!("InvalidIRError: {why}")
         } else if first.starts_with("PyError") {
             // The first line only shows the call into Python.
             format!("PyError: {second}")
-        } else if let Some(expression) = self
-            .expression
-            .as_ref()
-            .filter(|_| self.is_about_the_test())
-        {
+        } else if let Some(expression) = self.expression.as_ref().filter(|_| self.is_about_the_test()) {
             format!("{first}: {expression}")
         } else if first.ends_with(':') && normalize::message(first).len() < LEAD_IN {
             format!("{first} {second}")

@@ -38,8 +38,7 @@ const FALSE_TEST: &str = "sums: Test Failed at /d/packages/App/Ab1cD/test/runtes
   Expression: 1 + 1 == 3
    Evaluated: 2 == 3
 ";
-const ONE_FAILED: &str =
-    "ERROR: LoadError: Some tests did not pass: 0 passed, 1 failed, 0 errored, 0 broken.\n";
+const ONE_FAILED: &str = "ERROR: LoadError: Some tests did not pass: 0 passed, 1 failed, 0 errored, 0 broken.\n";
 
 pub fn scan(log: impl AsRef<[u8]>) -> Scanner {
     let mut scanner = Scanner::new();
@@ -48,33 +47,19 @@ pub fn scan(log: impl AsRef<[u8]>) -> Scanner {
 }
 
 pub fn exit(exit_code: i64) -> Ending {
-    Ending {
-        exit_code,
-        ..Ending::default()
-    }
+    Ending { exit_code, ..Ending::default() }
 }
 
 fn stopped() -> Ending {
-    Ending {
-        stopped: Some(Stop::TimeLimit),
-        ..exit(137)
-    }
+    Ending { stopped: Some(Stop::TimeLimit), ..exit(137) }
 }
 
 pub fn classify(log: impl AsRef<[u8]>, phase: Phase, ending: &Ending, passed: bool) -> Outcome {
-    scan(log).classify(&Facts {
-        subject: "App",
-        phase,
-        ending,
-        passed,
-    })
+    scan(log).classify(&Facts { subject: "App", phase, ending, passed })
 }
 
 fn failure(log: &str, ending: &Ending) -> Failure {
-    classify(log, Phase::Test, ending, false)
-        .failure()
-        .expect("a failure")
-        .clone()
+    classify(log, Phase::Test, ending, false).failure().expect("a failure").clone()
 }
 
 fn explained(log: &str) -> Failure {
@@ -86,10 +71,7 @@ fn each_sample_gets_its_reason_and_signature() {
     for &(log, phase, code, reason, signature) in SAMPLES {
         let outcome = classify(log, phase, &exit(code), code == 0);
         let failure = outcome.failure().expect(signature);
-        assert_eq!(
-            (failure.reason, failure.signature.as_str()),
-            (reason, signature)
-        );
+        assert_eq!((failure.reason, failure.signature.as_str()), (reason, signature));
         assert_eq!(failure.phase, Some(phase));
         assert!(!failure.evidence.is_empty(), "{signature}");
         assert_eq!(explained(log).reason, reason, "{signature}");
@@ -98,54 +80,28 @@ fn each_sample_gets_its_reason_and_signature() {
 
 #[test]
 fn explaining_a_saved_log_agrees_with_its_run() {
-    let samples = SAMPLES
-        .iter()
-        .map(|&(log, phase, code, ..)| (log, phase, exit(code)));
+    let samples = SAMPLES.iter().map(|&(log, phase, code, ..)| (log, phase, exit(code)));
     let others = [
         (sample!("stopped-1.10"), Phase::Test, stopped()),
-        (
-            "allocating\n",
-            Phase::Load,
-            Ending {
-                out_of_memory: true,
-                ..exit(137)
-            },
-        ),
+        ("allocating\n", Phase::Load, Ending { out_of_memory: true, ..exit(137) }),
         ("bye\n", Phase::Probe, exit(3)),
     ];
     for (log, phase, ending) in samples.chain(others) {
         let outcome = classify(log, phase, &ending, false);
-        let (status, reason, code) = (
-            outcome.status(),
-            outcome.reason().unwrap(),
-            ending.exit_code,
-        );
-        let saved = format!(
-            "pkgeval: test App on new\n{log}pkgeval: {status} ({reason}) in phase {phase}, exit code {code}\n"
-        );
+        let (status, reason, code) = (outcome.status(), outcome.reason().unwrap(), ending.exit_code);
+        let saved =
+            format!("pkgeval: test App on new\n{log}pkgeval: {status} ({reason}) in phase {phase}, exit code {code}\n");
         assert_eq!(scan(saved).explain(), outcome);
     }
 }
 
 #[test]
 fn a_passing_test_may_print_anything() {
-    let noise = format!(
-        "{ASSERTION}signal (11): Segmentation fault\nInternal error: during type inference of\nERROR: no\n"
-    );
-    assert_eq!(
-        classify(&noise, Phase::Test, &exit(0), false),
-        Outcome::Pass
-    );
-    for end in [
-        "Test Summary: | Pass\n",
-        "     Testing App tests passed\n",
-        "PkgEval succeeded after 1s\n",
-    ] {
-        assert_eq!(
-            scan(format!("{noise}{end}")).explain(),
-            Outcome::Pass,
-            "{end}"
-        );
+    let noise =
+        format!("{ASSERTION}signal (11): Segmentation fault\nInternal error: during type inference of\nERROR: no\n");
+    assert_eq!(classify(&noise, Phase::Test, &exit(0), false), Outcome::Pass);
+    for end in ["Test Summary: | Pass\n", "     Testing App tests passed\n", "PkgEval succeeded after 1s\n"] {
+        assert_eq!(scan(format!("{noise}{end}")).explain(), Outcome::Pass, "{end}");
     }
 }
 
@@ -186,10 +142,7 @@ fn a_hang_after_passing_passes_but_a_crash_after_passing_does_not() {
 #[test]
 fn a_crash_counts_before_the_stop_and_not_after_it() {
     let (crash, stop) = (sample!("segfault-1.12"), sample!("stopped-1.10"));
-    assert_eq!(
-        failure(&format!("{crash}{stop}"), &stopped()).reason,
-        Reason::Segfault
-    );
+    assert_eq!(failure(&format!("{crash}{stop}"), &stopped()).reason, Reason::Segfault);
     let killed = failure(&format!("{stop}{crash}"), &stopped());
     assert_eq!(killed.signature, "Ran out of time (in App)");
     assert_eq!(killed.frames, ["spin"]);
@@ -198,10 +151,7 @@ fn a_crash_counts_before_the_stop_and_not_after_it() {
 #[test]
 fn only_the_kernels_word_makes_a_kill_a_limit() {
     assert_eq!(failure("", &exit(137)).reason, Reason::Unknown);
-    let starved = Ending {
-        out_of_processes: true,
-        ..exit(1)
-    };
+    let starved = Ending { out_of_processes: true, ..exit(1) };
     assert_eq!(failure(ONE_FAILED, &starved).reason, Reason::ProcessLimit);
 }
 
@@ -215,14 +165,8 @@ fn ten_errors_are_not_zero_errors() {
 #[test]
 fn errors_that_the_tests_survived_are_not_the_cause() {
     let expected = FALSE_TEST.replace("1 + 1", "expected");
-    let log = format!(
-        "{}{expected}{FALSE_TEST}{ONE_FAILED}",
-        sample!("dependency-1.10")
-    );
-    assert_eq!(
-        failure(&log, &exit(1)).signature,
-        "Test failed: 1 + 1 == 3 (in App)"
-    );
+    let log = format!("{}{expected}{FALSE_TEST}{ONE_FAILED}", sample!("dependency-1.10"));
+    assert_eq!(failure(&log, &exit(1)).signature, "Test failed: 1 + 1 == 3 (in App)");
 }
 
 #[test]
@@ -235,12 +179,7 @@ fn the_last_error_is_found_after_thousands_of_others() {
 
 #[test]
 fn a_dependency_is_blamed_and_the_package_itself_is_not() {
-    assert_eq!(
-        failure(sample!("dependency-1.10"), &exit(1))
-            .thrown_in
-            .unwrap(),
-        "Root"
-    );
+    assert_eq!(failure(sample!("dependency-1.10"), &exit(1)).thrown_in.unwrap(), "Root");
     assert_eq!(failure(sample!("task-1.10"), &exit(1)).thrown_in, None);
 }
 
@@ -249,10 +188,7 @@ fn a_failing_build_keeps_the_finer_reason_as_its_detail() {
     let log = "ERROR: LoadError: RequestError: Could not resolve host: example.org\n";
     let outcome = classify(log, Phase::Build, &exit(1), false);
     let failure = outcome.failure().unwrap();
-    assert_eq!(
-        (failure.reason, failure.detail.as_deref()),
-        (Reason::Build, Some("network"))
-    );
+    assert_eq!((failure.reason, failure.detail.as_deref()), (Reason::Build, Some("network")));
 }
 
 #[test]
@@ -260,10 +196,7 @@ fn refused_overwriting_passes_and_can_be_asked_for() {
     let log = sample!("overwriting-1.12");
     assert_eq!(classify(log, Phase::Load, &exit(0), true), Outcome::Pass);
     let failure = scan(log).method_overwritten().unwrap();
-    assert_eq!(
-        failure.signature,
-        "Method overwritten while precompiling: f() in module Over"
-    );
+    assert_eq!(failure.signature, "Method overwritten while precompiling: f() in module Over");
     assert_eq!(scan(sample!("init-1.10")).method_overwritten(), None);
 }
 
@@ -271,10 +204,7 @@ fn refused_overwriting_passes_and_can_be_asked_for() {
 fn invalid_ir_is_grouped_by_its_reason() {
     let log = "ERROR: InvalidIRError: compiling k() resulted in invalid LLVM IR\nReason: unsupported call\n";
     let failure = failure(log, &exit(1));
-    assert_eq!(
-        failure.signature,
-        "InvalidIRError: unsupported call (in App)"
-    );
+    assert_eq!(failure.signature, "InvalidIRError: unsupported call (in App)");
     assert_eq!(failure.detail.unwrap(), "unsupported call");
 }
 
@@ -285,72 +215,31 @@ collect2: erreur: ld a retourné le statut de sortie 1
 ERROR: failed process: Process(`cc a.c`, ProcessExited(1)) [1]
 ";
     let failure = explained(log);
-    assert_eq!(
-        (failure.reason, failure.detail.as_deref()),
-        (Reason::Link, Some("ijl_throw"))
-    );
+    assert_eq!((failure.reason, failure.detail.as_deref()), (Reason::Link, Some("ijl_throw")));
 }
 
 /// A log in the layout of today's PkgEval.jl.
 fn pkgeval_jl(sections: &str, verdict: &str) -> String {
-    format!(
-        "Package evaluation to test App on Julia 1.12.0\n# Installation\n{sections}PkgEval {verdict}\n"
-    )
+    format!("Package evaluation to test App on Julia 1.12.0\n# Installation\n{sections}PkgEval {verdict}\n")
 }
 
 #[test]
 fn pkgeval_jl_verdicts_are_refined_by_the_log() {
     let errored = "Testing failed after 1s\nERROR: LoadError: Package App errored during testing";
     let tests = "# Testing\n     Testing App\n     Testing Running tests...\n";
-    let unsatisfiable =
-        "ERROR: LoadError: Unsatisfiable requirements detected for package Dep [0123abcd]:\n";
+    let unsatisfiable = "ERROR: LoadError: Unsatisfiable requirements detected for package Dep [0123abcd]:\n";
     let precompiled = format!("# Precompilation\n{}", sample!("dependency-1.10"));
-    let (crash, stack) = (
-        sample!("segfault-1.12"),
-        "signal (10): User defined signal 1\nf at a.jl:1\n",
-    );
+    let (crash, stack) = (sample!("segfault-1.12"), "signal (10): User defined signal 1\nf at a.jl:1\n");
     for (sections, verdict, reason) in [
-        (
-            format!("{tests}{errored} (received signal: KILL)\n"),
-            "failed after 2s",
-            Reason::MemoryLimit,
-        ),
-        (
-            format!("{tests}{errored} (received signal: 11)\n"),
-            "crashed after 2s",
-            Reason::Segfault,
-        ),
-        (
-            format!("{precompiled}{tests}{errored}\n"),
-            "failed after 2s",
-            Reason::Unknown,
-        ),
-        (
-            format!("{precompiled}{tests}{FALSE_TEST}{ONE_FAILED}{errored}\n"),
-            "failed after 2s",
-            Reason::TestFailures,
-        ),
-        (
-            format!("{tests}{crash}{stack}"),
-            "terminated after 2s: time limit",
-            Reason::Segfault,
-        ),
-        (
-            format!("{tests}{stack}{crash}"),
-            "terminated after 2s: became inactive",
-            Reason::Idle,
-        ),
-        (
-            unsatisfiable.to_owned(),
-            "skipped after 2s: could not be installed",
-            Reason::Unresolvable,
-        ),
+        (format!("{tests}{errored} (received signal: KILL)\n"), "failed after 2s", Reason::MemoryLimit),
+        (format!("{tests}{errored} (received signal: 11)\n"), "crashed after 2s", Reason::Segfault),
+        (format!("{precompiled}{tests}{errored}\n"), "failed after 2s", Reason::Unknown),
+        (format!("{precompiled}{tests}{FALSE_TEST}{ONE_FAILED}{errored}\n"), "failed after 2s", Reason::TestFailures),
+        (format!("{tests}{crash}{stack}"), "terminated after 2s: time limit", Reason::Segfault),
+        (format!("{tests}{stack}{crash}"), "terminated after 2s: became inactive", Reason::Idle),
+        (unsatisfiable.to_owned(), "skipped after 2s: could not be installed", Reason::Unresolvable),
     ] {
-        assert_eq!(
-            explained(&pkgeval_jl(&sections, verdict)).reason,
-            reason,
-            "{sections}"
-        );
+        assert_eq!(explained(&pkgeval_jl(&sections, verdict)).reason, reason, "{sections}");
     }
     let untested = pkgeval_jl("", "skipped after 2s: does not have any tests");
     assert_eq!(scan(untested).explain(), Outcome::Skip(SkipReason::NoTests));

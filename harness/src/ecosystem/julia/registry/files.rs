@@ -38,7 +38,10 @@ impl Files {
                 texts.insert(path, bytes);
             }
         }
-        let index = texts.keys().filter(|path| path.ends_with(INDEX) && is_inward(path)).min_by_key(|path| path.components().count());
+        let index = texts
+            .keys()
+            .filter(|path| path.ends_with(INDEX) && is_inward(path))
+            .min_by_key(|path| path.components().count());
         let top = index.and_then(|index| index.parent()).map(Path::to_owned).unwrap_or_default();
         Ok(Self::Packed { tarball: tarball.to_owned(), id, top, texts })
     }
@@ -46,7 +49,8 @@ impl Files {
     /// `None` if there is no such file.
     pub fn parse<T: DeserializeOwned>(&self, file: &str) -> Result<Option<T>, RegistryError> {
         let fault = |problem: String| RegistryError::File { file: file.to_owned(), problem };
-        let parse = |bytes: &[u8]| toml::from_slice(bytes).map_err(|error| fault(format!("is not valid: {}", error.message())));
+        let parse =
+            |bytes: &[u8]| toml::from_slice(bytes).map_err(|error| fault(format!("is not valid: {}", error.message())));
         match self {
             _ if !is_inward(Path::new(file)) => Err(fault("lies outside it".to_owned())),
             Self::Packed { top, texts, .. } => texts.get(&top.join(file)).map(|bytes| parse(bytes)).transpose(),
@@ -63,7 +67,8 @@ impl Files {
             Self::Folder(folder) => Ok(folder.clone()),
             Self::Packed { tarball, id, top, .. } => {
                 let key = Key::of("unpacked").with(id).finish();
-                let entry = host.store.find_or_make(Shelf::Downloads, key, |draft| tree::unpack(tarball, &draft.data()))?;
+                let entry =
+                    host.store.find_or_make(Shelf::Downloads, key, |draft| tree::unpack(tarball, &draft.data()))?;
                 Ok(entry.data().join(top))
             }
         }

@@ -57,7 +57,14 @@ struct VersionRow {
 
 impl Listing {
     pub(super) fn new(uuid: Uuid, name: &str, path: String, files: &Arc<Files>) -> Self {
-        Self { uuid, name: name.into(), path, files: Arc::clone(files), versions: OnceLock::new(), dependencies: OnceLock::new() }
+        Self {
+            uuid,
+            name: name.into(),
+            path,
+            files: Arc::clone(files),
+            versions: OnceLock::new(),
+            dependencies: OnceLock::new(),
+        }
     }
 
     /// Whether it only wraps a binary, and so has no tests.
@@ -94,7 +101,13 @@ impl Listing {
         let mut dependencies = BTreeMap::new();
         for (rows, is_weak) in [(&sections.listed, false), (&sections.weak, true)] {
             for (name, uuid) in rows_for(rows, version).filter(|(name, _)| &**name != "julia") {
-                let new = || Dependency { uuid: *uuid, name: Arc::clone(name), versions: allowed(name), listed: !is_weak, weak: false };
+                let new = || Dependency {
+                    uuid: *uuid,
+                    name: Arc::clone(name),
+                    versions: allowed(name),
+                    listed: !is_weak,
+                    weak: false,
+                };
                 dependencies.entry(name).or_insert_with(new).weak |= is_weak;
             }
         }
@@ -124,7 +137,13 @@ impl Listing {
             let mut published = Vec::new();
             for (label, row) in self.parse::<BTreeMap<String, VersionRow>>("Versions.toml")? {
                 let version = label.parse().map_err(|error| self.invalid("Versions.toml", &error))?;
-                published.push(Published { version, label, tree: row.tree, yanked: row.yanked, release: OnceLock::new() });
+                published.push(Published {
+                    version,
+                    label,
+                    tree: row.tree,
+                    yanked: row.yanked,
+                    release: OnceLock::new(),
+                });
             }
             published.sort_by_key(|published| std::cmp::Reverse(published.version));
             Ok(Catalogue { published, compat: self.sections("Compat.toml", union)? })
@@ -141,7 +160,11 @@ impl Listing {
         self.dependencies.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
-    fn sections<R: DeserializeOwned, T>(&self, file: &str, convert: fn(R) -> Result<T, VersionError>) -> Result<Sections<T>, RegistryError> {
+    fn sections<R: DeserializeOwned, T>(
+        &self,
+        file: &str,
+        convert: fn(R) -> Result<T, VersionError>,
+    ) -> Result<Sections<T>, RegistryError> {
         let sections = self.parse::<BTreeMap<String, BTreeMap<Arc<str>, R>>>(file)?.into_iter().map(|(range, rows)| {
             let rows = rows.into_iter().map(|(name, raw)| Ok((name, convert(raw)?)));
             Ok((version::registry_range(&range)?, rows.collect::<Result<_, _>>()?))

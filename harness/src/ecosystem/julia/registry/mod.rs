@@ -57,7 +57,8 @@ impl Registry {
         let files = Arc::new(files);
         // A registry lists Julia itself, so that packages can give it a version range.
         let rows = index.packages.into_iter().filter(|(_, row)| row.name != "julia" && is_package_name(&row.name));
-        let packages: HashMap<_, _> = rows.map(|(uuid, row)| (uuid, Listing::new(uuid, &row.name, row.path, &files))).collect();
+        let packages: HashMap<_, _> =
+            rows.map(|(uuid, row)| (uuid, Listing::new(uuid, &row.name, row.path, &files))).collect();
         let by_name = packages.values().map(|listing| (Arc::clone(&listing.name), listing.uuid)).collect();
         Ok(Self { name: index.name, uuid: index.uuid, files, packages, by_name })
     }

@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 use fs_err as fs;
 use uuid::Uuid;
 
-use super::{Registry, RegistryError};
 use super::files::Files;
+use super::{Registry, RegistryError};
 use crate::config::{RegistrySource, Written};
 use crate::fault::Fault;
 use crate::host::git::Repository;
@@ -28,7 +28,9 @@ pub struct PkgServer {
 impl PkgServer {
     /// As Pkg reads `JULIA_PKG_SERVER`: empty means none, and the scheme may be left out.
     pub fn from_environment() -> Option<Self> {
-        let Ok(named) = std::env::var("JULIA_PKG_SERVER") else { return Some(Self { url: PUBLIC_SERVER.to_owned(), is_chosen: false }) };
+        let Ok(named) = std::env::var("JULIA_PKG_SERVER") else {
+            return Some(Self { url: PUBLIC_SERVER.to_owned(), is_chosen: false });
+        };
         let scheme = if named.contains("://") { "" } else { "https://" };
         (!named.is_empty()).then(|| Self { url: format!("{scheme}{}", named.trim_end_matches('/')), is_chosen: true })
     }
@@ -64,7 +66,8 @@ impl<'a> LazyRegistry<'a> {
 
     /// For a dependency: a failure concerns only the packages that have one.
     pub fn get(&self) -> Result<&Registry, RegistryError> {
-        let obtain = || Registry::obtain(self.host, self.source).map_err(|fault| RegistryError::Unavailable(fault.describe()));
+        let obtain =
+            || Registry::obtain(self.host, self.source).map_err(|fault| RegistryError::Unavailable(fault.describe()));
         self.registry.get_or_init(obtain).as_ref().map_err(Clone::clone)
     }
 
@@ -80,12 +83,19 @@ impl Registry {
             RegistrySource::Folder(folder) => users_own(Files::Folder(folder.clone())),
             RegistrySource::Tarball(file) => {
                 let id = Key::of("registry").with(&tree::content_id(&host.store, file)?).finish();
-                users_own(Files::packed(file, id).map_err(|error| source.mistake(format!("this is not a .tar.gz: {error}")))?)
+                users_own(
+                    Files::packed(file, id)
+                        .map_err(|error| source.mistake(format!("this is not a .tar.gz: {error}")))?,
+                )
             }
             RegistrySource::TarballUrl(url) => {
                 // Without a tag from the server there is no telling whether the file has changed.
                 let state = host.entity_tag(url)?.unwrap_or_else(|| Key::random().to_string());
-                users_own(download(host, url, Key::of("registry").with(&without_credentials(url)).with(&state).finish())?)
+                users_own(download(
+                    host,
+                    url,
+                    Key::of("registry").with(&without_credentials(url)).with(&state).finish(),
+                )?)
             }
             RegistrySource::Git(url) => users_own(clone(host, url)?),
             RegistrySource::Default => Self::named_on_server(host, "General", source),
@@ -105,21 +115,27 @@ impl Registry {
         paths.sort_by_key(|path| path.contains(&GENERAL.to_string()) != (name == "General"));
         let mut names = Vec::new();
         for path in &paths {
-            let registry = Self::read(download(host, &format!("{}{path}", server.url), Key::of("registry").with(path).finish())?)?;
+            let registry =
+                Self::read(download(host, &format!("{}{path}", server.url), Key::of("registry").with(path).finish())?)?;
             // A user who names a server but no registry means the one that it has.
             if registry.name == name || (source.value == RegistrySource::Default && paths.len() == 1) {
                 return Ok(registry);
             }
             names.push(registry.name);
         }
-        let mistake = source.mistake(format!("{} has no registry `{name}`, and there is no such folder", without_credentials(&server.url)));
+        let mistake = source.mistake(format!(
+            "{} has no registry `{name}`, and there is no such folder",
+            without_credentials(&server.url)
+        ));
         Err(mistake.suggest(name, names.iter().map(String::as_str)).into())
     }
 }
 
 fn download(host: &Host, url: &str, key: Key) -> Result<Files, Fault> {
     let name = without_credentials(url);
-    let read = |folder: &Path| Files::packed(&folder.join("registry.tar.gz"), key).map_err(|source| NotATarball { name: name.clone(), source });
+    let read = |folder: &Path| {
+        Files::packed(&folder.join("registry.tar.gz"), key).map_err(|source| NotATarball { name: name.clone(), source })
+    };
     let entry = host.store.find_or_make(Shelf::Downloads, key, |draft| {
         host.announce(&format!("Downloading the registry {name}"));
         fs::create_dir(draft.data())?;

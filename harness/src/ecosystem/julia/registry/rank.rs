@@ -13,7 +13,10 @@ impl Registry {
     pub fn dependents(&self) -> Result<Dependents<'_>, RegistryError> {
         let needs = self.packages.par_iter().map(|(_, listing)| {
             let newest = listing.published()?.iter().find(|published| !published.yanked);
-            Ok((&*listing.name, newest.map(|newest| listing.required_by(newest.version)).transpose()?.unwrap_or_default()))
+            Ok((
+                &*listing.name,
+                newest.map(|newest| listing.required_by(newest.version)).transpose()?.unwrap_or_default(),
+            ))
         });
         let mut dependents: HashMap<&str, Vec<&str>> = HashMap::new();
         for (dependent, needs) in needs.collect::<Result<Vec<_>, RegistryError>>()? {
@@ -41,7 +44,8 @@ impl<'a> Dependents<'a> {
 
     /// The `count` of `candidates` with the most dependents; of equals, the first by name.
     pub fn top(&self, candidates: Vec<&'a Listing>, count: usize) -> Vec<&'a Listing> {
-        let mut ranked: Vec<_> = candidates.into_par_iter().map(|listing| (self.of(&listing.name).len(), listing)).collect();
+        let mut ranked: Vec<_> =
+            candidates.into_par_iter().map(|listing| (self.of(&listing.name).len(), listing)).collect();
         ranked.sort_by(|(a, first), (b, second)| b.cmp(a).then_with(|| first.name.cmp(&second.name)));
         ranked.into_iter().take(count).map(|(_, listing)| listing).collect()
     }

@@ -6,7 +6,10 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use pubgrub::{DefaultStringReporter, Dependencies, DependencyProvider, DerivationTree, External, PackageResolutionStatistics, PubGrubError, Ranges, Reporter};
+use pubgrub::{
+    DefaultStringReporter, Dependencies, DependencyProvider, DerivationTree, External, PackageResolutionStatistics,
+    PubGrubError, Ranges, Reporter,
+};
 use uuid::Uuid;
 
 use super::registry::{LazyRegistry, RegistryError};
@@ -97,7 +100,13 @@ impl Search<'_> {
         // Only what is required is kept: a weak dependency may have been given a version on the way.
         let versions: HashMap<_, _> = chosen.iter().map(|(node, version)| (node.0, *version)).collect();
         let mut solution = Solution::new();
-        let mut pending: Vec<_> = self.request.wanted.iter().filter(|wanted| wanted.is_required(self.julia())).map(|wanted| wanted.uuid).collect();
+        let mut pending: Vec<_> = self
+            .request
+            .wanted
+            .iter()
+            .filter(|wanted| wanted.is_required(self.julia()))
+            .map(|wanted| wanted.uuid)
+            .collect();
         while let Some(uuid) = pending.pop() {
             if !solution.contains_key(&uuid)
                 && let Some(release) = self.find(uuid, &|version| version == versions[&uuid])?
@@ -125,7 +134,8 @@ impl Search<'_> {
             _ => {}
         }
         let Some(listing) = self.resolver.registry.get()?.get(uuid) else { return Ok(None) };
-        for published in listing.published()?.iter().filter(|published| !published.yanked && wanted(published.version)) {
+        for published in listing.published()?.iter().filter(|published| !published.yanked && wanted(published.version))
+        {
             let release = listing.release(published)?;
             if release.julia.contains(&self.julia()) && self.others.iter().all(|other| suits(release, other)) {
                 return Ok(Some(Arc::clone(release)));
@@ -140,14 +150,20 @@ impl Search<'_> {
         let lines: Vec<_> = report.lines().filter(|line| !line.is_empty()).map(|line| format!("{line:.400}")).collect();
         let mut evidence = lines[lines.len().saturating_sub(8)..].to_vec();
         evidence.push(format!("Only versions that are not yanked and that support Julia {} count.", self.julia()));
-        Failure { evidence, phase: Some(Phase::Resolve), ..Failure::new(Reason::Unresolvable, format!("no version of {culprit} fits")) }
+        Failure {
+            evidence,
+            phase: Some(Phase::Resolve),
+            ..Failure::new(Reason::Unresolvable, format!("no version of {culprit} fits"))
+        }
     }
 }
 
 /// Whether `release` accepts that Julia and the standard libraries that it cannot do without.
 fn suits(release: &Release, stdlibs: &Stdlibs) -> bool {
     let accepts = |dependency: &Dependency| {
-        stdlibs.get(dependency.uuid).is_none_or(|shipped| stdlibs.is_upgradable(shipped) || dependency.versions.contains(&shipped.version))
+        stdlibs
+            .get(dependency.uuid)
+            .is_none_or(|shipped| stdlibs.is_upgradable(shipped) || dependency.versions.contains(&shipped.version))
     };
     release.julia.contains(&stdlibs.julia) && release.required(stdlibs.julia).all(accepts)
 }
@@ -155,10 +171,13 @@ fn suits(release: &Release, stdlibs: &Stdlibs) -> bool {
 /// The package at the start of a proof, which is where the trouble begins.
 fn culprit(proof: &DerivationTree<Node, Versions, String>) -> Option<&Node> {
     match proof {
-        DerivationTree::External(External::NoVersions(node, _) | External::Custom(node, ..) | External::FromDependencyOf(_, _, node, _)) => Some(node),
+        DerivationTree::External(
+            External::NoVersions(node, _) | External::Custom(node, ..) | External::FromDependencyOf(_, _, node, _),
+        ) => Some(node),
         DerivationTree::External(External::NotRoot(..)) => None,
         DerivationTree::Derived(step) => {
-            let deeper = [&step.cause1, &step.cause2].into_iter().find(|cause| matches!(***cause, DerivationTree::Derived(_)));
+            let deeper =
+                [&step.cause1, &step.cause2].into_iter().find(|cause| matches!(***cause, DerivationTree::Derived(_)));
             culprit(deeper.unwrap_or(&step.cause1))
         }
     }
@@ -179,10 +198,16 @@ impl DependencyProvider for Search<'_> {
 
     fn choose_version(&self, node: &Node, range: &Versions) -> Result<Option<Version>, RegistryError> {
         if node.0 == ROOT || range.contains(&Version::ABSENT) {
-            return Ok(Some(if node.0 == ROOT { ROOT_VERSION } else { Version::ABSENT }).filter(|version| range.contains(version)));
+            return Ok(Some(if node.0 == ROOT { ROOT_VERSION } else { Version::ABSENT })
+                .filter(|version| range.contains(version)));
         }
         // Another variant's standard library says nothing about which version is best here.
-        let preferred = self.preferred.iter().flatten().filter_map(|solution| solution.get(&node.0)).filter(|release| release.tree().is_some());
+        let preferred = self
+            .preferred
+            .iter()
+            .flatten()
+            .filter_map(|solution| solution.get(&node.0))
+            .filter(|release| release.tree().is_some());
         for release in preferred.filter(|release| range.contains(&release.version)) {
             if self.find(node.0, &|version| version == release.version)?.is_some() {
                 return Ok(Some(release.version));
@@ -191,8 +216,16 @@ impl DependencyProvider for Search<'_> {
         Ok(self.find(node.0, &|version| range.contains(&version))?.map(|release| release.version))
     }
 
-    fn get_dependencies(&self, node: &Node, version: &Version) -> Result<Dependencies<Node, Versions, String>, RegistryError> {
-        let release = if node.0 == ROOT || *version == Version::ABSENT { None } else { self.find(node.0, &|other| other == *version)? };
+    fn get_dependencies(
+        &self,
+        node: &Node,
+        version: &Version,
+    ) -> Result<Dependencies<Node, Versions, String>, RegistryError> {
+        let release = if node.0 == ROOT || *version == Version::ABSENT {
+            None
+        } else {
+            self.find(node.0, &|other| other == *version)?
+        };
         let dependencies = match &release {
             Some(release) => &release.dependencies[..],
             None if node.0 == ROOT => self.request.wanted,

@@ -32,10 +32,15 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
     // `--eval` leaves `PROGRAM_FILE` empty, as it is under Pkg.
     let run = ["--eval".to_owned(), format!("include(\"{DRIVER}/{driver}\")"), "--".to_owned()];
     let julia = std::iter::once(&setting.installation.program).chain(&setting.arguments).cloned();
-    let mut container = Container::new(&setting.installation.image, step.limits, debugger.into_iter().chain(julia).chain(run).chain(driver_arguments));
+    let mut container = Container::new(
+        &setting.installation.image,
+        step.limits,
+        debugger.into_iter().chain(julia).chain(run).chain(driver_arguments),
+    );
     container.prints_stack = Some("julia".to_owned());
     setting.installation.mount(&mut container);
-    for (name, text) in DRIVERS.iter().filter(|(name, _)| [driver, "report.jl"].contains(name) || step.rerun.is_some()) {
+    for (name, text) in DRIVERS.iter().filter(|(name, _)| [driver, "report.jl"].contains(name) || step.rerun.is_some())
+    {
         container.add_text(format!("{DRIVER}/{name}"), *text);
     }
 
@@ -51,7 +56,10 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
     container.outputs.push((format!("{DEPOT}/compiled"), COMPILED.to_owned()));
     match &job.action {
         Action::Build { subject } => {
-            container.outputs.extend([(subject.package.path.clone(), TREE.to_owned()), (DEPOT.to_owned(), DEPOT_ADDITIONS.to_owned())]);
+            container.outputs.extend([
+                (subject.package.path.clone(), TREE.to_owned()),
+                (DEPOT.to_owned(), DEPOT_ADDITIONS.to_owned()),
+            ]);
         }
         Action::Precompile { subject, .. } if subject.package.release.tree().is_some() => {
             container.outputs.push((subject.package.path.clone(), TREE.to_owned()));
@@ -115,7 +123,10 @@ fn set_environment(container: &mut Container, limits: Limits) {
 
 fn add_project(container: &mut Container, job: &JuliaJob, closure: &Closure<'_>) {
     let row = |unit: &std::sync::Arc<Unit>| format!("\"{}\" = \"{}\"\n", unit.package.name(), unit.uuid());
-    container.add_text(format!("{PROJECT}/Project.toml"), format!("[deps]\n{}", job.direct.iter().map(row).collect::<String>()));
+    container.add_text(
+        format!("{PROJECT}/Project.toml"),
+        format!("[deps]\n{}", job.direct.iter().map(row).collect::<String>()),
+    );
     let mut manifest = manifest_header(job.setting.julia(), &job.setting.version);
     manifest.extend(closure.units().map(|unit| unit.package.manifest_entry.as_str()));
     container.add_text(format!("{PROJECT}/Manifest.toml"), manifest);
@@ -128,8 +139,12 @@ fn add_packages(container: &mut Container, job: &JuliaJob, closure: &Closure<'_>
         let is_subject = job.action.subject().is_some_and(|subject| subject.uuid() == unit.uuid());
         container.inputs.extend(match (package.release.tree(), is_subject, &job.action) {
             (Some(_), true, _) => Some(Input::Copy { host: latest_tree(unit, inputs), target: package.path.clone() }),
-            (Some(_), false, _) => Some(Input::ReadOnly { host: latest_tree(unit, inputs), target: package.path.clone() }),
-            (None, true, Action::Test { .. }) => Some(Input::Copy { host: package.folder.join("test"), target: format!("{}/test", package.path) }),
+            (Some(_), false, _) => {
+                Some(Input::ReadOnly { host: latest_tree(unit, inputs), target: package.path.clone() })
+            }
+            (None, true, Action::Test { .. }) => {
+                Some(Input::Copy { host: package.folder.join("test"), target: format!("{}/test", package.path) })
+            }
             (None, ..) => None,
         });
         for (tree, folder) in &package.artifacts {
@@ -157,8 +172,15 @@ fn add_earlier_outputs(container: &mut Container, inputs: &Inputs) {
 pub fn open_for_shell(container: &mut Container, command: &[String]) {
     let quote = |words: &[String]| shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
     let end = container.command.iter().rposition(|word| word == "--eval").unwrap_or(container.command.len());
-    container.add_text(format!("{SHELL_TOOLS}/julia"), format!("#!/bin/sh\nexec {} \"$@\"\n", quote(&container.command[..end])));
-    container.add_text(format!("{SHELL_TOOLS}/pkgeval-step"), format!("#!/bin/sh\nexec {}\n", quote(&container.command)));
-    let script = format!("chmod +x {SHELL_TOOLS}/*; PATH={SHELL_TOOLS}:$PATH; [ $# -gt 0 ] || set -- \"$(command -v bash || echo sh)\"; exec \"$@\"");
-    container.command = ["sh", "-c", &script, "sh"].map(String::from).into_iter().chain(command.iter().cloned()).collect();
+    container.add_text(
+        format!("{SHELL_TOOLS}/julia"),
+        format!("#!/bin/sh\nexec {} \"$@\"\n", quote(&container.command[..end])),
+    );
+    container
+        .add_text(format!("{SHELL_TOOLS}/pkgeval-step"), format!("#!/bin/sh\nexec {}\n", quote(&container.command)));
+    let script = format!(
+        "chmod +x {SHELL_TOOLS}/*; PATH={SHELL_TOOLS}:$PATH; [ $# -gt 0 ] || set -- \"$(command -v bash || echo sh)\"; exec \"$@\""
+    );
+    container.command =
+        ["sh", "-c", &script, "sh"].map(String::from).into_iter().chain(command.iter().cloned()).collect();
 }

@@ -20,13 +20,24 @@ pub struct JuliaJob {
 }
 
 pub enum Action {
-    Build { subject: Arc<Unit> },
+    Build {
+        subject: Arc<Unit>,
+    },
     /// Compiles the subject and then loads it, so that a failure to load is blamed on it too.
-    Precompile { subject: Arc<Unit>, must_load: bool },
+    Precompile {
+        subject: Arc<Unit>,
+        must_load: bool,
+    },
     /// Loads all of the project's packages.
     Load,
-    Test { subject: Arc<Unit>, preferences: String },
-    Probe { file_name: String, program: String },
+    Test {
+        subject: Arc<Unit>,
+        preferences: String,
+    },
+    Probe {
+        file_name: String,
+        program: String,
+    },
 }
 
 impl Action {
@@ -103,10 +114,17 @@ impl LogReader for Reader<'_> {
     fn conclude(self: Box<Self>, exit: &Exit, folder: &Path) -> io::Result<Finding> {
         let action = &self.job.action;
         // Only where precompiling is the goal is it a failure to have been kept from it.
-        let overwritten = self.scanner.method_overwritten().filter(|_| matches!(action, Action::Precompile { must_load: false, .. }));
-        let facts = Facts { subject: &self.step.subject, phase: action.phase(exit), ending: &exit.ending, passed: exit.facts.contains_key("passed") };
+        let overwritten =
+            self.scanner.method_overwritten().filter(|_| matches!(action, Action::Precompile { must_load: false, .. }));
+        let facts = Facts {
+            subject: &self.step.subject,
+            phase: action.phase(exit),
+            ending: &exit.ending,
+            passed: exit.facts.contains_key("passed"),
+        };
         let number = |name: &str| exit.facts.get(name)?.parse().ok();
-        let allocation = number("bytes").zip(number("allocations")).map(|(bytes, allocations)| Allocation { bytes, allocations });
+        let allocation =
+            number("bytes").zip(number("allocations")).map(|(bytes, allocations)| Allocation { bytes, allocations });
         let outcome = match (self.scanner.classify(&facts), overwritten) {
             (Outcome::Pass, Some(failure)) => failure.into(),
             (Outcome::Pass, None) if action.kind() == StepKind::Probe && allocation.is_none() => {

@@ -44,14 +44,22 @@ type Seen = HashMap<Uuid, Option<Arc<Unit>>>;
 
 impl<'a> Steps<'a> {
     pub fn new(preparer: &'a Preparer<'a>, graph: &'a mut Graph) -> Self {
-        Self { preparer, graph, units: HashMap::new(), extensions: HashMap::new(), building: Vec::new(), any_has_pkg: false }
+        Self {
+            preparer,
+            graph,
+            units: HashMap::new(),
+            extensions: HashMap::new(),
+            building: Vec::new(),
+            any_has_pkg: false,
+        }
     }
 
     pub fn package(&mut self, setting: &Arc<Setting>, environment: &Environment, subject: Uuid) -> Work {
         let package = &environment.packages[&subject];
         let goal = self.preparer.selected.config.packages.goal;
         let direct = self.units_of(setting, environment, &environment.direct, &mut Seen::new());
-        let unit = Arc::clone(direct.iter().find(|unit| unit.uuid() == subject).expect("an environment lists its subject"));
+        let unit =
+            Arc::clone(direct.iter().find(|unit| unit.uuid() == subject).expect("an environment lists its subject"));
         if let Some(imports) = package.test_imports().filter(|_| goal == Goal::Test) {
             let action = Action::Test { subject: Arc::clone(&unit), preferences: environment.preferences.to_string() };
             let mut needs = self.needs(setting, &direct, &imports, None);
@@ -73,13 +81,20 @@ impl<'a> Steps<'a> {
     }
 
     /// An edge that would close a cycle is left out: Julia cannot load along it either.
-    fn units_of(&mut self, setting: &Arc<Setting>, environment: &Environment, uuids: &[Uuid], seen: &mut Seen) -> Vec<Arc<Unit>> {
+    fn units_of(
+        &mut self,
+        setting: &Arc<Setting>,
+        environment: &Environment,
+        uuids: &[Uuid],
+        seen: &mut Seen,
+    ) -> Vec<Arc<Unit>> {
         let mut units = Vec::new();
         for uuid in uuids {
             if !seen.contains_key(uuid) {
                 seen.insert(*uuid, None);
                 let package = &environment.packages[uuid];
-                let required: Vec<_> = package.release.required(setting.julia()).map(|dependency| dependency.uuid).collect();
+                let required: Vec<_> =
+                    package.release.required(setting.julia()).map(|dependency| dependency.uuid).collect();
                 let dependencies = self.units_of(setting, environment, &required, seen);
                 seen.insert(*uuid, Some(self.unit(setting, package, dependencies)));
             }
@@ -90,7 +105,13 @@ impl<'a> Steps<'a> {
 
     fn unit(&mut self, setting: &Arc<Setting>, package: &Arc<Package>, dependencies: Vec<Arc<Unit>>) -> Arc<Unit> {
         let release = &package.release;
-        let identity = (setting.key, release.uuid, release.version, release.origin.clone(), dependencies.iter().map(|unit| unit.number).collect());
+        let identity = (
+            setting.key,
+            release.uuid,
+            release.version,
+            release.origin.clone(),
+            dependencies.iter().map(|unit| unit.number).collect(),
+        );
         if let Some(unit) = self.units.get(&identity) {
             return Arc::clone(unit);
         }
@@ -132,7 +153,13 @@ impl<'a> Steps<'a> {
     /// What a step needs that may load `direct` and is certain to load `imports`: their
     /// compilations, and those of the extensions that they trigger among themselves. For the step of
     /// an extension, `except` is its own set of units.
-    fn needs(&mut self, setting: &Arc<Setting>, direct: &[Arc<Unit>], imports: &BTreeSet<String>, except: Option<&[usize]>) -> Vec<Need> {
+    fn needs(
+        &mut self,
+        setting: &Arc<Setting>,
+        direct: &[Arc<Unit>],
+        imports: &BTreeSet<String>,
+        except: Option<&[usize]>,
+    ) -> Vec<Need> {
         let mut needs = Vec::new();
         for unit in direct {
             needs.extend(unit.compile.map(|step| Need { step, essential: imports.contains(unit.package.name()) }));
@@ -140,7 +167,8 @@ impl<'a> Steps<'a> {
         for extension in Closure::of(direct).extensions(setting) {
             // An extension that one package triggers alone is compiled when that package's step loads it.
             let numbers: Vec<_> = extension.tops.iter().map(|unit| unit.number).collect();
-            if numbers.len() > 1 && except != Some(&numbers) && extension.tops.iter().any(|unit| unit.compile.is_some()) {
+            if numbers.len() > 1 && except != Some(&numbers) && extension.tops.iter().any(|unit| unit.compile.is_some())
+            {
                 needs.push(Need { step: self.extension(setting, extension.tops, numbers), essential: false });
             }
         }
@@ -159,7 +187,14 @@ impl<'a> Steps<'a> {
         step
     }
 
-    fn add(&mut self, setting: &Arc<Setting>, subject: &str, action: Action, direct: Vec<Arc<Unit>>, needs: Vec<Need>) -> StepId {
+    fn add(
+        &mut self,
+        setting: &Arc<Setting>,
+        subject: &str,
+        action: Action,
+        direct: Vec<Arc<Unit>>,
+        needs: Vec<Need>,
+    ) -> StepId {
         let job = JuliaJob { setting: Arc::clone(setting), action, direct };
         let closure = Closure::of(&job.direct);
         let kind = job.action.kind();
@@ -167,6 +202,15 @@ impl<'a> Steps<'a> {
         limits.display = limits.display.or(Some(kind != StepKind::Build && closure.has("Xorg_libX11_jll")));
         self.any_has_pkg |= closure.has("Pkg");
         let (key, variant) = (job.key(), Arc::clone(&setting.variant));
-        self.graph.add(Step { key, kind, subject: subject.to_owned(), variant, needs, limits, rerun: None, job: Arc::new(job) })
+        self.graph.add(Step {
+            key,
+            kind,
+            subject: subject.to_owned(),
+            variant,
+            needs,
+            limits,
+            rerun: None,
+            job: Arc::new(job),
+        })
     }
 }

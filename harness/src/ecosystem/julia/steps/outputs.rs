@@ -52,7 +52,11 @@ pub fn sift(job: &JuliaJob, inputs: &Inputs, folder: &Path, passed: bool) -> io:
             let child = child?;
             let name = child.file_name().to_string_lossy().into_owned();
             let is_folder = child.file_type()?.is_dir();
-            let has_files = WalkDir::new(child.path()).follow_root_links(false).into_iter().flatten().any(|file| file.file_type().is_file());
+            let has_files = WalkDir::new(child.path())
+                .follow_root_links(false)
+                .into_iter()
+                .flatten()
+                .any(|file| file.file_type().is_file());
             if passed && is_folder && has_files && !["packages", "logs", "registries"].contains(&name.as_str()) {
                 files.push(format!("{DEPOT_ADDITIONS}/{name}"));
             } else if is_folder {
@@ -75,7 +79,9 @@ fn precompile_files(folder: &Path) -> Vec<String> {
 fn misses(job: &JuliaJob, files: &[String]) -> Vec<String> {
     let closure = Closure::of(&job.direct);
     let compiles = matches!(job.action, Action::Precompile { .. } | Action::Load);
-    let is_own = |units: &[std::sync::Arc<Unit>]| compiles && units.iter().map(|unit| unit.uuid()).eq(job.direct.iter().map(|unit| unit.uuid()));
+    let is_own = |units: &[std::sync::Arc<Unit>]| {
+        compiles && units.iter().map(|unit| unit.uuid()).eq(job.direct.iter().map(|unit| unit.uuid()))
+    };
     let packages = closure.units().filter(|unit| !is_own(std::slice::from_ref(unit))).map(|unit| unit.package.name());
     let extensions = closure.extensions(&job.setting).into_iter().filter(|extension| !is_own(&extension.tops));
     let given: HashSet<_> = packages.chain(extensions.map(|extension| extension.name)).collect();

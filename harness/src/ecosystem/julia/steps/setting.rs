@@ -52,7 +52,8 @@ impl Setting {
         let arguments: Vec<_> = ours.chain(variant.args.iter().cloned()).collect();
         let ready = toolchain.facts.get(if checks_bounds { "ready_checked" } else { "ready" });
         let installation = toolchain.installation.clone();
-        let key = Key::of("setting").with(&installation.id).with(&installation.image).with(&arguments).with(&variant.env);
+        let key =
+            Key::of("setting").with(&installation.id).with(&installation.image).with(&arguments).with(&variant.env);
         Self {
             key: key.with(&super::container::DRIVERS).finish(),
             twin: 0,

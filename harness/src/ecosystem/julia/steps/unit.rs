@@ -28,7 +28,12 @@ impl Unit {
     pub fn new(package: &Arc<Package>, dependencies: Vec<Arc<Self>>) -> Self {
         let below: Vec<_> = dependencies.iter().map(|unit| unit.content).collect();
         let artifacts: Vec<_> = package.artifacts.iter().map(|(tree, _)| tree).collect();
-        let content = Key::of("unit").with(&package.release.tree()).with(&package.manifest_entry).with(&artifacts).with(&below).finish();
+        let content = Key::of("unit")
+            .with(&package.release.tree())
+            .with(&package.manifest_entry)
+            .with(&artifacts)
+            .with(&below)
+            .finish();
         Self { package: Arc::clone(package), dependencies, content, number: usize::MAX, build: None, compile: None }
     }
 
@@ -72,10 +77,16 @@ impl<'a> Closure<'a> {
         for parent in self.units().filter(|_| setting.julia() >= EXTENSIONS) {
             let project = &parent.package.project;
             for (name, triggers) in &project.extensions {
-                let uuids = triggers.as_slice().iter().map(|trigger| project.weakdeps.get(trigger).or_else(|| project.deps.get(trigger)));
-                let waited_for = uuids.filter(|uuid| !uuid.is_some_and(|uuid| setting.site.stdlibs.is_in_system_image(*uuid)));
+                let uuids = triggers
+                    .as_slice()
+                    .iter()
+                    .map(|trigger| project.weakdeps.get(trigger).or_else(|| project.deps.get(trigger)));
+                let waited_for =
+                    uuids.filter(|uuid| !uuid.is_some_and(|uuid| setting.site.stdlibs.is_in_system_image(*uuid)));
                 let triggers: Option<Vec<_>> = waited_for.map(|uuid| self.0.get(uuid?).copied()).collect();
-                extensions.extend(triggers.map(|triggers| Extension { name, tops: tops(triggers.into_iter().chain([parent])) }));
+                extensions.extend(
+                    triggers.map(|triggers| Extension { name, tops: tops(triggers.into_iter().chain([parent])) }),
+                );
             }
         }
         extensions
@@ -86,7 +97,12 @@ impl<'a> Closure<'a> {
 fn tops<'a>(members: impl Iterator<Item = &'a Arc<Unit>>) -> Vec<Arc<Unit>> {
     let members: HashMap<_, _> = members.map(|unit| (unit.uuid(), unit)).collect();
     let below: Vec<_> = members.values().map(|unit| Closure::of(&unit.dependencies)).collect();
-    let mut tops: Vec<_> = members.values().filter(|unit| !below.iter().any(|closure| closure.0.contains_key(&unit.uuid()))).copied().cloned().collect();
+    let mut tops: Vec<_> = members
+        .values()
+        .filter(|unit| !below.iter().any(|closure| closure.0.contains_key(&unit.uuid())))
+        .copied()
+        .cloned()
+        .collect();
     tops.sort_by(|a, b| a.package.name().cmp(b.package.name()));
     tops
 }

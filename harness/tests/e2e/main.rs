@@ -1,0 +1,12 @@
+//! End-to-end tests of the `pkgeval` program, on real containers and real Julia.
+//!
+//! They share one store under `target/`, so that each toolchain is installed once.
+
+mod building;
+mod commands;
+mod isolation;
+mod registries;
+mod reuse;
+mod support;
+mod toolchains;
+mod verdicts;

@@ -1,0 +1,202 @@
+//! What the tests share: a folder to work in, the program, and readers for what it leaves.
+
+mod package;
+mod server;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+pub use package::Package;
+use serde_json::Value;
+pub use server::{Server, publish_registry};
+
+pub const JULIA: &str = "1.10.4";
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("harness/tests/fixtures").join(name)
+}
+
+/// The `paths` line for these fixture packages.
+pub fn fixture_paths(names: &[&str]) -> String {
+    format!("paths = {:?}\n", Vec::from_iter(names.iter().map(|name| fixture("packages").join(name))))
+}
+
+pub fn conda(name: &str, version: &str) -> String {
+    format!("[[variant]]\nname = \"{name}\"\nconda = \"{version}\"\n")
+}
+
+/// Two variants of one Julia, on the second of which the fixture packages fail.
+pub fn good_and_broken() -> String {
+    format!("{}{}env = {{ BROKEN = \"1\" }}\n", conda("good", JULIA), conda("broken", JULIA))
+}
+
+/// Text that no earlier run of the tests has left in the store.
+pub fn nonce() -> String {
+    format!("{:x}", fastrand::u64(..))
+}
+
+pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+    fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
+    fs::write(path, content).unwrap();
+}
+
+/// Runs a tool in `folder`, and gives what it printed.
+pub fn tool(folder: &Path, program: &str, arguments: &[&str]) -> String {
+    let identity = ["AUTHOR", "COMMITTER"].into_iter().flat_map(|role| {
+        [(format!("GIT_{role}_NAME"), "pkgeval"), (format!("GIT_{role}_EMAIL"), "tests@pkgeval.invalid")]
+    });
+    let output = Command::new(program)
+        .current_dir(folder)
+        .args(arguments)
+        .envs(identity)
+        .env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{program} {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+pub fn commit_all(folder: &Path) -> String {
+    tool(folder, "git", &["init", "--quiet", "--initial-branch=main"]);
+    tool(folder, "git", &["add", "--all"]);
+    tool(folder, "git", &["commit", "--quiet", "--message=Change"]);
+    tool(folder, "git", &["rev-parse", "HEAD"])
+}
+
+pub struct Project {
+    folder: tempfile::TempDir,
+    pub store: PathBuf,
+    pub env: Vec<(&'static str, String)>,
+}
+
+impl Project {
+    /// Its path has a space and an accent, and its Pkg server is a closed port of this machine.
+    pub fn new() -> Self {
+        Self {
+            folder: tempfile::Builder::new().prefix("pkgeval été ").tempdir().unwrap(),
+            store: Path::new(env!("CARGO_TARGET_TMPDIR")).join("store"),
+            env: vec![("JULIA_PKG_SERVER", "http://127.0.0.1:9".to_owned())],
+        }
+    }
+
+    pub fn with_own_store(self) -> Self {
+        Self { store: self.path("store"), ..self }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap()).into_owned()
+    }
+
+    pub fn configure(&self, text: impl AsRef<[u8]>) -> &Self {
+        write(self.path("pkgeval.toml"), text);
+        self
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_pkgeval"));
+        command
+            .current_dir(self.folder.path())
+            .args(arguments)
+            .env("PKGEVAL_STORE", &self.store)
+            .envs(self.env.clone());
+        command
+    }
+
+    pub fn call(&self, arguments: &[&str]) -> Call {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    /// Evaluates into the folder `out`, and expects the exit code `code`.
+    #[track_caller]
+    pub fn run(&self, arguments: &[&str], code: i32) -> Results {
+        self.call(&[&["run", "--out", "out"], arguments].concat()).exits(code);
+        self.results()
+    }
+
+    pub fn results(&self) -> Results {
+        Results(serde_json::from_str(&self.read("out/results.json")).unwrap())
+    }
+
+    pub fn log(&self, row: &Value) -> String {
+        self.read(&format!("out/{}", row["log"].as_str().unwrap()))
+    }
+}
+
+pub struct Call {
+    code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Call {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
+
+impl Call {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "\n{}\n{}", self.stderr, self.stdout);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, parts: &[&str]) -> Self {
+        has(&self.stderr, parts);
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+#[track_caller]
+pub fn has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}
+
+pub struct Results(pub Value);
+
+impl Results {
+    pub fn list(&self, name: &str) -> &[Value] {
+        self.0[name].as_array().unwrap()
+    }
+
+    /// A package's row, or a probe's.
+    #[track_caller]
+    pub fn row(&self, name: &str, variant: &str) -> &Value {
+        let mut rows = self.list("results").iter().chain(self.list("probes"));
+        rows.find(|row| (row["package"] == name || row["probe"] == name) && row["variant"] == variant)
+            .expect("there is such a row")
+    }
+
+    /// `pass`, or `fail syntax`.
+    #[track_caller]
+    pub fn state(&self, name: &str, variant: &str) -> String {
+        let row = self.row(name, variant);
+        Vec::from_iter(["status", "reason"].iter().filter_map(|field| row[field].as_str())).join(" ")
+    }
+
+    #[track_caller]
+    pub fn change(&self, subject: &str) -> &Value {
+        self.list("changes").iter().find(|change| change["subject"] == subject).expect("there is such a change")
+    }
+
+    #[track_caller]
+    pub fn assert_all_pass(&self, project: &Project) {
+        assert!(!self.list("results").is_empty());
+        if let Some(row) = self.list("results").iter().find(|row| row["status"] != "pass") {
+            panic!("{row:#}\n{}", if row["log"].is_null() { String::new() } else { project.log(row) });
+        }
+    }
+}
