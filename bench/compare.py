@@ -19,8 +19,16 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--julia", action="append", help="a conda-forge version or an installation; twice for two")
     parser.add_argument("--packages", type=int, default=60, help="how many to generate")
     parser.add_argument("--test-seconds", type=float, default=2)
-    parser.add_argument("--plain-every", type=int, default=1, metavar="N", help="time every Nth package the plain way, and scale; 0 for none")
-    parser.add_argument("--server", type=Path, help="a static Pkg server with real packages, in the place of generated ones")
+    parser.add_argument(
+        "--plain-every",
+        type=int,
+        default=1,
+        metavar="N",
+        help="time every Nth package the plain way, and scale; 0 for none",
+    )
+    parser.add_argument(
+        "--server", type=Path, help="a static Pkg server with real packages, in the place of generated ones"
+    )
     parser.add_argument("--select", nargs="+", metavar="NAME", help="the packages of that server")
     return parser.parse_args()
 
@@ -30,13 +38,20 @@ def generate(options: argparse.Namespace, julia: Path, server: Path) -> list[str
     timing = f"print(@elapsed {workload.work(10**9)})"
     rounds_a_second = 10**9 / float(subprocess.check_output([julia / "bin/julia", "--startup-file=no", "-e", timing]))
     packages = workload.graph(options.packages, shared=5, mean_closure=options.packages / 4)
-    workload.serve(server, packages, int(2 * rounds_a_second), int(options.test_seconds * rounds_a_second), workload.GENERAL_SIZE)
-    print(f"{len(packages)} packages with {sum(len(one.closure) for one in packages) / len(packages):.1f} transitive dependencies on average")
+    workload.serve(
+        server, packages, int(2 * rounds_a_second), int(options.test_seconds * rounds_a_second), workload.GENERAL_SIZE
+    )
+    print(
+        f"{len(packages)} packages with {sum(len(one.closure) for one in packages) / len(packages):.1f} transitive dependencies on average"
+    )
     return [package.name for package in sorted(packages, key=lambda package: len(package.closure))]
 
 
 def show(name: str, seconds: float, cold: Measured) -> None:
-    print(f"{name:<34}{seconds:8.1f} s{seconds / cold.seconds:8.3f} x the cold run{cold.seconds / seconds:9.2f} the other way", flush=True)
+    print(
+        f"{name:<34}{seconds:8.1f} s{seconds / cold.seconds:8.3f} x the cold run{cold.seconds / seconds:9.2f} the other way",
+        flush=True,
+    )
 
 
 def show_verdicts(cold: Measured, plain: dict[Job, Done]) -> None:
@@ -44,14 +59,19 @@ def show_verdicts(cold: Measured, plain: dict[Job, Done]) -> None:
     for job, done in plain.items():
         row = rows[job.package, job.variant]
         mark = "" if done.passed == (row["status"] == "pass") else "  DISAGREES"
-        print(f"{job.package} {job.version} on {job.variant}: {row['reason'] or row['status']}; Pkg.test {'passes' if done.passed else 'fails'}{mark}")
+        print(
+            f"{job.package} {job.version} on {job.variant}: {row['reason'] or row['status']}; Pkg.test {'passes' if done.passed else 'fails'}{mark}"
+        )
 
 
 def main() -> None:
     options = arguments()
     program, folder, cores = options.pkgeval.resolve(), options.folder.resolve() / "race", len(os.sched_getaffinity(0))
     shutil.rmtree(folder, ignore_errors=True)
-    julias = [Path(one).resolve() if Path(one).is_dir() else conda_julia(program, one, folder.parent) for one in options.julia or ["1.10.4"]]
+    julias = [
+        Path(one).resolve() if Path(one).is_dir() else conda_julia(program, one, folder.parent)
+        for one in options.julia or ["1.10.4"]
+    ]
     variants = {"first": julias[0], "second": julias[-1]}
     server = options.server.resolve() if options.server else folder / "server"
     names = options.select or generate(options, julias[0], server)
@@ -75,7 +95,11 @@ def main() -> None:
     if options.plain_every:
         sample = [job for job in jobs if job.package in names[options.plain_every // 2 :: options.plain_every]]
         _, plain = opponents.with_pkg("plain", sample)
-        show(f"plain ({len(sample)} of {len(jobs)} timed)", sum(done.seconds for done in plain.values()) / len(sample) * len(jobs) / cores, cold)
+        show(
+            f"plain ({len(sample)} of {len(jobs)} timed)",
+            sum(done.seconds for done in plain.values()) / len(sample) * len(jobs) / cores,
+            cold,
+        )
         show_verdicts(cold, plain)
 
 

@@ -8,7 +8,12 @@ from collections import Counter
 from pathlib import Path
 
 # PkgEval.jl's names for what pkgeval calls otherwise.
-SYNONYMS = {"inactivity": "idle", "untestable": "no-tests", "unsatisfiable": "unresolvable", "unreachable": "illegal-instruction"}
+SYNONYMS = {
+    "inactivity": "idle",
+    "untestable": "no-tests",
+    "unsatisfiable": "unresolvable",
+    "unreachable": "illegal-instruction",
+}
 
 
 def main() -> None:

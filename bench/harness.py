@@ -41,22 +41,33 @@ def conda_julia(program: Path, version: str, folder: Path) -> Path:
     store = folder / f"julia-{version}"
     store.mkdir(parents=True, exist_ok=True)
     (store / "julia.toml").write_text(f'[[variant]]\nname = "julia"\nconda = "{version}"\n')
-    subprocess.run([program, "build", "--config", store / "julia.toml"], env=os.environ | {"PKGEVAL_STORE": str(store)}, check=True)
+    subprocess.run(
+        [program, "build", "--config", store / "julia.toml"], env=os.environ | {"PKGEVAL_STORE": str(store)}, check=True
+    )
     return next((store / "entries").rglob("bin/julia")).parent.parent
 
 
-def evaluate(program: Path, folder: Path, server: Path, variants: dict[str, Path], packages: str, *options: str) -> Measured:
+def evaluate(
+    program: Path, folder: Path, server: Path, variants: dict[str, Path], packages: str, *options: str
+) -> Measured:
     """Runs with the store in `folder`. Getting the toolchains comes first, and is not measured."""
     # A variable that differs keeps two variants of one Julia from sharing any step.
-    sections = [f'[[variant]]\nname = "{name}"\npath = {json.dumps(str(julia))}\nenv.SIDE = "{name}"\n' for name, julia in variants.items()]
+    sections = [
+        f'[[variant]]\nname = "{name}"\npath = {json.dumps(str(julia))}\nenv.SIDE = "{name}"\n'
+        for name, julia in variants.items()
+    ]
     folder.mkdir(parents=True, exist_ok=True)
     # No opponent confirms its verdicts, so that is left out of the race.
-    (folder / "pkgeval.toml").write_text("".join(sections) + f"[packages]\n{packages}\n[run]\nconfirm = 1\ndebugger = false\n")
+    (folder / "pkgeval.toml").write_text(
+        "".join(sections) + f"[packages]\n{packages}\n[run]\nconfirm = 1\ndebugger = false\n"
+    )
     with loopback(server) as url, (folder / "progress.log").open("a") as log:
         env = os.environ | {"PKGEVAL_STORE": str(folder / "store"), "JULIA_PKG_SERVER": url}
         subprocess.run([program, "build"], cwd=folder, env=env, stdout=log, stderr=log, check=True)
         started = time.monotonic()
-        child = subprocess.Popen([program, "run", "--out", "out", *options], cwd=folder, env=env, stdout=log, stderr=log)
+        child = subprocess.Popen(
+            [program, "run", "--out", "out", *options], cwd=folder, env=env, stdout=log, stderr=log
+        )
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.monotonic() - started
     child.returncode = os.waitstatus_to_exitcode(status)

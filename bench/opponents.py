@@ -15,7 +15,9 @@ from pathlib import Path
 
 VARIABLES = {
     **dict.fromkeys(["CI", "PKGEVAL", "JULIA_PKGEVAL"], "true"),
-    **dict.fromkeys(["JULIA_CPU_THREADS", "JULIA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "JULIA_NUM_PRECOMPILE_TASKS"], "1"),
+    **dict.fromkeys(
+        ["JULIA_CPU_THREADS", "JULIA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "JULIA_NUM_PRECOMPILE_TASKS"], "1"
+    ),
     "JULIA_PKG_PRECOMPILE_AUTO": "0",
     "JULIA_PKG_SERVER": "file:///server",
     "JULIA_DEPOT_PATH": "/job/depot:/registry:",
@@ -48,7 +50,9 @@ class Done:
 def link_new(source: Path, target: Path) -> None:
     if source.is_dir():
         target.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["cp", "--archive", "--link", "--no-clobber", f"{source}/.", target], check=False, capture_output=True)
+        subprocess.run(
+            ["cp", "--archive", "--link", "--no-clobber", f"{source}/.", target], check=False, capture_output=True
+        )
 
 
 class Opponents:
@@ -61,17 +65,28 @@ class Opponents:
         registries = folder / "registry/registries"
         registries.mkdir(parents=True)
         shutil.copy(server / path[1:], registries / "General.tar.gz")
-        (registries / "General.toml").write_text(f'git-tree-sha1 = "{tree}"\nuuid = "{uuid}"\npath = "General.tar.gz"\n')
+        (registries / "General.toml").write_text(
+            f'git-tree-sha1 = "{tree}"\nuuid = "{uuid}"\npath = "General.tar.gz"\n'
+        )
 
     def container(self, folder: Path, julia: Path, script: str) -> Done:
         (folder / "tmp").mkdir(parents=True)
-        mounts = [f"{folder}:/job", f"{folder}/tmp:/tmp", f"{self.folder}/registry:/registry:ro", f"{self.server}:/server:ro"]
+        mounts = [
+            f"{folder}:/job",
+            f"{folder}/tmp:/tmp",
+            f"{self.folder}/registry:/registry:ro",
+            f"{self.server}:/server:ro",
+        ]
         mounts += [f"{julia}:/opt/toolchain:ro", f"{julia}:{julia}:ro"]
-        options = [f"--volume={mount}" for mount in mounts] + [f"--env={name}={value}" for name, value in VARIABLES.items()]
+        options = [f"--volume={mount}" for mount in mounts] + [
+            f"--env={name}={value}" for name, value in VARIABLES.items()
+        ]
         options += ["--rm", "--network=none", "--cpus=1", f"--user={os.getuid()}:{os.getgid()}"]
         started = time.monotonic()
         with (folder / "log").open("w") as log:
-            ended = subprocess.run(["docker", "run", *options, self.image, "sh", "-c", script], stdout=log, stderr=log, check=False)
+            ended = subprocess.run(
+                ["docker", "run", *options, self.image, "sh", "-c", script], stdout=log, stderr=log, check=False
+            )
         return Done(time.monotonic() - started, ended.returncode == 0)
 
     def with_pkg(self, way: str, jobs: list[Job]) -> tuple[float, dict[Job, Done]]:
@@ -108,7 +123,9 @@ class Opponents:
                 earlier = self.folder / "shared" / variant / job.package
                 link_new(earlier / "environment", folder / job.package)
                 test = f"{JULIA} --check-bounds=yes --depwarn=yes --warn-overwrite=yes -e 'include(\"runtests.jl\")'"
-                lines.append(f"cd {(earlier / 'tests').read_text()} && JULIA_LOAD_PATH=@:/job/{job.package} {test} || echo FAILED {job.package}")
+                lines.append(
+                    f"cd {(earlier / 'tests').read_text()} && JULIA_LOAD_PATH=@:/job/{job.package} {test} || echo FAILED {job.package}"
+                )
             return self.container(folder, own[0].julia, "\n".join(lines)).seconds
 
         with ThreadPoolExecutor(self.cores) as pool:

@@ -11,20 +11,29 @@ from harness import conda_julia, evaluate
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pkgeval", type=Path, default=Path("target/release/pkgeval"), help="built with the feature `stand-in`")
+    parser.add_argument(
+        "--pkgeval", type=Path, default=Path("target/release/pkgeval"), help="built with the feature `stand-in`"
+    )
     parser.add_argument("--folder", type=Path, default=Path("target/bench"), help="its `scale` is emptied first")
     parser.add_argument("--julia", default="1.10.4", help="a conda-forge version or an installation")
     parser.add_argument("--sizes", type=int, nargs="+", default=[1_200, 12_000])
     options = parser.parse_args()
     program, folder = options.pkgeval.resolve(), options.folder.resolve() / "scale"
     shutil.rmtree(folder, ignore_errors=True)
-    julia = Path(options.julia).resolve() if Path(options.julia).is_dir() else conda_julia(program, options.julia, folder.parent)
+    julia = (
+        Path(options.julia).resolve()
+        if Path(options.julia).is_dir()
+        else conda_julia(program, options.julia, folder.parent)
+    )
     os.environ["PKGEVAL_STAND_IN"] = "true"
     for size in options.sizes:
         here = folder / str(size)
         workload.serve(here / "server", workload.graph(size, shared=50, mean_closure=56), 0, 0, size)
         run = evaluate(program, here, here / "server", {"first": julia, "second": julia}, "all = true")
-        print(f"{size} packages, {run.results['steps']['ran']} steps: {run.cpu_seconds:.1f} s of CPU, {run.megabytes:.0f} MB, {run.seconds:.0f} s", flush=True)
+        print(
+            f"{size} packages, {run.results['steps']['ran']} steps: {run.cpu_seconds:.1f} s of CPU, {run.megabytes:.0f} MB, {run.seconds:.0f} s",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -49,7 +49,11 @@ def tree_hash(files: Files) -> bytes:
     def object_id(kind: str, content: bytes) -> bytes:
         return hashlib.sha1(f"{kind} {len(content)}\0".encode() + content).digest()
 
-    rows = {name: b"100644 " + name.encode() + b"\0" + object_id("blob", text.encode()) for name, text in files.items() if "/" not in name}
+    rows = {
+        name: b"100644 " + name.encode() + b"\0" + object_id("blob", text.encode())
+        for name, text in files.items()
+        if "/" not in name
+    }
     folders: dict[str, Files] = {}
     for path, text in files.items():
         if "/" in path:
@@ -80,7 +84,8 @@ def listing(package: Package, trees: dict[str, str]) -> Files:
     return {
         f"{package.name}/Package.toml": f'name = "{package.name}"\nuuid = "{identity(package.name)}"\n',
         f"{package.name}/Versions.toml": versions,
-        f"{package.name}/Deps.toml": "[1]\n" + "".join(f'{need.name} = "{identity(need.name)}"\n' for need in package.needs),
+        f"{package.name}/Deps.toml": "[1]\n"
+        + "".join(f'{need.name} = "{identity(need.name)}"\n' for need in package.needs),
         f"{package.name}/Compat.toml": '[1]\njulia = "1"\n' + "".join(f'{need.name} = "1"\n' for need in package.needs),
     }
 
@@ -101,8 +106,12 @@ def serve(server: Path, packages: list[Package], precompile_rounds: int, test_ro
     padding = [Package(f"Padding{number}", tuple(packages[:6]), frozenset()) for number in range(size - len(packages))]
     for package in padding:
         labels = [f"1.{minor}.0" for minor in range(11)]
-        registry |= listing(package, {label: hashlib.sha1((package.name + label).encode()).hexdigest() for label in labels})
-    rows = "".join(f'{identity(one.name)} = {{ name = "{one.name}", path = "{one.name}" }}\n' for one in packages + padding)
+        registry |= listing(
+            package, {label: hashlib.sha1((package.name + label).encode()).hexdigest() for label in labels}
+        )
+    rows = "".join(
+        f'{identity(one.name)} = {{ name = "{one.name}", path = "{one.name}" }}\n' for one in packages + padding
+    )
     registry["Registry.toml"] = f'name = "General"\nuuid = "{GENERAL_UUID}"\n[packages]\n{rows}'
     tree = publish(server / "registry" / GENERAL_UUID, registry)
     (server / "registries").write_text(f"/registry/{GENERAL_UUID}/{tree}\n")

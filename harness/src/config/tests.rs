@@ -1,1 +1,45 @@
+use std::time::Duration;
 
+use super::*;
+
+fn load(text: &str) -> Result<Config, Fault> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("pkgeval.toml");
+    std::fs::write(&path, format!("[[variant]]\nname = \"a\"\nconda = \"1.10.4\"\n{text}")).unwrap();
+    Config::load(&path)
+}
+
+#[test]
+fn every_shipped_configuration_loads() {
+    let files = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("configs")).unwrap();
+    let files: Vec<_> = files.map(|file| file.unwrap().path()).filter(|path| path.is_file()).collect();
+    assert!(files.len() >= 2);
+    for file in files {
+        assert_eq!(Config::load(&file).unwrap().variants.len(), 2, "{}", file.display());
+    }
+}
+
+#[test]
+fn a_package_inherits_the_limits_that_it_does_not_set() {
+    let config =
+        load("[limits]\ntime = \"1h 30m\"\nmemory = \"2 GiB\"\n[limits.package.Big]\nmemory = \"16GB\"").unwrap();
+    let (common, big) = (config.limits_for("Small"), config.limits_for("Big"));
+    assert_eq!((common.time, common.memory), (Duration::from_mins(90), 2 << 30));
+    assert_eq!(big, Limits { memory: 16_000_000_000, ..common });
+}
+
+#[test]
+fn limits_that_cannot_be_meant_are_refused() {
+    for limit in
+        ["time = \"0s\"", "time = \"45M\"", "time = 45", "memory = \"8\"", "memory = \"1MiB\"", "processes = 0"]
+    {
+        assert!(matches!(load(&format!("[limits]\n{limit}")), Err(Fault::Mistake(_))), "{limit}");
+    }
+}
+
+#[test]
+fn a_source_is_described_without_its_credentials() {
+    let config =
+        load("[[variant]]\nname = \"b\"\ngit = \"https://bot:secret@example.invalid/julia\"\nrev = \"main\"").unwrap();
+    assert_eq!(config.variants[1].source.value.to_string(), "git https://example.invalid/julia at main");
+}

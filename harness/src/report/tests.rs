@@ -1,1 +1,84 @@
+use super::*;
+use crate::judge;
+use crate::model::{
+    Confirmation, Failure, Observation, Outcome, PackageResult, Reason, Run, Tally, VariantSummary, Verdict,
+};
 
+/// Each package with its outcome on the baseline and on the candidate.
+fn run_of(packages: impl IntoIterator<Item = (String, Outcome, Outcome)>) -> Run {
+    let variants = ["base", "new"].map(|name| VariantSummary { name: name.to_owned(), ..VariantSummary::default() });
+    let rows = packages.into_iter().flat_map(|(package, base, new)| {
+        [("base", base), ("new", new)].map(|(variant, outcome)| PackageResult {
+            package: package.clone(),
+            version: None,
+            seen: Observation::new(variant, outcome),
+        })
+    });
+    let run = Run { complete: true, variants: variants.into(), results: rows.collect(), ..Run::default() };
+    Run { changes: judge::changes(&run), ..run }
+}
+
+fn failed(reason: Reason, signature: &str) -> Outcome {
+    Failure { evidence: vec![signature.to_owned()], ..Failure::new(reason, signature) }.into()
+}
+
+#[test]
+fn an_all_clear_shows_its_blind_spots() {
+    let dark = |name: &str, reason| (name.to_owned(), failed(reason, name), failed(reason, name));
+    let run = run_of([
+        ("A".to_owned(), Outcome::Pass, Outcome::Pass),
+        dark("B", Reason::Network),
+        dark("C", Reason::Network),
+        dark("D", Reason::Idle),
+    ]);
+    let expected = "**No regression in 4 packages.**\n\n3 packages tell us nothing, because they fail on the baseline too: 2 network, 1 idle.";
+    assert!(markdown(&run).contains(expected), "{}", markdown(&run));
+}
+
+#[test]
+fn crashes_come_first_even_if_only_sometimes_and_then_what_breaks_most() {
+    let broken = |name: &str, reason, signature| (name.to_owned(), Outcome::Pass, failed(reason, signature));
+    let mut run = run_of([
+        broken("A", Reason::Load, "few"),
+        broken("B", Reason::Load, "many"),
+        broken("C", Reason::Load, "many"),
+        broken("D", Reason::Segfault, "rare"),
+    ]);
+    let (baseline, candidate) =
+        (Tally { runs: 5, failures: 0, crashes: 0 }, Tally { runs: 5, failures: 2, crashes: 2 });
+    (run.changes[3].verdict, run.changes[3].confirmation) =
+        (Verdict::Flaky, Some(Confirmation { baseline, candidate, ..Confirmation::default() }));
+    let report = markdown(&run);
+    let headings: Vec<_> = report.lines().filter(|line| line.starts_with("### ")).collect();
+    assert_eq!(
+        headings,
+        ["### 1. `D`: segfault on `new`, only sometimes", "### 2. `B`: load on `new`", "### 3. `A`: load on `new`"]
+    );
+    assert!(report.contains("**2 causes break 3 of 4 packages; 1 new crash comes only sometimes.**"));
+    assert!(report.contains("crashed in 2 of 5 runs, against 0 of 5 on the baseline"));
+}
+
+#[test]
+fn what_a_package_prints_stays_text() {
+    let hostile = "``` | <b>@everyone</b> \u{1b}[2J\n# heading";
+    let run = run_of([
+        ("A".to_owned(), Outcome::Pass, failed(Reason::Load, hostile)),
+        ("B".to_owned(), failed(Reason::Load, hostile), failed(Reason::Load, hostile)),
+    ]);
+    let report = markdown(&run);
+    assert!(report.contains("\n```` ``` | <b>@everyone</b> \u{fffd}[2J # heading ````\n"), "{report}");
+    assert!(report.contains("\n````text\n``` | <b>@everyone</b> \u{fffd}[2J\u{fffd}# heading\n````\n"), "{report}");
+    assert!(report.contains("| load | ```` ``` \\| <b>"), "{report}");
+    let alone = Run { variants: run.variants[1..].to_vec(), ..run };
+    assert!(terminal(&alone).contains("@everyone") && !terminal(&alone).contains('\u{1b}'));
+}
+
+#[test]
+fn thousands_of_causes_still_give_a_report_that_github_shows() {
+    let run =
+        run_of((0..3000).map(|number| {
+            (format!("Package{number}"), Outcome::Pass, failed(Reason::Load, &format!("error {number}")))
+        }));
+    let report = markdown(&run);
+    assert!(report.len() < 100_000 && report.contains("And 2860 more"));
+}

@@ -96,9 +96,7 @@ fn driver(job: &JuliaJob) -> (&'static str, Vec<String>) {
 }
 
 fn debugger(phase: Option<Phase>) -> Vec<String> {
-    // Julia precompiles in a child process.
-    let follow = if phase == Some(Phase::Precompile) { "child" } else { "parent" };
-    let follow = format!("set follow-fork-mode {follow}");
+    let follow = format!("set $in_child = {}", u8::from(phase == Some(Phase::Precompile)));
     ["gdb", "--batch", "--nx", "-ex", &follow, "-x", &format!("{DRIVER}/crash.gdb"), "--args"].map(String::from).into()
 }
 

@@ -145,11 +145,10 @@ impl LogReader for Reader<'_> {
 }
 
 /// Julia raises harmless signals of its own, and raises a fatal one again from its handler. The
-/// backtrace that matters is the last one before its own report of the crash.
+/// backtrace that matters is the last one from outside that handler.
 fn backtrace(log: &str) -> Vec<String> {
-    const MARK: &str = "pkgeval: native backtrace\n";
-    let Some(first) = log.find(MARK) else { return Vec::new() };
-    let log = log[first..].split("\nin expression starting at").next().unwrap_or_default();
-    let frames = log.rsplit(MARK).next().unwrap_or_default().lines().filter(|line| line.starts_with('#'));
+    let traces: Vec<_> = log.split("pkgeval: native backtrace\n").skip(1).collect();
+    let trace = traces.iter().rfind(|trace| !trace.contains("<signal handler called>")).or(traces.first());
+    let frames = trace.into_iter().flat_map(|trace| trace.lines()).filter(|line| line.starts_with('#'));
     frames.map(|frame| format!("{frame:.200}")).collect()
 }

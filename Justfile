@@ -1,0 +1,37 @@
+set positional-arguments
+
+# List the recipes
+default:
+    @just --list
+
+# Find a real allocation regression; exit code 1 is the point
+quickstart:
+    cargo run --release -- run --config configs/quickstart.toml
+
+# Run the tests, on real containers and real Julia
+test *arguments:
+    cargo test --locked "$@"
+
+# Lint everything and run the tests
+ci:
+    .ci/run
+
+# Race pkgeval against plain Pkg, a shared depot and the floor
+bench *arguments:
+    cargo build --release
+    python3 bench/compare.py "$@"
+
+# Measure the harness itself on 1,200 and 12,000 packages
+bench-scale *arguments:
+    cargo build --release --features stand-in
+    python3 bench/scale.py "$@"
+
+# Classify a folder of logs, and compare with its labels.tsv if it has one
+explain-logs folder:
+    cargo build --release
+    python3 bench/explain_logs.py "$1"
+
+# Evaluate a compiler against itself ten times; any regression is a false one
+self-comparison:
+    cargo build --release
+    for round in $(seq 10); do target/release/pkgeval run --config bench/self-comparison.toml --out target/self-comparison --fresh || exit; done
