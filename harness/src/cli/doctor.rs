@@ -36,8 +36,7 @@ pub fn doctor() -> Result<u8, Fault> {
 }
 
 fn store(host: &Host) -> Result<Check, Fault> {
-    let disk = rustix::fs::statvfs(host.store.root())?;
-    let free = ByteSize(disk.f_bavail * disk.f_frsize);
+    let free = ByteSize(host.store.free_space()?);
     let text = format!("the store is {}, with {free} free", host.store.root().display());
     Ok(if free < LEAST_DISK {
         Check::Note(text + "; `pkgeval gc` makes room, and PKGEVAL_STORE moves it")

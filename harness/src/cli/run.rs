@@ -58,8 +58,8 @@ fn narrowed(setup: &Setup, narrowing: &Narrowing) -> Result<Option<Config>, Faul
     let mut config = Config::load(&setup.config)?;
     let (mut packages, mut probes) = (narrowing.package.clone(), narrowing.probe.clone());
     if let Some(earlier) = &narrowing.regressions_of {
-        for change in evaluate::load(earlier)?.changes.into_iter().filter(|change| change.verdict == Verdict::Regressed)
-        {
+        let changes = evaluate::load(earlier)?.changes.into_iter();
+        for change in changes.filter(|change| change.verdict == Verdict::Regressed || change.unconfirmed) {
             if change.probe { &mut probes } else { &mut packages }.push(change.subject);
         }
     }

@@ -3,23 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 
-use super::folder::RunFolder;
+use super::inquiry::Inquiry;
 use super::results::observe;
-use crate::config::Config;
 use crate::judge::{Index, Trial};
-use crate::model::{Attempt, Change, ChangeKind, Confirmation, Observation, Outcome, Run, Status, Subject, Verdict};
-use crate::plan::{Graph, Rerun, StepId, Target};
-use crate::schedule::Scheduler;
+use crate::model::{Attempt, Change, ChangeKind, Confirmation, Observation, Outcome, Run, Status, Verdict};
+use crate::plan::{Rerun, StepId, Target};
 
 /// Through how many of its packages a shared cause is confirmed.
 const WITNESSES: usize = 3;
-
-pub struct Confirmer<'a, 'b> {
-    pub config: &'a Config,
-    pub graph: &'a mut Graph,
-    pub scheduler: &'a mut Scheduler<'b>,
-    pub folder: &'a mut RunFolder,
-}
 
 /// The steps to rerun on the baseline and on the candidate. A side that was decided without a step
 /// has none. All the packages that one dependency blocks have the same pair.
@@ -32,12 +23,28 @@ struct Hearing {
     trial: Trial,
     is_held: bool,
     debugger: Option<StepId>,
+    /// For each side, a rerun that passed.
+    passed: Pair,
 }
 
-impl Confirmer<'_, '_> {
-    /// Gives each change its final verdict. Says whether the harness let every rerun finish.
-    pub fn confirm(mut self, run: &mut Run, targets: &[Target]) -> io::Result<bool> {
-        let mut causes = self.hearings(run, targets);
+pub struct Findings {
+    /// Whether the harness let every rerun finish.
+    pub complete: bool,
+    pub mishaps: Vec<Mishap>,
+}
+
+/// A build or precompilation that failed only by chance, or for want of time.
+pub struct Mishap {
+    pub failed: StepId,
+    pub passed: StepId,
+    /// The changes that it caused, as indices into the run's, except the one that reports it.
+    pub held_up: Vec<usize>,
+}
+
+impl Inquiry<'_, '_> {
+    /// Gives each change that has not been heard yet its final verdict.
+    pub fn confirm(&mut self, run: &mut Run) -> io::Result<Findings> {
+        let mut causes = self.hearings(run);
         self.hold(causes.iter_mut().flat_map(|cause| cause.iter_mut().take(WITNESSES)).collect())?;
         // Witnesses that do not all confirm a cause cannot speak for its other packages.
         let is_confirmed =
@@ -53,15 +60,25 @@ impl Confirmer<'_, '_> {
                 self.rule(run, hearing, &cause[0], &witnesses)?;
             }
         }
-        Ok(causes.iter().flatten().all(|hearing| hearing.trial.error().is_none()))
+        Ok(Findings {
+            complete: causes.iter().flatten().all(|hearing| hearing.trial.error().is_none()),
+            mishaps: causes.iter().flatten().flat_map(|hearing| self.mishaps(hearing)).collect(),
+        })
+    }
+
+    fn mishaps(&self, hearing: &Hearing) -> Vec<Mishap> {
+        let sides = hearing.pair.into_iter().zip(hearing.passed).filter_map(|(first, passed)| first.zip(passed));
+        let has_failed = |step| self.scheduler.ledger.outcome(self.graph, step).failure().is_some();
+        sides
+            .filter(|&(first, _)| self.graph[first].produces() && has_failed(first) && hearing.changes.len() > 1)
+            .map(|(failed, passed)| Mishap { failed, passed, held_up: hearing.changes[1..].to_vec() })
+            .collect()
     }
 
     /// Grouped by cause, with the quickest first in each.
-    fn hearings(&self, run: &Run, targets: &[Target]) -> Vec<Vec<Hearing>> {
+    fn hearings(&self, run: &Run) -> Vec<Vec<Hearing>> {
         let name = |target: &Target| self.config.variants[target.variant].name.as_str();
-        let steps = targets.iter().filter_map(|target| {
-            Some(((Subject { name: &target.name, probe: target.probe }, name(target)), target.step()?))
-        });
+        let steps = self.targets.iter().filter_map(|target| Some(((target.subject(), name(target)), target.step()?)));
         let steps: HashMap<_, _> = steps.collect();
         let index = Index::new(run);
         let mut causes: BTreeMap<_, BTreeMap<Pair, Hearing>> = BTreeMap::new();
@@ -70,6 +87,7 @@ impl Confirmer<'_, '_> {
             .iter()
             .enumerate()
             .filter(|(_, change)| matches!(change.verdict, Verdict::Regressed | Verdict::Improved))
+            .filter(|(_, change)| change.confirmation.is_none())
             .collect();
         // A package that fails itself speaks for those that it blocks.
         changes.sort_by_key(|(_, change)| {
@@ -83,7 +101,14 @@ impl Confirmer<'_, '_> {
             let signature =
                 [baseline, candidate][worse].outcome.failure().map_or(&change.subject, |failure| &failure.signature);
             let trial = || Trial::new(baseline.clone(), candidate.clone(), self.config.run.confirm.get());
-            let hearing = || Hearing { pair, changes: Vec::new(), trial: trial(), is_held: false, debugger: None };
+            let hearing = || Hearing {
+                pair,
+                changes: Vec::new(),
+                trial: trial(),
+                is_held: false,
+                debugger: None,
+                passed: [None; 2],
+            };
             let cause = causes.entry((&change.variant, change.kind, change.verdict, signature)).or_default();
             cause.entry(pair).or_insert_with(hearing).changes.push(number);
         }
@@ -131,12 +156,17 @@ impl Confirmer<'_, '_> {
             for hearing in &hearings {
                 let factors = [1, hearing.trial.next().map_or(1, |(_, factor)| factor)];
                 reruns.push([0, 1].map(|side| {
-                    hearing.pair[side].map(|step| self.graph.add_rerun(step, Rerun::Attempt(attempt), factors[side]))
+                    let (step, beside) = (hearing.pair[side]?, hearing.pair[1 - side]);
+                    Some(self.graph.add_rerun(step, beside, Rerun::Attempt(attempt), factors[side]))
                 }));
             }
             let title = format!("Confirming, attempt {attempt} of {}", self.config.run.confirm);
             self.scheduler.run(self.graph, &title, &Vec::from_iter(reruns.iter().flatten().flatten().copied()))?;
             for (hearing, [baseline, candidate]) in hearings.iter_mut().zip(reruns) {
+                for (passed, rerun) in hearing.passed.iter_mut().zip([baseline, candidate]) {
+                    let has_passed = |&step: &StepId| self.scheduler.ledger.outcome(self.graph, step) == Outcome::Pass;
+                    *passed = passed.or(rerun.filter(has_passed));
+                }
                 let first = &hearing.trial.pairs()[0];
                 let (baseline, candidate) = (self.observe(baseline, &first.0)?, self.observe(candidate, &first.1)?);
                 hearing.trial.add(baseline, candidate);
@@ -157,7 +187,7 @@ impl Confirmer<'_, '_> {
             let crash =
                 hearing.trial.pairs()[0].1.outcome.failure().filter(|failure| failure.reason.status() == Status::Crash);
             if let Some((crash, step)) = crash.zip(hearing.pair[1]).filter(|_| hearing.trial.tallies().0.crashes == 0) {
-                hearing.debugger = Some(self.graph.add_rerun(step, Rerun::Debugger(crash.phase), 2));
+                hearing.debugger = Some(self.graph.add_rerun(step, None, Rerun::Debugger(crash.phase), 2));
             }
         }
         let steps: Vec<_> = causes.iter().flatten().filter_map(|hearing| hearing.debugger).collect();
@@ -184,6 +214,7 @@ impl Confirmer<'_, '_> {
             let change: &mut Change = &mut run.changes[number];
             (change.verdict, change.note, change.confirmation) =
                 (ruling.verdict, ruling.note.clone(), Some(confirmation));
+            change.unconfirmed = ruling.unconfirmed;
             if ruling.kind == ChangeKind::Time {
                 change.kind = ruling.kind;
             }
@@ -204,7 +235,7 @@ impl Confirmer<'_, '_> {
         if let Some((step, entry)) = hearing.debugger.and_then(|step| Some((step, self.scheduler.ledger.entry(step)?)))
         {
             confirmation.backtrace.clone_from(&entry.record.finding.backtrace);
-            confirmation.debugger_log = Some(self.folder.add_step_log(step, &self.graph[step], &entry.log())?);
+            confirmation.debugger_log = Some(self.folder.add_step_log(&self.graph[step], &entry.log())?);
         }
         Ok(())
     }

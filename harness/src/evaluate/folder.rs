@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::fault::{Fault, Mistake};
 use crate::model::{FORMAT, Run};
-use crate::plan::{Rerun, Step, StepId};
+use crate::plan::{Rerun, Step};
 use crate::report;
 use crate::store::remove_tree;
 
@@ -21,7 +21,8 @@ pub struct RunFolder {
     root: PathBuf,
     /// In lower case, since the folder may be copied to a file system that ignores case.
     taken: HashSet<String>,
-    step_logs: HashMap<StepId, String>,
+    /// By the stored log.
+    step_logs: HashMap<PathBuf, String>,
 }
 
 impl RunFolder {
@@ -66,8 +67,8 @@ impl RunFolder {
     }
 
     /// Copies a step's log once, however many rows it decides.
-    pub fn add_step_log(&mut self, id: StepId, step: &Step, log: &Path) -> io::Result<String> {
-        if let Some(path) = self.step_logs.get(&id) {
+    pub fn add_step_log(&mut self, step: &Step, log: &Path) -> io::Result<String> {
+        if let Some(path) = self.step_logs.get(log) {
             return Ok(path.clone());
         }
         let rerun = match step.rerun {
@@ -76,7 +77,7 @@ impl RunFolder {
             Some(Rerun::Debugger(_)) => ".debugger".to_owned(),
         };
         let path = self.add_log(&step.variant, &format!("{}.{}{rerun}", step.subject, step.kind), &fs::read(log)?)?;
-        self.step_logs.insert(id, path.clone());
+        self.step_logs.insert(log.to_owned(), path.clone());
         Ok(path)
     }
 

@@ -3,6 +3,7 @@
 mod confirm;
 mod folder;
 mod forecast;
+mod inquiry;
 mod results;
 
 use std::path::Path;
@@ -21,6 +22,7 @@ use crate::{judge, report};
 use folder::RunFolder;
 pub use folder::load;
 pub use forecast::forecast;
+use inquiry::Inquiry;
 
 /// Evaluates and writes the run's folder. An interrupted run gives its results so far.
 pub fn run(host: &Host, config: &Config, out: &Path, fresh: bool) -> Result<Run, Fault> {
@@ -44,7 +46,9 @@ pub fn run(host: &Host, config: &Config, out: &Path, fresh: bool) -> Result<Run,
     let (toolchains, targets) = match prepare(host, &docker, ecosystem, config, &*selection, &mut graph) {
         Ok(prepared) => prepared,
         Err(_) if host.is_interrupted() => (Vec::new(), Vec::new()),
-        Err(fault) => return Err(fault),
+        Err(fault @ Fault::Mistake(_)) => return Err(fault),
+        // An earlier run in that folder must not be taken for this compiler's verdict.
+        Err(fault) => return RunFolder::begin(out).map_or_else(|error| Err(error.into()), |_| Err(fault)),
     };
     drop(selection);
     let mut folder = RunFolder::begin(out)?;
@@ -52,18 +56,33 @@ pub fn run(host: &Host, config: &Config, out: &Path, fresh: bool) -> Result<Run,
     let unwanted = run_targets(&mut scheduler, &graph, &targets, run.baseline_on_failure)?;
 
     let sheet = results::Sheet { config, graph: &graph, ledger: &scheduler.ledger, targets: &targets };
-    sheet.fill(&mut run, &toolchains, &unwanted, &mut folder)?;
+    sheet.add_rows(&mut run, &unwanted, &mut folder)?;
+    sheet.add_variants(&mut run, &toolchains, &mut folder)?;
     run.changes = judge::changes(&run);
-    let confirmer = confirm::Confirmer { config, graph: &mut graph, scheduler: &mut scheduler, folder: &mut folder };
-    let all_confirmed = confirmer.confirm(&mut run, &targets)?;
+    let mut inquiry =
+        Inquiry { config, targets: &targets, graph: &mut graph, scheduler: &mut scheduler, folder: &mut folder };
+    let all_confirmed = inquiry.settle(&mut run)?;
 
     run.steps = results::count_steps(&scheduler.ledger);
     run.complete = all_confirmed
+        && are_unchanged(host, config, &toolchains)?
         && !host.is_interrupted()
         && run.observations().all(|(_, seen)| seen.outcome.status() != Status::Error);
     run.seconds = clock.elapsed().as_secs_f64();
     folder.finish(&run, &report::markdown(&run))?;
     Ok(run)
+}
+
+/// A compiler of the user's is mounted as it is, and they may have rebuilt it in the meantime.
+fn are_unchanged(host: &Host, config: &Config, toolchains: &[Toolchain]) -> std::io::Result<bool> {
+    for (variant, toolchain) in config.variants.iter().zip(toolchains) {
+        if toolchain.has_changed(host, variant)? {
+            let warning = format!("the compiler of {} changed during the run, so its results are mixed", variant.name);
+            host.tell(Event::Warning(&warning));
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Gets or builds toolchains, and no more.

@@ -22,13 +22,7 @@ pub struct Sheet<'a> {
 
 impl Sheet<'_> {
     /// `unwanted` marks the targets that were left out on purpose.
-    pub fn fill(
-        &self,
-        run: &mut Run,
-        toolchains: &[Toolchain],
-        unwanted: &[bool],
-        folder: &mut RunFolder,
-    ) -> io::Result<()> {
+    pub fn add_rows(&self, run: &mut Run, unwanted: &[bool], folder: &mut RunFolder) -> io::Result<()> {
         for (target, &unwanted) in self.targets.iter().zip(unwanted) {
             let variant = &self.config.variants[target.variant].name;
             let seen = if unwanted {
@@ -45,6 +39,21 @@ impl Sheet<'_> {
                 }),
             }
         }
+        Ok(())
+    }
+
+    /// Replaces the rows of `targets`, which have been run after all.
+    pub fn renew_rows(&self, run: &mut Run, targets: &[&Target], folder: &mut RunFolder) -> io::Result<()> {
+        for target in targets {
+            let variant = &self.config.variants[target.variant].name;
+            if let Some(seen) = run.observation_mut(target.subject(), variant) {
+                *seen = self.row(target, variant, folder)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add_variants(&self, run: &mut Run, toolchains: &[Toolchain], folder: &mut RunFolder) -> io::Result<()> {
         let times: Vec<_> = (0..self.config.variants.len()).map(|variant| self.times(variant)).collect();
         for (index, variant) in self.config.variants.iter().enumerate() {
             let mut summary = toolchains.get(index).map(|toolchain| toolchain.summary(variant)).unwrap_or_default();
@@ -150,7 +159,7 @@ pub fn observe(
     let Some(Ended::Ran { entry, reused }) = ledger.get(decider) else { return Ok(seen) };
     Ok(Observation {
         cached: *reused,
-        log: Some(folder.add_step_log(decider, &graph[decider], &entry.log())?),
+        log: Some(folder.add_step_log(&graph[decider], &entry.log())?),
         step: Some(graph[decider].key),
         finished: Some(timestamp(entry.created)),
         duration: Some(entry.record.usage.seconds),
@@ -162,9 +171,12 @@ pub fn observe(
 
 pub fn count_steps(ledger: &Ledger) -> StepCounts {
     let mut counts = StepCounts::default();
-    let mut dates = Vec::new();
+    let (mut dates, mut seen) = (Vec::new(), BTreeSet::new());
     for (_, ended) in ledger.all() {
         let Ended::Ran { entry, reused } = ended else { continue };
+        if !seen.insert(entry.id) {
+            continue;
+        }
         if *reused {
             dates.push(entry.created);
         } else {

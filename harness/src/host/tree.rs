@@ -47,6 +47,10 @@ pub fn is_our_output(path: &Path, store: &Store) -> bool {
         || (path.join("results.json").exists() && path.join("report.md").exists() && path.join("logs").exists())
 }
 
+fn is_no_content(path: &Path, store: &Store) -> bool {
+    path.ends_with(".git") || is_our_output(path, store)
+}
+
 fn listing(folder: &Path, skip: Skip<'_>) -> io::Result<Vec<u8>> {
     let mut rows = Vec::new();
     for child in fs::read_dir(folder)? {
@@ -98,12 +102,17 @@ pub fn sha256(path: &Path) -> io::Result<String> {
 /// Changes when any file below `path` is added, removed or written, and reads none of them. A
 /// [`copy`] has the same fingerprint.
 pub fn fingerprint(path: &Path) -> io::Result<Key> {
-    describe_files(path, |metadata| (metadata.len(), metadata.mtime(), metadata.mtime_nsec()))
+    describe_files(path, &nothing, |metadata| (metadata.len(), metadata.mtime(), metadata.mtime_nsec()))
 }
 
-fn describe_files<T: Serialize>(path: &Path, describe: impl Fn(&std::fs::Metadata) -> T) -> io::Result<Key> {
+fn describe_files<T: Serialize>(
+    path: &Path,
+    skip: Skip<'_>,
+    describe: impl Fn(&std::fs::Metadata) -> T,
+) -> io::Result<Key> {
     let mut key = Key::of("files");
-    for file in WalkDir::new(path).sort_by_file_name() {
+    let is_kept = |file: &walkdir::DirEntry| !(file.file_type().is_dir() && skip(file.path()));
+    for file in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_kept) {
         let file = file?;
         key = key.with(&file.path().strip_prefix(path).unwrap_or(file.path()).to_string_lossy());
         if file.file_type().is_file() {
@@ -118,10 +127,12 @@ fn describe_files<T: Serialize>(path: &Path, describe: impl Fn(&std::fs::Metadat
 /// Identifies a large file or folder of the user's by its content, which is read only after it has
 /// been touched.
 pub fn content_id(store: &Store, path: &Path) -> io::Result<String> {
-    let touched =
-        describe_files(path, |metadata| (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec()))?;
+    let skip = |path: &Path| is_no_content(path, store);
+    let touched = describe_files(path, &skip, |metadata| {
+        (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec())
+    })?;
     let read = |_: &Draft| match path.is_dir() {
-        true => TreeHash::of(path, &|path| path.ends_with(".git")).map(String::from),
+        true => TreeHash::of(path, &skip).map(String::from),
         false => sha256(path),
     };
     Ok(store.find_or_make(Shelf::Notes, touched, read)?.record)
@@ -185,7 +196,7 @@ pub fn keep(store: &Store, draft: Draft, hash: TreeHash) -> io::Result<Entry<()>
 
 /// Freezes a folder of the user's in the store, so that editing it cannot disturb a run.
 pub fn snapshot(store: &Store, folder: &Path) -> io::Result<(TreeHash, Entry<()>)> {
-    let skip = |path: &Path| path.ends_with(".git") || is_our_output(path, store);
+    let skip = |path: &Path| is_no_content(path, store);
     let hash = TreeHash::of(folder, &skip)?;
     if let Some(entry) = store.find(Shelf::Downloads, hash.key())? {
         return Ok((hash, entry));

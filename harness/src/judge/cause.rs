@@ -26,7 +26,11 @@ impl Cause<'_> {
         self.failure.reason.status() == Status::Crash
     }
 
-    /// Otherwise it is a crash that comes only sometimes.
+    pub fn is_unconfirmed(&self) -> bool {
+        self.cases[0].change.unconfirmed
+    }
+
+    /// Otherwise it is unconfirmed, or a crash that comes only sometimes.
     pub fn is_regression(&self) -> bool {
         self.cases[0].change.verdict == Verdict::Regressed
     }
@@ -54,7 +58,9 @@ pub fn causes<'a>(run: &'a Run, index: &Index<'a>) -> Vec<Cause<'a>> {
 fn belongs(change: &Change) -> bool {
     let crashes_only_here =
         change.confirmation.as_ref().is_some_and(|seen| seen.candidate.crashes > 0 && seen.baseline.crashes == 0);
-    change.verdict == Verdict::Regressed || (change.verdict == Verdict::Flaky && crashes_only_here)
+    change.verdict == Verdict::Regressed
+        || change.unconfirmed
+        || (change.verdict == Verdict::Flaky && crashes_only_here)
 }
 
 fn cause(mut cases: Vec<Case<'_>>) -> Option<Cause<'_>> {

@@ -97,6 +97,7 @@ pub fn changes(run: &Run) -> Vec<Change> {
             kind,
             verdict: if is_known { Verdict::Changed } else { verdict },
             probe: subject.probe,
+            unconfirmed: false,
             note: is_known.then(|| "a known failure".to_owned()),
             confirmation: None,
         })
@@ -105,7 +106,7 @@ pub fn changes(run: &Run) -> Vec<Change> {
 }
 
 /// One run whose baseline is a variant of `earlier` and whose candidate is one of `later`. Nothing
-/// can be rerun, but what either run found to be flaky stays so.
+/// can be rerun, but what either run found to be flaky stays so, unless the later one confirmed it.
 pub fn across_runs((earlier, first): (&Run, &str), (later, second): (&Run, &str)) -> Run {
     let baseline = if first == second { format!("{first} (earlier)") } else { first.to_owned() };
     let mut run = Run {
@@ -143,7 +144,11 @@ pub fn across_runs((earlier, first): (&Run, &str), (later, second): (&Run, &str)
         );
     }
     let flaky = earlier.changes.iter().chain(&later.changes).filter(|change| change.verdict == Verdict::Flaky);
-    let flaky: HashSet<_> = flaky.map(Change::about).collect();
+    let mut flaky: HashSet<_> = flaky.map(Change::about).collect();
+    for change in later.changes.iter().filter(|change| change.variant == second && change.verdict == Verdict::Regressed)
+    {
+        flaky.remove(&change.about());
+    }
     run.changes = changes(&run);
     for change in run.changes.iter_mut().filter(|change| flaky.contains(&change.about())) {
         change.verdict = Verdict::Flaky;

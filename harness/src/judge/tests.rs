@@ -132,5 +132,19 @@ fn a_time_out_is_only_slowness_if_the_pass_needed_the_extra_time() {
 #[test]
 fn a_rerun_that_the_harness_spoils_confirms_nothing() {
     let runs = [Outcome::Pass, failed(Reason::Load), Outcome::Pass, Outcome::Error("fault".to_owned())];
-    assert_eq!(trial(runs.into_iter().map(seen)).ruling().verdict, Verdict::Changed);
+    let ruling = trial(runs.into_iter().map(seen)).ruling();
+    assert_eq!((ruling.verdict, ruling.unconfirmed), (Verdict::Changed, true));
+}
+
+#[test]
+fn allocations_that_vary_count_only_if_the_sides_lie_well_apart() {
+    let cases = [
+        ([100, 101, 110, 111, 90, 120, 95, 96, 105, 106], Verdict::Flaky),
+        ([100, 201, 110, 211, 90, 220, 95, 196, 105, 206], Verdict::Regressed),
+        ([0, 16, 0, 800, 0, 32, 0, 16, 0, 16], Verdict::Regressed),
+    ];
+    for (bytes, expected) in cases {
+        let row = |bytes| Observation { allocation: Some(Allocation { bytes, allocations: 1 }), ..seen(Outcome::Pass) };
+        assert_eq!(trial(bytes.into_iter().map(row)).ruling().verdict, expected, "{bytes:?}");
+    }
 }

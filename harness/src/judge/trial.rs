@@ -1,7 +1,7 @@
 //! Decides, from pairs of runs, whether a difference is real, and when enough have been seen.
 
 use super::compare::{Standing, compare, standing};
-use crate::model::{ChangeKind, Observation, Outcome, Reason, Tally, Verdict, duration};
+use crate::model::{Allocation, ChangeKind, Observation, Outcome, Reason, Tally, Verdict, duration};
 
 /// How much more time a step gets in order to show whether it is slow or stuck.
 const MORE_TIME: u32 = 3;
@@ -17,6 +17,7 @@ pub struct Ruling {
     pub kind: ChangeKind,
     pub verdict: Verdict,
     pub note: Option<String>,
+    pub unconfirmed: bool,
 }
 
 impl Trial {
@@ -52,9 +53,10 @@ impl Trial {
     pub fn ruling(&self) -> Ruling {
         let (baseline, candidate) = &self.pairs[0];
         let (kind, first) = compare(baseline, candidate).unwrap_or((ChangeKind::Status, Verdict::Changed));
-        let ruling = |verdict, note| Ruling { kind, verdict, note };
+        let ruling = |verdict, note| Ruling { kind, verdict, note, unconfirmed: false };
         if let Some(error) = self.error() {
-            return ruling(Verdict::Changed, Some(format!("not confirmed: {error}")));
+            let unconfirmed = first == Verdict::Regressed;
+            return Ruling { unconfirmed, ..ruling(Verdict::Changed, Some(format!("not confirmed: {error}"))) };
         }
         if let Some(seconds) = self.slow_pass() {
             let before =
@@ -64,7 +66,7 @@ impl Trial {
                 duration(seconds),
                 before.unwrap_or_default()
             );
-            return Ruling { kind: ChangeKind::Time, verdict: Verdict::Changed, note: Some(note) };
+            return Ruling { kind: ChangeKind::Time, ..ruling(Verdict::Changed, Some(note)) };
         }
         match self.is_unanimous() {
             true => ruling(
@@ -85,7 +87,25 @@ impl Trial {
     fn is_unanimous(&self) -> bool {
         let mut verdicts = self.pairs.iter().map(|(baseline, candidate)| compare(baseline, candidate));
         let first = verdicts.next().flatten();
-        verdicts.all(|verdict| verdict == first)
+        verdicts.all(|verdict| verdict == first) && self.stands_clear()
+    }
+
+    /// A probe whose allocations vary from process to process wins five pairs once in 32 times. So
+    /// the two sides must also lie further apart than the lower one varies.
+    fn stands_clear(&self) -> bool {
+        let Some(pairs) = self.pairs.iter().map(|(a, b)| a.allocation.zip(b.allocation)).collect::<Option<Vec<_>>>()
+        else {
+            return true;
+        };
+        let is_clear = |figure: fn(&Allocation) -> u64| {
+            let (baseline, candidate): (Vec<_>, Vec<_>) = pairs.iter().map(|(a, b)| (figure(a), figure(b))).unzip();
+            let mut sides = [baseline, candidate];
+            sides.iter_mut().for_each(|side| side.sort());
+            sides.sort();
+            let [lower, higher] = sides;
+            higher[0] + lower[0] > 2 * lower[lower.len() - 1]
+        };
+        is_clear(|one| one.bytes) || is_clear(|one| one.allocations)
     }
 
     /// Whether the candidate ran out of time in every pair up to the one at `index`.

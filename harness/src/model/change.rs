@@ -33,6 +33,9 @@ pub struct Change {
     /// Whether `subject` names a probe rather than a package.
     #[serde(default)]
     pub probe: bool,
+    /// It looked like a regression, but the run ended before that could be confirmed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unconfirmed: bool,
     /// Why the verdict is not the one that the two results alone would give.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,

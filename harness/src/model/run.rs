@@ -52,6 +52,15 @@ impl Run {
         packages.chain(probes)
     }
 
+    pub fn observation_mut(&mut self, subject: Subject<'_>, variant: &str) -> Option<&mut Observation> {
+        let packages = self.results.iter_mut().map(|row| (Subject { name: &row.package, probe: false }, &mut row.seen));
+        let probes = self.probes.iter_mut().map(|row| (Subject { name: &row.probe, probe: true }, &mut row.seen));
+        let is_it = |name: &str, probe, seen: &Observation| {
+            (name, probe, &*seen.variant) == (subject.name, subject.probe, variant)
+        };
+        packages.chain(probes).find(|(one, seen)| is_it(one.name, one.probe, seen)).map(|(_, seen)| seen)
+    }
+
     /// How many packages have `status` on `variant`.
     pub fn count(&self, variant: &str, status: Status) -> usize {
         let rows = self.results.iter().map(|row| &row.seen);

@@ -68,9 +68,9 @@ impl Step {
         format!("{} on {}{rerun}", self.title(), self.variant)
     }
 
-    /// Whether other steps use what it leaves.
+    /// Whether other steps can use what it leaves.
     pub fn produces(&self) -> bool {
-        self.rerun.is_none() && matches!(self.kind, StepKind::Build | StepKind::Precompile)
+        matches!(self.kind, StepKind::Build | StepKind::Precompile)
     }
 }
 
@@ -97,9 +97,11 @@ impl Graph {
     }
 
     /// Adds a step that does the same as `original`, in a fresh container and with `time_factor`
-    /// times its time.
-    pub fn add_rerun(&mut self, original: StepId, rerun: Rerun, time_factor: u32) -> StepId {
-        let mut step = Step { rerun: Some(rerun), ..self[original].clone() };
+    /// times its time. A rerun speaks only for the step that it is run `beside`: the baseline's
+    /// attempts of last week say nothing about a server that has gone since.
+    pub fn add_rerun(&mut self, original: StepId, beside: Option<StepId>, rerun: Rerun, time_factor: u32) -> StepId {
+        let key = Key::of("rerun").with(&self[original].key).with(&beside.map(|step| self[step].key)).finish();
+        let mut step = Step { key, rerun: Some(rerun), ..self[original].clone() };
         step.limits.time *= time_factor;
         self.add(step)
     }

@@ -5,7 +5,7 @@ mod job;
 
 use std::collections::BTreeMap;
 
-use crate::model::{Outcome, SkipReason};
+use crate::model::{Outcome, SkipReason, Subject};
 pub use graph::{Graph, Need, Rerun, Step, StepId, StepKind};
 pub use job::{Finding, Inputs, Job, LogReader, Record};
 
@@ -33,6 +33,10 @@ pub enum Work {
 }
 
 impl Target {
+    pub fn subject(&self) -> Subject<'_> {
+        Subject { name: &self.name, probe: self.probe }
+    }
+
     pub fn step(&self) -> Option<StepId> {
         match self.work {
             Work::Step { step, .. } => Some(step),

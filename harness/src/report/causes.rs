@@ -40,7 +40,11 @@ pub fn logged(label: &str, log: Option<&str>) -> String {
 
 fn section(run: &Run, number: usize, cause: &Cause<'_>) -> Vec<String> {
     let (failure, first) = (cause.failure, &cause.cases[0]);
-    let sometimes = if cause.is_regression() { "" } else { ", only sometimes" };
+    let sometimes = match (cause.is_regression(), cause.is_unconfirmed()) {
+        (true, _) => "",
+        (false, true) => ", not confirmed",
+        (false, false) => ", only sometimes",
+    };
     let heading =
         format!("### {number}. {}: {} on {}{sometimes}", code(cause.root), failure.reason, code(&first.change.variant));
     let mut parts = vec![heading, code(&failure.signature), facts(cause).join("\n")];

@@ -7,7 +7,8 @@ use super::summary::{assertions, blind_spots, failing_on_both, reproduction, sho
 use super::syntax::{block, code, command, folded, link, some_of, table};
 use crate::judge::{self, Index};
 use crate::model::{
-    Change, ChangeKind, Observation, Outcome, Presence, Reason, Run, Status, VariantSummary, Verdict, counted, duration,
+    Change, ChangeKind, Observation, Outcome, Presence, Reason, Run, Status, Subject, VariantSummary, Verdict, counted,
+    duration,
 };
 
 pub fn markdown(run: &Run) -> String {
@@ -30,10 +31,7 @@ pub fn markdown(run: &Run) -> String {
     };
     let alone = run.variants.len() == 1;
     let failures = if alone {
-        run.observations()
-            .filter(|(_, seen)| seen.outcome.failure().is_some())
-            .map(|(subject, seen)| (subject.name, seen))
-            .collect()
+        run.observations().filter(|(_, seen)| seen.outcome.failure().is_some()).collect()
     } else {
         failing_on_both(run)
     };
@@ -155,8 +153,8 @@ fn grouped<K: Ord>(members: impl Iterator<Item = (K, String)>) -> Vec<(K, String
     groups.into_iter().map(|(key, members)| (key, some_of(members, 12))).collect()
 }
 
-fn failure_table(failures: &[(&str, &Observation)]) -> Option<Rows> {
-    let members = failures.iter().filter_map(|(name, seen)| {
+fn failure_table(failures: &[(Subject<'_>, &Observation)]) -> Option<Rows> {
+    let members = failures.iter().filter_map(|(Subject { name, .. }, seen)| {
         let failure = seen.outcome.failure()?;
         let known = seen.known.as_ref().map(|known| format!(" ({})", link("known", known))).unwrap_or_default();
         Some(((failure.reason, &failure.signature), logged(&code(name), seen.log.as_deref()) + &known))

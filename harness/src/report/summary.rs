@@ -7,7 +7,7 @@ use strum::IntoEnumIterator;
 
 use crate::judge::Cause;
 use crate::model::{
-    Allocation, Change, ChangeKind, Observation, Outcome, Run, Status, VariantSummary, Verdict, counted,
+    Allocation, Change, ChangeKind, Observation, Outcome, Run, Status, Subject, VariantSummary, Verdict, counted,
 };
 
 fn package_count(run: &Run) -> usize {
@@ -34,7 +34,8 @@ pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
     );
 
     let mut parts = Vec::new();
-    let (certain, occasional): (Vec<_>, Vec<_>) = causes.iter().partition(|cause| cause.is_regression());
+    let (certain, occasional): (Vec<_>, Vec<_>) =
+        causes.iter().filter(|cause| !cause.is_unconfirmed()).partition(|cause| cause.is_regression());
     if !certain.is_empty() {
         let share =
             |probe, total, noun| (broken(probe) > 0).then(|| format!("{} of {}", broken(probe), counted(total, noun)));
@@ -47,6 +48,10 @@ pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
     }
     let allocations = regressed().filter(|change| change.kind == ChangeKind::Allocation).count();
     parts.extend((allocations > 0).then(|| counted(allocations, "allocation regression")));
+    let unconfirmed = run.changes.iter().filter(|change| change.unconfirmed).count();
+    parts.extend(
+        (unconfirmed > 0).then(|| format!("{} could not be confirmed", counted(unconfirmed, "possible regression"))),
+    );
     if parts.is_empty() {
         let passing = run.observations().filter(|(_, seen)| seen.outcome == Outcome::Pass).count();
         parts.push(match (run.variants.len(), run.complete) {
@@ -78,15 +83,15 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
         failing_on_both(run),
         run.results.iter().filter(|row| row.seen.variant != baseline.name && row.seen.outcome.status() == Status::Skip),
     );
-    if !dark.is_empty() {
-        let reasons = main_reasons(dark.iter().map(|(_, seen)| *seen));
+    for (probe, noun) in [(false, "package"), (true, "probe")] {
+        let dark: Vec<_> = dark.iter().filter(|(subject, _)| subject.probe == probe).map(|(_, seen)| *seen).collect();
         let (tell, they) = if dark.len() == 1 { ("tells", "it fails") } else { ("tell", "they fail") };
-        sentences.push(format!(
-            "{} {tell} us nothing, because {they} on the baseline too: {reasons}.",
-            counted(dark.len(), "package")
-        ));
-    } else if !run.results.is_empty() && errors == 0 {
-        sentences.push("No package fails on both sides.".to_owned());
+        if !dark.is_empty() {
+            let (count, reasons) = (counted(dark.len(), noun), main_reasons(dark.into_iter()));
+            sentences.push(format!("{count} {tell} us nothing, because {they} on the baseline too: {reasons}."));
+        } else if !probe && !run.results.is_empty() && errors == 0 {
+            sentences.push("No package fails on both sides.".to_owned());
+        }
     }
     let skipped: BTreeMap<_, _> = skipped.map(|row| (&row.package, &row.seen)).collect();
     if !skipped.is_empty() {
@@ -100,21 +105,18 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
     sentences
 }
 
-/// The packages that fail on the baseline and on another variant without a verdict that says more,
+/// The packages and probes that fail on the baseline and on another variant without a verdict that says more,
 /// each with its row on the baseline.
-pub fn failing_on_both(run: &Run) -> Vec<(&str, &Observation)> {
+pub fn failing_on_both(run: &Run) -> Vec<(Subject<'_>, &Observation)> {
     let is_baseline = |seen: &Observation| run.variants.first().is_some_and(|baseline| baseline.name == seen.variant);
-    let (baseline, others): (Vec<_>, Vec<_>) =
-        run.results.iter().filter(|row| row.seen.outcome.failure().is_some()).partition(|row| is_baseline(&row.seen));
-    let others: BTreeSet<_> = others.into_iter().map(|row| &row.package).collect();
-    let telling: BTreeSet<_> = run
-        .changes
-        .iter()
-        .filter(|change| !change.probe && change.verdict == Verdict::Regressed)
-        .map(|change| &change.subject)
-        .collect();
-    let dark = baseline.into_iter().filter(|row| others.contains(&row.package) && !telling.contains(&row.package));
-    dark.map(|row| (row.package.as_str(), &row.seen)).collect()
+    let (baseline, others): (Vec<_>, Vec<_>) = run
+        .observations()
+        .filter(|(_, seen)| seen.outcome.failure().is_some())
+        .partition(|(_, seen)| is_baseline(seen));
+    let others: BTreeSet<_> = others.into_iter().map(|(subject, _)| subject).collect();
+    let telling: BTreeSet<_> =
+        run.changes.iter().filter(|change| change.verdict == Verdict::Regressed).map(Change::about).collect();
+    baseline.into_iter().filter(|(subject, _)| others.contains(subject) && !telling.contains(subject)).collect()
 }
 
 fn main_reasons<'a>(rows: impl Iterator<Item = &'a Observation>) -> String {

@@ -59,6 +59,15 @@ fn crashes_come_first_even_if_only_sometimes_and_then_what_breaks_most() {
 }
 
 #[test]
+fn an_interrupted_run_shows_the_failures_that_it_could_not_confirm() {
+    let mut run = run_of([("A".to_owned(), Outcome::Pass, failed(Reason::Segfault, "new"))]);
+    (run.complete, run.changes[0].verdict, run.changes[0].unconfirmed) = (false, Verdict::Changed, true);
+    let report = markdown(&run);
+    assert!(report.contains("**Incomplete run. 1 possible regression could not be confirmed.**"), "{report}");
+    assert!(report.contains("### 1. `A`: segfault on `new`, not confirmed"), "{report}");
+}
+
+#[test]
 fn what_a_package_prints_stays_text() {
     let hostile = "``` | <b>@everyone</b> \u{1b}[2J\n# heading";
     let run = run_of([

@@ -38,6 +38,10 @@ pub enum SandboxError {
         "a container ended unexpectedly with exit code {0}; was it stopped from outside, or has its image no `sh`?"
     )]
     Vanished(i64),
+    #[error("the machine ran out of memory before the step reached its own limit; try fewer --jobs")]
+    MachineMemory,
+    #[error("the store's disk is full; `pkgeval gc` makes room")]
+    DiskFull,
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]

@@ -16,6 +16,8 @@ use crate::host::Host;
 use crate::model::{Ending, Usage};
 
 const SUPERVISE: &str = include_str!("supervise.sh");
+/// With fewer bytes free than this, a failure may well be the disk's.
+const FULL_DISK: u64 = 16 << 20;
 
 /// How a container's standard input is connected.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,6 +73,13 @@ impl Sandbox for Docker {
                 return Err(SandboxError::Vanished(exit_code));
             }
         }
+        let peak_memory = count(&counters, &["memory.peak", "memory.max_usage_in_bytes"]);
+        if out_of_memory && peak_memory.is_some_and(|peak| peak < self.memory_limit(container) / 10 * 8) {
+            return Err(SandboxError::MachineMemory);
+        }
+        if exit_code != 0 && host.store.free_space()? < FULL_DISK {
+            return Err(SandboxError::DiskFull);
+        }
         drop(created);
 
         let facts = stage.read_facts(REPORT);
@@ -78,11 +87,8 @@ impl Sandbox for Docker {
         let out_of_processes = count(&counters, &["pids.events.max"]) > Some(0);
         let cpu_nanoseconds = count(&counters, &["cpuacct.usage"])
             .or(count(&counters, &["cpu.stat.usage_usec"]).map(|micros| micros.saturating_mul(1000)));
-        let usage = Usage {
-            seconds,
-            cpu_seconds: cpu_nanoseconds.map(|nanoseconds| nanoseconds as f64 / 1e9),
-            peak_memory: count(&counters, &["memory.peak", "memory.max_usage_in_bytes"]),
-        };
+        let usage =
+            Usage { seconds, cpu_seconds: cpu_nanoseconds.map(|nanoseconds| nanoseconds as f64 / 1e9), peak_memory };
         Ok(Exit { ending: Ending { exit_code, stopped, out_of_memory, out_of_processes }, usage, facts })
     }
 }
@@ -93,6 +99,11 @@ fn count(counters: &Facts, names: &[&str]) -> Option<u64> {
 }
 
 impl Docker {
+    /// A step must meet its own limit before the machine's, or the two could not be told apart.
+    fn memory_limit(&self, container: &Container) -> u64 {
+        container.limits.memory.min(self.machine().memory / 10 * 9)
+    }
+
     pub(super) fn create<'a>(
         &'a self,
         host: &'a Host,
@@ -116,7 +127,7 @@ impl Docker {
             ..Default::default()
         });
         let cpus = i64::from(limits.cpus).min(self.machine().cores as i64);
-        let user = self.user();
+        let (user, memory) = (self.user(), self.memory_limit(container) as i64);
         let body = ContainerCreateBody {
             image: Some(container.image.0.clone()),
             entrypoint: Some(
@@ -136,9 +147,9 @@ impl Docker {
                 network_mode: Some(if limits.network { "bridge" } else { "none" }.to_owned()),
                 cap_drop: Some(vec!["ALL".to_owned()]),
                 security_opt: Some(vec!["no-new-privileges".to_owned()]),
-                memory: Some(limits.memory as i64),
-                memory_swap: Some(limits.memory as i64),
-                shm_size: Some(limits.memory as i64),
+                memory: Some(memory),
+                memory_swap: Some(memory),
+                shm_size: Some(memory),
                 pids_limit: Some(limits.processes.into()),
                 nano_cpus: (self.info.cpu_cfs_quota == Some(true)).then_some(cpus * 1_000_000_000),
                 // We read the output as it comes; the engine's own copy would have no bound.

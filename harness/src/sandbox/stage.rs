@@ -155,8 +155,9 @@ impl Stage {
         for (target, name) in &container.outputs {
             if let Some(folder) = self.left_at(target).filter(|path| path.is_dir()) {
                 open_up(folder.parent().filter(|parent| !is_writable(parent)).unwrap_or(&folder))?;
-                fs::create_dir_all(destination)?;
-                fs::rename(folder, destination.join(name))?;
+                let kept = destination.join(name);
+                fs::create_dir_all(kept.parent().unwrap_or(destination))?;
+                fs::rename(folder, kept)?;
             }
         }
         Ok(())

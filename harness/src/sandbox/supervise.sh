@@ -4,6 +4,10 @@
 # After the command it uses only built-ins, since the process limit may allow nothing else.
 [ -z "${PKGEVAL_TOOLS-}" ] || PATH=$PATH:$PKGEVAL_TOOLS
 unset PKGEVAL_TOOLS
+if [ "$1" = xvfb-run ] && ! command -v xvfb-run >/dev/null; then
+    echo "pkgeval: this image has no xvfb-run, so there is no display"
+    shift 2
+fi
 
 "$@"
 status=$?

@@ -26,7 +26,9 @@ impl Execution<'_> {
     pub fn run(&self) -> Result<Entry<Record>, SandboxError> {
         for pause in 1..TRIES {
             match self.run_once() {
-                Err(error @ (SandboxError::Engine { .. } | SandboxError::Vanished(_))) => {
+                Err(
+                    error @ (SandboxError::Engine { .. } | SandboxError::Vanished(_) | SandboxError::MachineMemory),
+                ) => {
                     tracing::warn!("trying {} again: {}", self.step.label(), crate::fault::with_causes(&error));
                     self.host.wait(async { tokio::time::sleep(std::time::Duration::from_secs(pause.into())).await })?;
                 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
-use crate::model::{Key, Outcome};
+use crate::model::{Key, Outcome, Status};
 use crate::plan::{Graph, Inputs, Record, StepId};
 use crate::store::{Entry, Shelf, Store};
 
@@ -116,11 +116,29 @@ impl Ledger {
         if self.fresh {
             return Ok(false);
         }
-        let made_from = graph[step].produces().then(|| self.made_from(graph, step));
-        let fits = |record: &Record| made_from.is_none_or(|made_from| record.made_from == made_from);
+        let fits = |record: &Record| {
+            let rests_on_inputs = graph[step].produces() || record.finding.outcome.status() == Status::Blocked;
+            !rests_on_inputs || record.made_from == self.made_from(graph, step)
+        };
         let Some(entry) = store.find_where(Shelf::Steps, graph[step].key, fits)? else { return Ok(false) };
         self.end(step, Ended::Ran { entry: Arc::new(entry), reused: true });
         Ok(true)
+    }
+
+    /// Lets the `rerun` that passed take the place of the `failed` step, and forgets the steps that
+    /// this one blocked, so that they can be run after all.
+    pub fn overrule(&mut self, graph: &Graph, failed: StepId, rerun: StepId) {
+        let is_held_up = |&step: &StepId| match self.get(step) {
+            Some(Ended::Ran { entry, .. }) => {
+                entry.record.finding.outcome.status() == Status::Blocked && graph.below(step).contains(&failed)
+            }
+            Some(Ended::Blocked { .. }) => graph.below(step).contains(&failed),
+            Some(Ended::Error(_)) | None => false,
+        };
+        for step in Vec::from_iter(self.ended.keys().copied().filter(is_held_up)) {
+            self.ended.remove(&step);
+        }
+        self.ended.extend(self.get(rerun).cloned().map(|ended| (failed, ended)));
     }
 
     pub(super) fn end(&mut self, step: StepId, ended: Ended) {

@@ -71,6 +71,12 @@ impl Store {
         &self.root
     }
 
+    /// In bytes.
+    pub fn free_space(&self) -> io::Result<u64> {
+        let disk = rustix::fs::statvfs(&self.root)?;
+        Ok(disk.f_bavail * disk.f_frsize)
+    }
+
     /// Names this process among those that use the store.
     pub fn lease_id(&self) -> String {
         self.lease.id.to_string()

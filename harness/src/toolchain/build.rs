@@ -157,7 +157,13 @@ impl Provider<'_> {
             container.outputs.push((PREFIX.to_owned(), "prefix".to_owned()));
             self.run_build(variant, &container, draft)
         })?;
-        Ok(Unpacked { id, folder: entry.data().join("prefix"), commit: checkout.commit, build_log: Some(entry.log()) })
+        // Two builds of one recipe differ, and neither loads what the other has precompiled.
+        Ok(Unpacked {
+            id: entry.id,
+            folder: entry.data().join("prefix"),
+            commit: checkout.commit,
+            build_log: Some(entry.log()),
+        })
     }
 
     fn run_build(&self, variant: &Variant, container: &Container, draft: &Draft) -> Result<(), Halt> {

@@ -91,7 +91,17 @@ impl Installation {
     }
 }
 
+fn folder_id(host: &Host, folder: &Path) -> std::io::Result<Key> {
+    Ok(Key::of("folder").with(&tree::content_id(&host.store, folder)?).finish())
+}
+
 impl Toolchain {
+    /// Only an installation of the user's can.
+    pub fn has_changed(&self, host: &Host, variant: &Variant) -> std::io::Result<bool> {
+        let Source::Path(folder) = &variant.source.value else { return Ok(false) };
+        Ok(folder_id(host, folder)? != self.installation.id)
+    }
+
     /// All that a report says of a variant before anything has run on it.
     pub fn summary(&self, variant: &Variant) -> VariantSummary {
         let proven = self.assertions.iter().filter(|finding| finding.found == Presence::On);
@@ -203,8 +213,7 @@ impl Provider<'_> {
             Source::Git(git) => self.check_out(variant, git).map(Located::Git),
             Source::Path(folder) => {
                 self.program(variant, folder)?;
-                let id = Key::of("folder").with(&tree::content_id(&self.host.store, folder)?).finish();
-                Ok(Located::Ready(Unpacked::at(id, folder.clone())))
+                Ok(Located::Ready(Unpacked::at(folder_id(self.host, folder)?, folder.clone())))
             }
         }
     }

@@ -24,7 +24,11 @@ fn package_code_runs_confined_in_the_environment_that_it_expects() {
         Package::new("Confined", "1.0.0").uses("Neighbour", "1").tests(CHECKS),
         Package::new("Neighbour", "1.0.0")
             .source("write(joinpath(@__DIR__, \"generated\"), \"x\")")
-            .tests("@assert isfile(\"../src/generated\")"),
+            .source(&format!(
+                "const SCRATCH = mkpath(DEPOT_PATH[1] * \"/scratchspaces/{}/cache\")",
+                Package::uuid("Neighbour")
+            ))
+            .tests("@assert isfile(\"../src/generated\") && isdir(Neighbour.SCRATCH)"),
         Package::new("Connected", "1.0.0").tests("@assert \"eth0\" in readdir(\"/sys/class/net\")"),
         Package::new("Windowed", "1.0.0").tests("@assert issocket(\"/tmp/.X11-unix/X\" * ENV[\"DISPLAY\"][2:end])"),
         Package::new("Chatty", "1.0.0")

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{JULIA, Package, Project, conda, fixture, fixture_paths, good_and_broken, has, write};
+use crate::support::{JULIA, Package, Project, conda, fixture, fixture_paths, good_and_broken, has, nonce, write};
 
 const REASONS: [(&str, &str); 34] = [
     ("Passes", "pass"),
@@ -199,10 +199,11 @@ fn coin_tosses_are_flaky_and_never_regressions() {
 #[test]
 fn more_time_tells_a_slower_package_from_one_that_hangs() {
     let project = Project::new();
-    Package::new("Slower", "1.0.0").tests("haskey(ENV, \"BROKEN\") && sleep(12)").write(&project.path("Slower"));
+    // The wait outlasts the limit and the seconds in which a process may print its stack.
+    Package::new("Slower", "1.0.0").tests("haskey(ENV, \"BROKEN\") && sleep(16)").write(&project.path("Slower"));
     let paths = format!("paths = [\"Slower\", {:?}]", fixture("packages/Idle"));
     project
-        .configure(format!("{}[packages]\n{paths}\n[limits]\ntime = \"11s\"\n[run]\nconfirm = 2", good_and_broken()));
+        .configure(format!("{}[packages]\n{paths}\n[limits]\ntime = \"10s\"\n[run]\nconfirm = 2", good_and_broken()));
     let results = project.run(&["--fresh"], 1);
     let ruling = |name| ["kind", "verdict"].map(|field| results.change(name)[field].clone());
     assert_eq!(
@@ -210,6 +211,27 @@ fn more_time_tells_a_slower_package_from_one_that_hangs() {
         (["time", "changed"].map(Value::from), ["status", "regressed"].map(Value::from))
     );
     has(&project.read("out/report.md"), &["slower, not stuck", "it hangs"]);
+}
+
+#[test]
+fn a_precompilation_that_fails_only_once_does_not_hide_its_dependents() {
+    let project = Project::new();
+    let slow = format!("haskey(ENV, \"BROKEN\") && sleep(16) # {}", nonce());
+    let packages = [
+        Package::new("Sluggish", "1.0.0").source(&slow),
+        Package::new("Fine", "1.0.0").uses("Sluggish", "1"),
+        Package::new("Hidden", "1.0.0").uses("Sluggish", "1").tests("@assert !haskey(ENV, \"BROKEN\")"),
+    ];
+    packages.iter().for_each(|package| package.write(&project.path(&package.name)));
+    let rest = "[limits.package.Sluggish]\ntime = \"10s\"\n[run]\nconfirm = 2";
+    project.configure(format!("{}[packages]\npaths = {:?}\n{rest}", good_and_broken(), packages.map(|one| one.name)));
+    for steps_run in [true, false] {
+        let results = project.run(&[], 1);
+        let states = ["Sluggish", "Fine", "Hidden"].map(|name| results.state(name, "broken"));
+        assert_eq!(states, ["killed time-limit", "pass", "fail test-errors"]);
+        assert_eq!(["Sluggish", "Hidden"].map(|name| &results.change(name)["verdict"]), ["changed", "regressed"]);
+        assert_eq!((results.list("changes").len(), results.0["steps"]["ran"] != 0), (2, steps_run));
+    }
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub struct Artifact {
     #[serde(default)]
     pub download: Vec<Mirror>,
     #[serde(default)]
-    lazy: bool,
+    pub lazy: bool,
     #[serde(flatten)]
     tags: toml::Table,
 }
@@ -29,20 +29,27 @@ pub struct Mirror {
     pub sha256: Option<String>,
 }
 
-/// The artifacts that Pkg would install with the package in `folder`, by name.
+/// The artifacts that the package in `folder` needs in order to load, by name. For a binary
+/// wrapper that includes the lazy ones, since loading it downloads them.
 ///
 /// A package may refine the platform by running code, which is not done while the network is at
 /// hand. So every artifact that agrees with the plain platform is taken, which can only be too many.
-pub fn needed(folder: &Path, platform: &Platform) -> Result<Vec<(String, Artifact)>, ProjectError> {
+pub fn needed(folder: &Path, is_wrapper: bool, platform: &Platform) -> Result<Vec<(String, Artifact)>, ProjectError> {
     let listed: BTreeMap<String, OneOrMany<Artifact>> = read_toml(folder, "Artifacts.toml")?.unwrap_or_default();
     let all =
         listed.iter().flat_map(|(name, artifacts)| artifacts.as_slice().iter().map(move |artifact| (name, artifact)));
+    let is_loaded = |artifact: &Artifact| !artifact.lazy || (is_wrapper && !artifact.needs_gpu());
     let wanted =
-        all.filter(|(_, artifact)| !artifact.lazy && !artifact.download.is_empty() && artifact.suits(platform));
+        all.filter(|(_, artifact)| is_loaded(artifact) && !artifact.download.is_empty() && artifact.suits(platform));
     Ok(wanted.map(|(name, artifact)| (name.clone(), artifact.clone())).collect())
 }
 
 impl Artifact {
+    /// There are gigabytes of these for each version of CUDA, and a container has no GPU.
+    fn needs_gpu(&self) -> bool {
+        self.tags.get("cuda").is_some_and(|version| version.as_str() != Some("none"))
+    }
+
     fn suits(&self, platform: &Platform) -> bool {
         self.tags.iter().filter_map(|(tag, value)| Some((tag.as_str(), value.as_str()?))).all(|(tag, value)| {
             let numbers = |text: &str| text.split(['.', '-']).map_while(|part| part.parse().ok()).collect::<Vec<u32>>();
@@ -50,6 +57,7 @@ impl Artifact {
                 ("sanitize", None) => false,
                 (_, None) => true,
                 ("julia_version", Some(ours)) => numbers(value).iter().take(2).eq(numbers(ours).iter().take(2)),
+                ("llvm_version", Some(ours)) => numbers(value).first() == numbers(ours).first(),
                 ("libstdcxx_version", Some(ours)) => numbers(value) <= numbers(ours),
                 (_, Some(ours)) => ours == value,
             }
@@ -62,7 +70,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_eager_artifacts_for_this_platform_are_needed() {
+    fn only_the_artifacts_that_loading_takes_on_this_platform_are_needed() {
         let entry = |name: &str, tags: &str| {
             format!("[[{name}]]\ngit-tree-sha1 = \"{}\"\n{tags}\n[[{name}.download]]\nurl = \"u\"\n", "0".repeat(40))
         };
@@ -70,16 +78,22 @@ mod tests {
             entry("anywhere", ""),
             entry("here", "os = \"linux\"\njulia_version = \"1.10.0\"\nlibstdcxx_version = \"3.4.9\""),
             entry("refined", "os = \"linux\"\nmpi = \"mpich\""),
-            entry("lazy", "lazy = true"),
+            entry("lazy", "lazy = true\nllvm_version = \"15.asserts\""),
+            entry("llvm", "lazy = true\nllvm_version = \"16\""),
+            entry("gpu", "lazy = true\ncuda = \"12\""),
             entry("mac", "os = \"macos\""),
             entry("old", "julia_version = \"1.1.0\""),
             entry("sanitized", "sanitize = \"memory\""),
         ];
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("Artifacts.toml"), entries.concat()).unwrap();
-        let tags = [("os", "linux"), ("julia_version", "1.10.4"), ("libstdcxx_version", "3.4.30")];
+        let tags =
+            [("os", "linux"), ("julia_version", "1.10.4"), ("libstdcxx_version", "3.4.30"), ("llvm_version", "15.0.7")];
         let platform = tags.map(|(tag, value)| (tag.to_owned(), value.to_owned())).into();
-        let names: Vec<_> = needed(folder.path(), &platform).unwrap().into_iter().map(|(name, _)| name).collect();
-        assert_eq!(names, ["anywhere", "here", "refined"]);
+        let names = |is_wrapper| {
+            Vec::from_iter(needed(folder.path(), is_wrapper, &platform).unwrap().into_iter().map(|(name, _)| name))
+        };
+        assert_eq!(names(false), ["anywhere", "here", "refined"]);
+        assert_eq!(names(true), ["anywhere", "here", "lazy", "refined"]);
     }
 }

@@ -10,7 +10,7 @@ use super::artifacts::{self, Platform};
 use super::package::{Package, Sandbox};
 use super::project::{Project, ProjectError};
 use super::registry::RegistryError;
-use super::release::{Dependency, Origin, Release};
+use super::release::{Dependency, Origin, Release, is_wrapper};
 use super::resolve::{Overrides, Request, Resolver, Solution};
 use super::select::{Choice, Selected};
 use super::sources::{Sources, Unavailable};
@@ -216,21 +216,24 @@ impl Preparer<'_> {
         let folder = match &release.origin {
             Origin::Stdlib(folder) => folder.clone(),
             Origin::Registry(tree) | Origin::Local(tree) => {
-                self.sources.package(release, *tree).map_err(unavailable)?
+                let what = format!("the source of {} {}", release.name, release.version);
+                self.sources.package(release, *tree).map_err(unavailable(Reason::Unresolvable, what))?
             }
         };
         let mut package = Package::read(release, folder, &site.stdlib_path, site.stdlibs.julia)
             .map_err(|error| invalid(release, &error))?;
-        let needed = release.tree().map(|_| artifacts::needed(&package.folder, &site.platform)).transpose();
+        let needed = release
+            .tree()
+            .map(|_| artifacts::needed(&package.folder, is_wrapper(&release.name), &site.platform))
+            .transpose();
         for (name, artifact) in needed.map_err(|error| invalid(release, &error))?.unwrap_or_default() {
-            let folder = self.sources.artifact(&name, &artifact).map_err(|error| match error {
-                // The package points at something that no longer exists, which is not our fault.
-                Unavailable::Gone(why) => {
-                    failed(Reason::BinaryDependency, format!("the artifact {name} of {} is gone", release.name), why)
-                }
-                other => unavailable(other),
-            })?;
-            package.artifacts.push((artifact.tree, folder));
+            let what = format!("the artifact {name} of {}", release.name);
+            match self.sources.artifact(&name, &artifact) {
+                Ok(folder) => package.artifacts.push((artifact.tree, folder)),
+                // This may be one of the variants that the package would never have chosen.
+                Err(Unavailable::Gone(_)) if artifact.lazy => {}
+                Err(why) => return Err(unavailable(Reason::BinaryDependency, what)(why)),
+            }
         }
         let package = Arc::new(package);
         cache().insert(key, Arc::clone(&package));
@@ -238,10 +241,12 @@ impl Preparer<'_> {
     }
 }
 
-fn unavailable(why: Unavailable) -> Work {
-    match why {
+/// What no longer exists anywhere is the package's failure, for `reason`, and not ours.
+fn unavailable(reason: Reason, what: String) -> impl FnOnce(Unavailable) -> Work {
+    move |why| match why {
         Unavailable::NotStored => Work::Unplanned,
-        Unavailable::Gone(message) | Unavailable::Failed(message) => Work::Decided(Outcome::Error(message)),
+        Unavailable::Gone(message) => failed(reason, format!("{what} is gone"), message),
+        Unavailable::Failed(message) => Work::Decided(Outcome::Error(message)),
     }
 }
 

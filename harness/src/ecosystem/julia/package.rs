@@ -16,6 +16,9 @@ use crate::host::tree::TreeHash;
 /// The depot that a step may write to. Packages and artifacts are mounted inside it.
 pub const DEPOT: &str = "/pkgeval/depot";
 
+/// The first Julia whose Pkg reads `[sources]`.
+const SOURCES: Version = Version::new(1, 11, 0);
+
 pub struct Package {
     pub release: Arc<Release>,
     /// On this machine.
@@ -96,9 +99,15 @@ impl Package {
 
         let by_path = project.source_paths().map(|path| base.join(path));
         let by_path = by_path.chain(self.project.source_paths().map(|path| self.folder.join(path)));
+        let by_path = by_path.filter(|_| julia >= SOURCES);
         let by_path = by_path.chain(manifest_paths(&own).into_iter().map(|path| own.join(path)));
         let mut preferences = project.preferences.clone();
-        preferences.extend(read_toml::<Table>(base, "LocalPreferences.toml")?.unwrap_or_default());
+        for (package, local) in read_toml::<Table>(base, "LocalPreferences.toml")?.unwrap_or_default() {
+            match (preferences.entry(package).or_insert(Table::new().into()), local) {
+                (Value::Table(exported), Value::Table(local)) => exported.extend(local),
+                (exported, local) => *exported = local,
+            }
+        }
         Ok(Sandbox { wanted, helpers: by_path.filter_map(|path| inside(&self.folder, &path)).collect(), preferences })
     }
 }

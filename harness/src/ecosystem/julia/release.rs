@@ -83,6 +83,11 @@ impl Release {
     }
 }
 
+/// Whether the package only wraps a binary, and so has no tests.
+pub fn is_wrapper(name: &str) -> bool {
+    name.ends_with("_jll")
+}
+
 /// A name becomes part of paths, so it must be the identifier that Julia requires it to be.
 pub fn is_package_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_' || !letter.is_ascii())

@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::planner::Planner;
 use super::project::Project;
 use super::registry::{LazyRegistry, Listing, RegistryError};
-use super::release::{Origin, Release};
+use super::release::{Origin, Release, is_wrapper};
 use super::resolve::Overrides;
 use super::stdlib;
 use super::version::{self, Version, Versions};
@@ -110,7 +110,7 @@ impl<'a> Selected<'a> {
         for listing in self.by_rule()? {
             let uuid = (!stdlib::is_name(&listing.name)).then_some(listing.uuid);
             // A wrapper has no tests, which is known without downloading its binaries.
-            let skip = (listing.is_wrapper() && packages.goal == Goal::Test).then_some(SkipReason::NoTests);
+            let skip = (is_wrapper(&listing.name) && packages.goal == Goal::Test).then_some(SkipReason::NoTests);
             chosen
                 .entry(listing.name.to_string())
                 .or_insert_with(|| Choice { skip, ..Choice::any_version(&listing.name, uuid) });
@@ -138,7 +138,7 @@ impl<'a> Selected<'a> {
         let mut listings = Vec::new();
         if let Some(count) = packages.top {
             let candidates =
-                registry.listings().filter(|listing| !listing.is_wrapper() && !stdlib::is_name(&listing.name));
+                registry.listings().filter(|listing| !is_wrapper(&listing.name) && !stdlib::is_name(&listing.name));
             listings = dependents.top(candidates.collect(), count);
         }
         for root in roots {

@@ -42,6 +42,7 @@ function report_all()::Nothing
     for (tag, value) in Base.BinaryPlatforms.tags(Base.BinaryPlatforms.HostPlatform())
         report("platform." * tag, value)
     end
+    report("platform.llvm_version", string(Base.libllvm_version))
     report_libraries("system_image", is_in_system_image)
     report_libraries("ready", is_ready)
     return report("version", string(VERSION))

@@ -67,11 +67,6 @@ impl Listing {
         }
     }
 
-    /// Whether it only wraps a binary, and so has no tests.
-    pub fn is_wrapper(&self) -> bool {
-        self.name.ends_with("_jll")
-    }
-
     /// Newest first, yanked ones included.
     pub fn published(&self) -> Result<&[Published], RegistryError> {
         Ok(&self.catalogue()?.published)

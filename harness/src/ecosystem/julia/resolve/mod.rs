@@ -128,11 +128,28 @@ impl Search<'_> {
         if let Some(local) = self.resolver.locals.get(&uuid).or_else(|| self.request.helpers.get(&uuid)) {
             return Ok((wanted(local.version) && local.julia.contains(&self.julia())).then(|| Arc::clone(local)));
         }
-        match stdlibs.get(uuid) {
-            Some(shipped) if wanted(shipped.version) => return Ok(Some(Arc::clone(shipped))),
-            Some(shipped) if !stdlibs.is_upgradable(shipped) => return Ok(None),
-            _ => {}
+        let Some(shipped) = stdlibs.get(uuid) else { return self.find_registered(uuid, wanted) };
+        let own = wanted(shipped.version).then(|| Arc::clone(shipped));
+        // Pkg takes an upgradable library from the registry, and tests that call Pkg look for it there.
+        match stdlibs.is_upgradable(shipped) && (own.is_none() || self.needs_registry()) {
+            true => Ok(self.find_registered(uuid, wanted)?.or(own)),
+            false => Ok(own),
         }
+    }
+
+    fn needs_registry(&self) -> bool {
+        let Request { stdlibs, helpers, wanted, .. } = self.request;
+        let is_at_hand = |uuid| {
+            stdlibs.get(uuid).is_some() || self.resolver.locals.contains_key(&uuid) || helpers.contains_key(&uuid)
+        };
+        wanted.iter().any(|one| one.is_required(self.julia()) && !is_at_hand(one.uuid))
+    }
+
+    fn find_registered(
+        &self,
+        uuid: Uuid,
+        wanted: &dyn Fn(Version) -> bool,
+    ) -> Result<Option<Arc<Release>>, RegistryError> {
         let Some(listing) = self.resolver.registry.get()?.get(uuid) else { return Ok(None) };
         for published in listing.published()?.iter().filter(|published| !published.yanked && wanted(published.version))
         {
@@ -187,13 +204,15 @@ impl DependencyProvider for Search<'_> {
     type P = Node;
     type V = Version;
     type VS = Versions;
-    type Priority = (bool, u32, Reverse<Uuid>);
+    type Priority = (bool, bool, u32, Reverse<Uuid>);
     type M = String;
     type Err = RegistryError;
 
-    /// What may still stay out is decided last, when all that could require it is known.
+    /// What was asked for gets its newest version first, as it does from Pkg. What may still stay
+    /// out is decided last, when all that could require it is known.
     fn prioritize(&self, node: &Node, range: &Versions, statistics: &PackageResolutionStatistics) -> Self::Priority {
-        (!range.contains(&Version::ABSENT), statistics.conflict_count(), Reverse(node.0))
+        let is_wanted = self.request.wanted.iter().any(|wanted| wanted.uuid == node.0);
+        (!range.contains(&Version::ABSENT), is_wanted, statistics.conflict_count(), Reverse(node.0))
     }
 
     fn choose_version(&self, node: &Node, range: &Versions) -> Result<Option<Version>, RegistryError> {

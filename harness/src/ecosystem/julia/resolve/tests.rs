@@ -102,6 +102,24 @@ fn only_an_upgradable_standard_library_can_come_from_the_registry() {
         ["A 1.0.0, Statistics 2.0.0", "no version of Statistics fits"]
     );
     assert_eq!(resolve(&rows, &["B"], &["1.11.0"]), ["no version of Dates fits"]);
+    let rows = ["A 1.0.0 Statistics=1", "Statistics 1.11.5"];
+    assert_eq!(resolve(&rows, &["A"], &["1.11.0"]), ["A 1.0.0, Statistics 1.11.5"]);
+    assert_eq!(resolve(&rows, &["Statistics"], &["1.11.0"]), ["Statistics 1.11.0"]);
+}
+
+#[test]
+fn what_was_asked_for_is_not_held_back_for_an_indirect_dependency() {
+    for (direct, indirect) in [("X", "Y"), ("Y", "X")] {
+        let rows = [
+            format!("A 1.0.0 {indirect}=1-2"),
+            format!("{direct} 1.0.0"),
+            format!("{direct} 2.0.0 {indirect}=1"),
+            format!("{indirect} 1.0.0"),
+            format!("{indirect} 2.0.0"),
+        ];
+        let solution = resolve(&rows.each_ref().map(String::as_str), &["A", direct], &["1.10.0"]);
+        assert!(solution[0].contains(&format!("{direct} 2.0.0")), "{solution:?}");
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //! all the steps before it, each at the path that it had when it was made.
 
 use super::job::{Action, JuliaJob};
-use super::outputs::{COMPILED, DEPOT_ADDITIONS, TREE, latest_tree};
+use super::outputs::{COMPILED, DEPOT_ADDITIONS, SCRATCH_SPACES, TREE, latest_tree};
 use super::unit::{Closure, Unit};
 use crate::ecosystem::julia::package::{DEPOT, manifest_header};
 use crate::model::{Limits, Phase};
@@ -62,12 +62,17 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
             ]);
         }
         Action::Precompile { subject, .. } if subject.package.release.tree().is_some() => {
-            container.outputs.push((subject.package.path.clone(), TREE.to_owned()));
+            // A package may keep the path of its scratch space in a constant.
+            let scratch = format!("{SCRATCH_SPACES}/{}", subject.uuid());
+            container.outputs.extend([
+                (subject.package.path.clone(), TREE.to_owned()),
+                (format!("{DEPOT}/{scratch}"), format!("{DEPOT_ADDITIONS}/{scratch}")),
+            ]);
         }
         Action::Test { subject, preferences } => {
             container.workdir = format!("{}/test", subject.package.path);
             if !preferences.is_empty() {
-                container.add_text(format!("{PROJECT}/LocalPreferences.toml"), preferences);
+                container.add_text(format!("{PROJECT}/LocalPreferences.toml"), preferences.to_string());
             }
         }
         Action::Probe { file_name, program } => {
@@ -121,10 +126,15 @@ fn set_environment(container: &mut Container, limits: Limits) {
 
 fn add_project(container: &mut Container, job: &JuliaJob, closure: &Closure<'_>) {
     let row = |unit: &std::sync::Arc<Unit>| format!("\"{}\" = \"{}\"\n", unit.package.name(), unit.uuid());
-    container.add_text(
-        format!("{PROJECT}/Project.toml"),
-        format!("[deps]\n{}", job.direct.iter().map(row).collect::<String>()),
-    );
+    let mut project = format!("[deps]\n{}", job.direct.iter().map(row).collect::<String>());
+    // Julia heeds the preferences of only those packages that the project names.
+    if let Action::Test { preferences, .. } = &job.action
+        && !preferences.is_empty()
+    {
+        project.push_str("[extras]\n");
+        project.extend(closure.units().filter(|unit| preferences.contains_key(unit.package.name())).map(row));
+    }
+    container.add_text(format!("{PROJECT}/Project.toml"), project);
     let mut manifest = manifest_header(job.setting.julia(), &job.setting.version);
     manifest.extend(closure.units().map(|unit| unit.package.manifest_entry.as_str()));
     container.add_text(format!("{PROJECT}/Manifest.toml"), manifest);

@@ -32,7 +32,7 @@ pub enum Action {
     Load,
     Test {
         subject: Arc<Unit>,
-        preferences: String,
+        preferences: toml::Table,
     },
     Probe {
         file_name: String,

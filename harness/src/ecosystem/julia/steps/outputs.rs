@@ -1,5 +1,5 @@
-//! What a step hands on: its precompile files, its package's folder if it changed that, and what a
-//! build script put into the depot.
+//! What a step hands on: its precompile files, its package's folder if it changed that, and what it
+//! put into the depot.
 
 use std::collections::{BTreeSet, HashSet};
 use std::io;
@@ -18,6 +18,8 @@ use crate::store::remove_tree;
 pub const COMPILED: &str = "compiled";
 pub const TREE: &str = "tree";
 pub const DEPOT_ADDITIONS: &str = "depot";
+/// The folder of a depot in which even an empty folder counts.
+pub const SCRATCH_SPACES: &str = "scratchspaces";
 
 pub struct Kept {
     pub files: Vec<String>,
@@ -57,7 +59,9 @@ pub fn sift(job: &JuliaJob, inputs: &Inputs, folder: &Path, passed: bool) -> io:
                 .into_iter()
                 .flatten()
                 .any(|file| file.file_type().is_file());
-            if passed && is_folder && has_files && !["packages", "logs", "registries"].contains(&name.as_str()) {
+            let is_wanted =
+                (has_files || name == SCRATCH_SPACES) && !["packages", "logs", "registries"].contains(&name.as_str());
+            if passed && is_folder && is_wanted {
                 files.push(format!("{DEPOT_ADDITIONS}/{name}"));
             } else if is_folder {
                 remove_tree(&child.path())?;
