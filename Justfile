@@ -26,6 +26,11 @@ bench-scale *arguments:
     cargo build --release --features stand-in
     python3 bench/scale.py "$@"
 
+# Count false and missed changes in time; --busy keeps another core busy
+bench-timing *arguments:
+    cargo build --release
+    python3 bench/timing.py "$@"
+
 # Classify a folder of logs, and compare with its labels.tsv if it has one
 explain-logs folder:
     cargo build --release

@@ -9,7 +9,7 @@ use crate::config::Config;
 use crate::fault::Fault;
 use crate::host::{Event, Host};
 use crate::model::{Verdict, timestamp};
-use crate::{evaluate, report};
+use crate::{evaluate, judge, report};
 
 pub fn run(arguments: Run) -> Result<u8, Fault> {
     let Some(config) = narrowed(&arguments.setup, &arguments.narrowing)? else { return Ok(code::NO_REGRESSION) };
@@ -58,9 +58,13 @@ fn narrowed(setup: &Setup, narrowing: &Narrowing) -> Result<Option<Config>, Faul
     let mut config = Config::load(&setup.config)?;
     let (mut packages, mut probes) = (narrowing.package.clone(), narrowing.probe.clone());
     if let Some(earlier) = &narrowing.regressions_of {
-        let changes = evaluate::load(earlier)?.changes.into_iter();
-        for change in changes.filter(|change| change.verdict == Verdict::Regressed || change.unconfirmed) {
-            if change.probe { &mut probes } else { &mut packages }.push(change.subject);
+        let earlier = evaluate::load(earlier)?;
+        let index = judge::Index::new(&earlier);
+        for change in earlier.changes.iter().filter(|change| change.verdict == Verdict::Regressed || change.unconfirmed)
+        {
+            let name =
+                index.sides(change).map_or(change.subject.as_str(), |(_, seen)| seen.configured(&change.subject));
+            if change.probe { &mut probes } else { &mut packages }.push(name.to_owned());
         }
     }
     match (packages.is_empty() && probes.is_empty(), &narrowing.regressions_of) {

@@ -97,6 +97,10 @@ impl File {
         }
     }
 
+    pub fn written_folder(&self, path: &Spanned<String>) -> Result<Written<PathBuf>, Fault> {
+        Ok(Written { value: self.existing_folder(path)?, place: Some(self.place(path.span())) })
+    }
+
     /// Names are shown in reports and tell rows apart, so they must be visible and distinct.
     pub fn check_names<'a>(&self, what: &str, names: impl Iterator<Item = &'a Spanned<String>>) -> Result<(), Fault> {
         let mut seen = HashSet::new();

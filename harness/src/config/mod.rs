@@ -3,8 +3,10 @@
 mod file;
 mod limits;
 mod packages;
+mod performance;
 mod probe;
 mod run;
+mod tags;
 #[cfg(test)]
 mod tests;
 mod variant;
@@ -20,8 +22,10 @@ use crate::model::Limits;
 use file::File;
 pub use file::Written;
 pub use packages::{Goal, Packages, RegistrySource};
-pub use probe::Probe;
+pub use performance::{PAIRS_PER_LOOK, Performance};
+pub use probe::{Code, Probe};
 pub use run::{Baseline, KnownFailure, RunSettings};
+pub use tags::Predicate;
 pub use variant::{GitSource, Location, Source, Variant};
 
 #[derive(Debug)]
@@ -34,6 +38,7 @@ pub struct Config {
     pub packages: Packages,
     pub probes: Vec<Probe>,
     pub run: RunSettings,
+    pub performance: Performance,
     pub known: Vec<KnownFailure>,
     pub limits: Limits,
     pub package_limits: BTreeMap<String, Written<Limits>>,
@@ -53,6 +58,10 @@ struct Raw {
     #[serde(default)]
     probe: Vec<probe::Raw>,
     #[serde(default)]
+    benchmark: Vec<probe::RawSuite>,
+    #[serde(default)]
+    performance: Performance,
+    #[serde(default)]
     run: RunSettings,
     #[serde(default)]
     known: Vec<run::RawKnown>,
@@ -69,17 +78,21 @@ impl Config {
                 .into());
         }
         file.check_names("variant", raw.variant.iter().map(|variant| &variant.get_ref().name))?;
-        file.check_names("probe", raw.probe.iter().map(|probe| &probe.name))?;
+        let suites = raw.benchmark.iter().map(|suite| &suite.name);
+        file.check_names("probe or benchmark", raw.probe.iter().map(|probe| &probe.name).chain(suites))?;
 
         let variants = raw.variant.into_iter().map(|variant| variant::validate(variant, raw.image.as_ref(), &file));
         let variants = variants.collect::<Result<Vec<_>, _>>()?;
         let (limits, package_limits) = raw.limits.validate(&file)?;
+        let probes = raw.probe.into_iter().map(|probe| probe.validate(&file));
+        let suites = raw.benchmark.into_iter().map(|suite| suite.validate(&file));
         Ok(Self {
             path: path.to_owned(),
             ecosystem: raw.ecosystem.map_or_else(|| Written::nowhere(String::new()), |name| file.written(name)),
             packages: raw.packages.validate(&file)?,
-            probes: raw.probe.into_iter().map(|probe| probe.validate(&file)).collect::<Result<_, _>>()?,
+            probes: probes.chain(suites).collect::<Result<_, _>>()?,
             run: raw.run,
+            performance: raw.performance,
             known: raw.known.into_iter().map(|known| known.validate(&variants, &file)).collect::<Result<_, _>>()?,
             variants,
             limits,

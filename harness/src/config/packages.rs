@@ -64,13 +64,9 @@ impl Raw {
         for pattern in &self.exclude {
             exclude.add(Glob::new(pattern.get_ref()).map_err(|error| file.mistake(pattern, error.to_string()))?);
         }
-        let paths = self
-            .paths
-            .iter()
-            .map(|path| Ok(Written { value: file.existing_folder(path)?, place: Some(file.place(path.span())) }));
         Ok(Packages {
             select: self.select.into_iter().map(|name| file.written(name)).collect(),
-            paths: paths.collect::<Result<_, Fault>>()?,
+            paths: self.paths.iter().map(|path| file.written_folder(path)).collect::<Result<_, _>>()?,
             registry: match self.registry {
                 Some(text) => Written { value: registry(&text, file)?, place: Some(file.place(text.span())) },
                 None => Written::nowhere(RegistrySource::Default),

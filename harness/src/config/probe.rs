@@ -1,18 +1,38 @@
-//! `[[probe]]`: a small program whose allocations are compared.
+//! `[[probe]]` and `[[benchmark]]`: code whose behaviour and speed are compared.
 
-use serde::Deserialize;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::file::{File, Written, read_text};
+use super::tags::Predicate;
 use crate::fault::Fault;
 
+/// A suite of benchmarks counts as one probe, until it has run and shown what it holds.
 #[derive(Debug)]
 pub struct Probe {
     pub name: String,
-    /// The last part of the file's path, which stack traces show.
-    pub file_name: String,
-    pub program: String,
+    pub code: Code,
+    /// For a suite, its one package, unless that is at `path`.
     pub packages: Vec<Written<String>>,
+    pub path: Option<Written<PathBuf>>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub enum Code {
+    Program {
+        /// The last part of the file's path, which stack traces show.
+        file_name: String,
+        text: String,
+        /// Whether any call into the runtime fails it.
+        is_static: bool,
+    },
+    Suite {
+        tags: Predicate,
+        /// The groups to load, of a suite that loads them one by one. Empty means all.
+        groups: Vec<String>,
+    },
 }
 
 #[derive(Deserialize)]
@@ -22,20 +42,45 @@ pub struct Raw {
     file: Spanned<String>,
     #[serde(default)]
     packages: Vec<Spanned<String>>,
-    r#static: Option<Spanned<bool>>,
+    #[serde(default)]
+    r#static: bool,
 }
 
 impl Raw {
     pub fn validate(self, file: &File) -> Result<Probe, Fault> {
-        if let Some(wanted) = self.r#static.filter(|wanted| *wanted.get_ref()) {
-            return Err(file.mistake(&wanted, "this version cannot check a probe for calls into the runtime").into());
-        }
         let path = file.existing(&self.file)?;
+        let code = Code::Program {
+            file_name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            text: read_text(&path).map_err(|mistake| mistake.at(file.place(self.file.span())))?,
+            is_static: self.r#static,
+        };
+        let packages = self.packages.into_iter().map(|name| file.written(name)).collect();
+        Ok(Probe { name: self.name.into_inner(), code, packages, path: None })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RawSuite {
+    pub name: Spanned<String>,
+    package: Option<Spanned<String>>,
+    path: Option<Spanned<String>>,
+    #[serde(default)]
+    tags: Predicate,
+    #[serde(default)]
+    groups: Vec<String>,
+}
+
+impl RawSuite {
+    pub fn validate(self, file: &File) -> Result<Probe, Fault> {
+        if self.package.is_some() == self.path.is_some() {
+            return Err(file.mistake(&self.name, "a benchmark suite has exactly one of `package` and `path`").into());
+        }
         Ok(Probe {
             name: self.name.into_inner(),
-            file_name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            program: read_text(&path).map_err(|mistake| mistake.at(file.place(self.file.span())))?,
-            packages: self.packages.into_iter().map(|name| file.written(name)).collect(),
+            code: Code::Suite { tags: self.tags, groups: self.groups },
+            packages: self.package.into_iter().map(|name| file.written(name)).collect(),
+            path: self.path.map(|path| file.written_folder(&path)).transpose()?,
         })
     }
 }

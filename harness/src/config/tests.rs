@@ -38,6 +38,20 @@ fn limits_that_cannot_be_meant_are_refused() {
 }
 
 #[test]
+fn a_suite_or_a_threshold_that_cannot_be_meant_is_refused() {
+    let suite = "[[benchmark]]\nname = \"b\"\n";
+    let tagged = |tags: &str| format!("{suite}package = \"P\"\ntags = '{tags}'");
+    assert!(load(&tagged(r#" !("a" || ALL) && "b c""#)).is_ok());
+    assert_eq!(load("[performance]\nthreshold = \"2.5 %\"").unwrap().performance.threshold.0, 0.025);
+    let performance =
+        ["threshold = 5", "threshold = \"-1%\"", "processes = 2"].map(|line| format!("[performance]\n{line}"));
+    let tags = ["array", r#""a" &&"#, r#""a"; exit()"#, &"(".repeat(100_000)].map(tagged);
+    for text in performance.into_iter().chain(tags).chain([suite.to_owned()]) {
+        assert!(matches!(load(&text), Err(Fault::Mistake(_))), "{text:.80}");
+    }
+}
+
+#[test]
 fn a_source_is_described_without_its_credentials() {
     let config =
         load("[[variant]]\nname = \"b\"\ngit = \"https://bot:secret@example.invalid/julia\"\nrev = \"main\"").unwrap();

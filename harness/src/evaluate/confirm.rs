@@ -1,13 +1,13 @@
 //! Reruns differences until each is confirmed or shown to be chance.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io;
 
 use super::inquiry::Inquiry;
-use super::results::observe;
+use super::results::{observe, observe_member};
 use crate::judge::{Index, Trial};
 use crate::model::{Attempt, Change, ChangeKind, Confirmation, Observation, Outcome, Run, Status, Verdict};
-use crate::plan::{Rerun, StepId, Target};
+use crate::plan::{Again, Focus, Rerun, StepId};
 
 /// Through how many of its packages a shared cause is confirmed.
 const WITNESSES: usize = 3;
@@ -20,6 +20,8 @@ type Pair = [Option<StepId>; 2];
 struct Hearing {
     pair: Pair,
     changes: Vec<usize>,
+    /// For a benchmark: its suite, and its name there.
+    member: Option<(String, String)>,
     trial: Trial,
     is_held: bool,
     debugger: Option<StepId>,
@@ -77,10 +79,7 @@ impl Inquiry<'_, '_> {
 
     /// Grouped by cause, with the quickest first in each.
     fn hearings(&self, run: &Run) -> Vec<Vec<Hearing>> {
-        let name = |target: &Target| self.config.variants[target.variant].name.as_str();
-        let steps = self.targets.iter().filter_map(|target| Some(((target.subject(), name(target)), target.step()?)));
-        let steps: HashMap<_, _> = steps.collect();
-        let index = Index::new(run);
+        let (index, steps) = (Index::new(run), self.row_steps());
         let mut causes: BTreeMap<_, BTreeMap<Pair, Hearing>> = BTreeMap::new();
         let mut changes: Vec<_> = run
             .changes
@@ -95,15 +94,16 @@ impl Inquiry<'_, '_> {
         });
         for (number, change) in changes {
             let Some((baseline, candidate)) = index.sides(change) else { continue };
-            let ends = [baseline, candidate].map(|seen| steps.get(&(change.about(), seen.variant.as_str())).copied());
+            let ends = [baseline, candidate].map(|seen| steps.of(change.about(), seen));
             let worse = usize::from(change.verdict == Verdict::Regressed);
             let Some(pair) = self.pair(ends, worse) else { continue };
             let signature =
                 [baseline, candidate][worse].outcome.failure().map_or(&change.subject, |failure| &failure.signature);
-            let trial = || Trial::new(baseline.clone(), candidate.clone(), self.config.run.confirm.get());
+            let trial = || Trial::new(change.kind, baseline.clone(), candidate.clone(), self.config.run.confirm.get());
             let hearing = || Hearing {
                 pair,
                 changes: Vec::new(),
+                member: candidate.suite.clone().zip(candidate.member(&change.subject).map(String::from)),
                 trial: trial(),
                 is_held: false,
                 debugger: None,
@@ -152,12 +152,20 @@ impl Inquiry<'_, '_> {
         loop {
             hearings.retain(|hearing| hearing.trial.next().is_some());
             let Some((attempt, _)) = hearings.first().and_then(|hearing| hearing.trial.next()) else { return Ok(()) };
+            let mut focuses: BTreeMap<Pair, Focus> = BTreeMap::new();
+            for hearing in &hearings {
+                focuses.entry(hearing.pair).or_default().extend(hearing.member.clone().map(|(_, name)| (name, 1)));
+            }
             let mut reruns = Vec::new();
             for hearing in &hearings {
                 let factors = [1, hearing.trial.next().map_or(1, |(_, factor)| factor)];
                 reruns.push([0, 1].map(|side| {
                     let (step, beside) = (hearing.pair[side]?, hearing.pair[1 - side]);
-                    Some(self.graph.add_rerun(step, beside, Rerun::Attempt(attempt), factors[side]))
+                    let (time_factor, focus) = (factors[side], focuses[&hearing.pair].clone());
+                    Some(
+                        self.graph
+                            .add_rerun(step, Again { rerun: Rerun::Attempt(attempt), beside, time_factor, focus }),
+                    )
                 }));
             }
             let title = format!("Confirming, attempt {attempt} of {}", self.config.run.confirm);
@@ -168,17 +176,19 @@ impl Inquiry<'_, '_> {
                     *passed = passed.or(rerun.filter(has_passed));
                 }
                 let first = &hearing.trial.pairs()[0];
-                let (baseline, candidate) = (self.observe(baseline, &first.0)?, self.observe(candidate, &first.1)?);
+                let (baseline, candidate) =
+                    (self.observe(hearing, baseline, &first.0)?, self.observe(hearing, candidate, &first.1)?);
                 hearing.trial.add(baseline, candidate);
             }
         }
     }
 
-    fn observe(&mut self, rerun: Option<StepId>, first: &Observation) -> io::Result<Observation> {
-        rerun.map_or_else(
-            || Ok(first.clone()),
-            |step| observe(self.graph, &self.scheduler.ledger, step, &first.variant, self.folder),
-        )
+    fn observe(&mut self, hearing: &Hearing, rerun: Option<StepId>, first: &Observation) -> io::Result<Observation> {
+        let (Some(step), ledger) = (rerun, &self.scheduler.ledger) else { return Ok(first.clone()) };
+        let seen = observe(self.graph, ledger, step, &first.variant, self.folder)?;
+        let member =
+            hearing.member.as_ref().and_then(|(suite, name)| observe_member(ledger, step, (suite, &seen), name));
+        Ok(member.unwrap_or(seen))
     }
 
     /// Runs one package of each new crash under the debugger.
@@ -187,7 +197,10 @@ impl Inquiry<'_, '_> {
             let crash =
                 hearing.trial.pairs()[0].1.outcome.failure().filter(|failure| failure.reason.status() == Status::Crash);
             if let Some((crash, step)) = crash.zip(hearing.pair[1]).filter(|_| hearing.trial.tallies().0.crashes == 0) {
-                hearing.debugger = Some(self.graph.add_rerun(step, None, Rerun::Debugger(crash.phase), 2));
+                hearing.debugger = Some(
+                    self.graph
+                        .add_rerun(step, Again { time_factor: 2, ..Again::new(Rerun::Debugger(crash.phase), None) }),
+                );
             }
         }
         let steps: Vec<_> = causes.iter().flatten().filter_map(|hearing| hearing.debugger).collect();

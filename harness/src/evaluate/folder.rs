@@ -52,15 +52,23 @@ impl RunFolder {
         Ok(folder)
     }
 
-    /// Gives the log's path within the folder.
     pub fn add_log(&mut self, variant: &str, name: &str, text: &[u8]) -> io::Result<String> {
+        self.add_file(variant, name, "log", text)
+    }
+
+    /// Gives the file's path within the folder.
+    pub fn add_file(&mut self, variant: &str, name: &str, extension: &str, text: &[u8]) -> io::Result<String> {
         let folder = format!("{LOGS}/{}", file_name(variant));
         if self.taken.insert(folder.clone()) {
             fs::create_dir_all(self.root.join(&folder))?;
         }
         let stem = format!("{folder}/{}", file_name(name));
         let mut paths =
-            (1..).map(|number| if number == 1 { format!("{stem}.log") } else { format!("{stem}-{number}.log") });
+            (1..).map(
+                |number| {
+                    if number == 1 { format!("{stem}.{extension}") } else { format!("{stem}-{number}.{extension}") }
+                },
+            );
         let path = paths.find(|path| self.taken.insert(path.to_lowercase())).unwrap_or_default();
         fs::write(self.root.join(&path), text)?;
         Ok(path)
@@ -75,10 +83,17 @@ impl RunFolder {
             None => String::new(),
             Some(Rerun::Attempt(number)) => format!(".attempt{number}"),
             Some(Rerun::Debugger(_)) => ".debugger".to_owned(),
+            Some(Rerun::Timing(round)) => format!(".timing{round}"),
         };
         let path = self.add_log(&step.variant, &format!("{}.{}{rerun}", step.subject, step.kind), &fs::read(log)?)?;
         self.step_logs.insert(log.to_owned(), path.clone());
         Ok(path)
+    }
+
+    /// It lies among the logs, which are replaced with the run.
+    pub fn add_picture(&self, svg: &str) -> io::Result<String> {
+        let path = format!("{LOGS}/ratios.svg");
+        fs::write(self.root.join(&path), svg).map(|()| path)
     }
 
     pub fn finish(&self, run: &Run, markdown: &str) -> io::Result<()> {

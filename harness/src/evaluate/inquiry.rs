@@ -1,18 +1,20 @@
 //! What follows the first results: the further steps that turn differences into verdicts.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 
 use super::confirm::Mishap;
 use super::folder::RunFolder;
 use super::results::Sheet;
 use crate::config::Config;
+use crate::host::Host;
 use crate::judge;
-use crate::model::{Change, Run};
-use crate::plan::{Graph, Target};
+use crate::model::{Change, Observation, Run, Subject};
+use crate::plan::{Graph, StepId, Target};
 use crate::schedule::Scheduler;
 
 pub struct Inquiry<'a, 'b> {
+    pub host: &'a Host,
     pub config: &'a Config,
     pub targets: &'a [Target],
     pub graph: &'a mut Graph,
@@ -20,7 +22,27 @@ pub struct Inquiry<'a, 'b> {
     pub folder: &'a mut RunFolder,
 }
 
-impl Inquiry<'_, '_> {
+/// The step of each row that has one.
+pub struct RowSteps<'a>(HashMap<(Subject<'a>, &'a str), StepId>);
+
+impl RowSteps<'_> {
+    /// A benchmark's is its suite's.
+    pub fn of(&self, subject: Subject<'_>, seen: &Observation) -> Option<StepId> {
+        self.0.get(&(Subject { name: seen.configured(subject.name), ..subject }, seen.variant.as_str())).copied()
+    }
+}
+
+impl<'a> Inquiry<'a, '_> {
+    pub fn row_steps(&self) -> RowSteps<'a> {
+        let variant = |target: &Target| self.config.variants[target.variant].name.as_str();
+        RowSteps(
+            self.targets
+                .iter()
+                .filter_map(|target| Some(((target.subject(), variant(target)), target.step()?)))
+                .collect(),
+        )
+    }
+
     /// Gives every change its final verdict. Says whether the harness let every rerun finish.
     pub fn settle(&mut self, run: &mut Run) -> io::Result<bool> {
         let mut complete = true;
@@ -28,10 +50,12 @@ impl Inquiry<'_, '_> {
             let findings = self.confirm(run)?;
             complete &= findings.complete;
             if findings.mishaps.is_empty() {
-                return Ok(complete);
+                break;
             }
             self.catch_up(run, &findings.mishaps)?;
         }
+        self.add_code_diffs(run)?;
+        Ok(complete & self.remeasure(run)? & self.time(run)?)
     }
 
     /// Evaluates the packages that were blocked by chance, or that one mishap would hide them all.
@@ -54,8 +78,13 @@ impl Inquiry<'_, '_> {
         }
         let steps: Vec<_> = targets.iter().filter_map(|target| target.step()).collect();
         self.scheduler.run(self.graph, "Evaluating what was blocked by chance", &steps)?;
-        let sheet =
-            Sheet { config: self.config, graph: self.graph, ledger: &self.scheduler.ledger, targets: self.targets };
+        let sheet = Sheet {
+            config: self.config,
+            graph: self.graph,
+            ledger: &self.scheduler.ledger,
+            store: &self.host.store,
+            targets: self.targets,
+        };
         sheet.renew_rows(run, &targets, self.folder)?;
 
         let is_renewed = |change: &Change| is_void(&change.subject, change.probe, &change.variant);

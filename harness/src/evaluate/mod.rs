@@ -1,10 +1,13 @@
 //! A whole evaluation: configuration, plan, schedule, judge, report, in that order.
 
+mod code;
 mod confirm;
 mod folder;
 mod forecast;
 mod inquiry;
+mod outliers;
 mod results;
+mod timing;
 
 use std::path::Path;
 use std::time::{Instant, SystemTime};
@@ -55,14 +58,16 @@ pub fn run(host: &Host, config: &Config, out: &Path, fresh: bool) -> Result<Run,
     let mut scheduler = Scheduler::new(host, docker.for_steps(), fresh);
     let unwanted = run_targets(&mut scheduler, &graph, &targets, run.baseline_on_failure)?;
 
-    let sheet = results::Sheet { config, graph: &graph, ledger: &scheduler.ledger, targets: &targets };
+    let sheet =
+        results::Sheet { config, graph: &graph, ledger: &scheduler.ledger, store: &host.store, targets: &targets };
     sheet.add_rows(&mut run, &unwanted, &mut folder)?;
     sheet.add_variants(&mut run, &toolchains, &mut folder)?;
     run.changes = judge::changes(&run);
     let mut inquiry =
-        Inquiry { config, targets: &targets, graph: &mut graph, scheduler: &mut scheduler, folder: &mut folder };
+        Inquiry { host, config, targets: &targets, graph: &mut graph, scheduler: &mut scheduler, folder: &mut folder };
     let all_confirmed = inquiry.settle(&mut run)?;
 
+    run.picture = report::picture(&run).map(|svg| folder.add_picture(&svg)).transpose()?;
     run.steps = results::count_steps(&scheduler.ledger);
     run.complete = all_confirmed
         && are_unchanged(host, config, &toolchains)?
@@ -96,7 +101,7 @@ fn select<'a>(host: &'a Host, ecosystem: &dyn Ecosystem, config: &'a Config) -> 
     if selection.is_empty() {
         let mistake = Mistake::new(format!("{} selects no package and has no probe", config.path.display()));
         return Err(mistake
-            .help("add `select`, `paths`, `top`, `all` or `dependents_of` under [packages], or a [[probe]]")
+            .help("add `select`, `paths`, `top`, `all` or `dependents_of` under [packages], a [[probe]] or a [[benchmark]]")
             .into());
     }
     Ok(selection)

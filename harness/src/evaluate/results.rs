@@ -6,17 +6,19 @@ use std::io;
 use super::folder::RunFolder;
 use crate::config::Config;
 use crate::model::{
-    Observation, Outcome, PackageResult, ProbeResult, Run, SkipReason, StepCounts, VariantSummary, VersionDifference,
-    timestamp,
+    Observation, Outcome, PackageResult, ProbeResult, Reading, Run, SkipReason, StepCounts, VariantSummary,
+    VersionDifference, timestamp,
 };
-use crate::plan::{Graph, StepId, Target, Work};
+use crate::plan::{Graph, Record, StepId, Target, Work};
 use crate::schedule::{Ended, Ledger};
+use crate::store::{Shelf, Store};
 use crate::toolchain::Toolchain;
 
 pub struct Sheet<'a> {
     pub config: &'a Config,
     pub graph: &'a Graph,
     pub ledger: &'a Ledger,
+    pub store: &'a Store,
     pub targets: &'a [Target],
 }
 
@@ -39,7 +41,27 @@ impl Sheet<'_> {
                 }),
             }
         }
+        self.add_benchmarks(run);
         Ok(())
+    }
+
+    /// Each benchmark that a suite has on any variant gets a row wherever that suite passed.
+    fn add_benchmarks(&self, run: &mut Run) {
+        let steps: Vec<_> = self.targets.iter().filter(|target| target.probe).map(Target::step).collect();
+        let mut members: HashMap<&str, BTreeSet<&str>> = HashMap::new();
+        for (row, entry) in
+            run.probes.iter().zip(&steps).filter_map(|(row, step)| Some((row, self.ledger.entry((*step)?)?)))
+        {
+            members.entry(&row.probe).or_default().extend(entry.record.finding.members.keys().map(String::as_str));
+        }
+        let mut rows = Vec::new();
+        for (suite, step) in run.probes.iter().zip(steps).filter_map(|(row, step)| Some((row, step?))) {
+            for member in members.get(suite.probe.as_str()).into_iter().flatten() {
+                let seen = observe_member(self.ledger, step, (&suite.probe, &suite.seen), member);
+                rows.extend(seen.map(|seen| ProbeResult { probe: format!("{}/{member}", suite.probe), seen }));
+            }
+        }
+        run.probes.extend(rows);
     }
 
     /// Replaces the rows of `targets`, which have been run after all.
@@ -83,6 +105,18 @@ impl Sheet<'_> {
                 &format!("{}.resolve", target.name),
                 (failure.evidence.join("\n") + "\n").as_bytes(),
             )?);
+        }
+        for step in target.step().into_iter().flat_map(|step| self.graph.own_steps(step)).filter(|_| !target.probe) {
+            // A stored verdict is reused without the steps that led to it.
+            match self.ledger.entry(step) {
+                Some(entry) => add_measures(&mut seen, &entry.record),
+                None if seen.cached => self
+                    .store
+                    .find(Shelf::Steps, self.graph[step].key)?
+                    .iter()
+                    .for_each(|entry| add_measures(&mut seen, &entry.record)),
+                None => {}
+            }
         }
         seen.known = self
             .config
@@ -164,9 +198,31 @@ pub fn observe(
         finished: Some(timestamp(entry.created)),
         duration: Some(entry.record.usage.seconds),
         precompile_misses: entry.record.finding.misses.clone(),
-        allocation: entry.record.finding.allocation,
+        reading: entry.record.finding.reading.clone(),
         ..seen
     })
+}
+
+/// The row of the benchmark `member`, from the row of its suite, whose step is `step`. `None` if
+/// the suite did not get as far as its benchmarks.
+pub fn observe_member(ledger: &Ledger, step: StepId, suite: (&str, &Observation), member: &str) -> Option<Observation> {
+    let members = &ledger.entry(step).filter(|_| suite.1.outcome == Outcome::Pass)?.record.finding.members;
+    let absent = (Outcome::Skip(SkipReason::Incompatible), Reading::default());
+    let (outcome, reading) = members.get(member).cloned().unwrap_or(absent);
+    Some(Observation {
+        outcome,
+        reading,
+        suite: Some(suite.0.to_owned()),
+        known: None,
+        version_differences: Vec::new(),
+        ..suite.1.clone()
+    })
+}
+
+/// Adds to `seen` the measures of a step of its package.
+pub fn add_measures(seen: &mut Observation, record: &Record) {
+    seen.measures.extend(&record.finding.measures);
+    seen.sittings.extend(record.finding.measures.keys().map(|&measure| (measure, record.sitting)));
 }
 
 pub fn count_steps(ledger: &Ledger) -> StepCounts {

@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::sites_beyond;
 use crate::model::{
-    Change, ChangeKind, FORMAT, Observation, Outcome, PackageResult, ProbeResult, Run, SkipReason, Status, Subject,
-    VariantSummary, Verdict,
+    Allocation, Change, ChangeKind, FORMAT, Observation, Outcome, PackageResult, ProbeResult, Run, SkipReason, Status,
+    Subject, VariantSummary, Verdict,
 };
 
 /// What an outcome says about the compiler. A blocked package says what its blocker does.
@@ -32,13 +33,36 @@ pub(super) fn standing(outcome: &Outcome) -> Standing {
     }
 }
 
-pub(super) fn compare(baseline: &Observation, candidate: &Observation) -> Option<(ChangeKind, Verdict)> {
-    use Standing::*;
-    let verdict = match (standing(&baseline.outcome), standing(&candidate.outcome)) {
-        (Unseen, _) | (_, Unseen) | (Loads, Loads) | (Unsupported, Unsupported) => return None,
-        (Works, Works) => {
-            return compare_allocations(baseline, candidate).map(|verdict| (ChangeKind::Allocation, verdict));
+/// The kinds of difference that one pair of results can show. Time takes many pairs.
+const KINDS: [ChangeKind; 4] =
+    [ChangeKind::Status, ChangeKind::Allocation, ChangeKind::Output, ChangeKind::RuntimeCalls];
+
+pub(super) fn compare(kind: ChangeKind, baseline: &Observation, candidate: &Observation) -> Option<Verdict> {
+    let (before, after) = (&baseline.reading, &candidate.reading);
+    let both_work = baseline.outcome == Outcome::Pass && candidate.outcome == Outcome::Pass;
+    match kind {
+        ChangeKind::Status => compare_status(baseline, candidate),
+        _ if !both_work => None,
+        ChangeKind::Allocation => compare_allocations(before.allocation?, after.allocation?),
+        ChangeKind::Output => (answer(baseline) != answer(candidate)).then_some(Verdict::Regressed),
+        ChangeKind::RuntimeCalls => {
+            let were_read = before.runtime_calls.is_some() && after.runtime_calls.is_some();
+            let differ = !sites_beyond(before, after).is_empty() || !sites_beyond(after, before).is_empty();
+            (were_read && differ).then_some(Verdict::Changed)
         }
+        ChangeKind::Time => None,
+    }
+}
+
+/// What a probe returned and printed.
+pub(super) fn answer(seen: &Observation) -> [&Option<String>; 2] {
+    [&seen.reading.value, &seen.reading.output]
+}
+
+fn compare_status(baseline: &Observation, candidate: &Observation) -> Option<Verdict> {
+    use Standing::*;
+    Some(match (standing(&baseline.outcome), standing(&candidate.outcome)) {
+        (Unseen, _) | (_, Unseen) | (Works, Works) | (Loads, Loads) | (Unsupported, Unsupported) => return None,
         (Fails, Fails) | (Crashes, Crashes) if baseline.outcome.reason() == candidate.outcome.reason() => return None,
         (Works | Loads, Fails | Crashes) | (Fails, Crashes) => Verdict::Regressed,
         (Fails | Crashes, Works | Loads) => Verdict::Improved,
@@ -48,13 +72,11 @@ pub(super) fn compare(baseline: &Observation, candidate: &Observation) -> Option
         | (Loads, Works)
         | (Unsupported, _)
         | (_, Unsupported) => Verdict::Changed,
-    };
-    Some((ChangeKind::Status, verdict))
+    })
 }
 
-fn compare_allocations(baseline: &Observation, candidate: &Observation) -> Option<Verdict> {
+fn compare_allocations(before: Allocation, after: Allocation) -> Option<Verdict> {
     use std::cmp::Ordering::*;
-    let (before, after) = baseline.allocation.zip(candidate.allocation)?;
     match (after.bytes.cmp(&before.bytes), after.allocations.cmp(&before.allocations)) {
         (Equal, Equal) => None,
         (Greater | Equal, Greater | Equal) => Some(Verdict::Regressed),
@@ -88,21 +110,25 @@ impl<'a> Index<'a> {
 /// Compares every other variant with the first.
 pub fn changes(run: &Run) -> Vec<Change> {
     let index = Index::new(run);
-    let changes = run.observations().filter_map(|(subject, seen)| {
-        let (kind, verdict) = compare(index.get(subject, index.baseline)?, seen)?;
-        let is_known = verdict == Verdict::Regressed && kind == ChangeKind::Status && seen.known.is_some();
-        Some(Change {
-            subject: subject.name.to_owned(),
-            variant: seen.variant.clone(),
-            kind,
-            verdict: if is_known { Verdict::Changed } else { verdict },
-            probe: subject.probe,
-            unconfirmed: false,
-            note: is_known.then(|| "a known failure".to_owned()),
-            confirmation: None,
+    let change = |((subject, seen), kind): ((Subject<'_>, &Observation), ChangeKind)| {
+        let baseline = index.get(subject, index.baseline)?;
+        let verdict = compare(kind, baseline, seen)?;
+        let change = |verdict, note: Option<&str>| Change {
+            note: note.map(String::from),
+            ..Change::new(subject, &seen.variant, kind, verdict)
+        };
+        let is_one_sided = [baseline, seen].iter().any(|seen| standing(&seen.outcome) == Standing::Unsupported);
+        Some(match (kind, verdict) {
+            (ChangeKind::Status, Verdict::Regressed) if seen.known.is_some() => {
+                change(Verdict::Changed, Some("a known failure"))
+            }
+            _ if is_one_sided && seen.suite.is_some() => {
+                change(verdict, Some("this benchmark exists on one side only"))
+            }
+            _ => change(verdict, None),
         })
-    });
-    changes.collect()
+    };
+    run.observations().flat_map(|row| KINDS.map(|kind| (row, kind))).filter_map(change).collect()
 }
 
 /// One run whose baseline is a variant of `earlier` and whose candidate is one of `later`. Nothing
@@ -126,6 +152,7 @@ pub fn across_runs((earlier, first): (&Run, &str), (later, second): (&Run, &str)
                 variant: new.to_owned(),
                 log,
                 version_differences: Vec::new(),
+                timing: None,
                 ..seen.clone()
             })
         };
@@ -149,7 +176,7 @@ pub fn across_runs((earlier, first): (&Run, &str), (later, second): (&Run, &str)
     {
         flaky.remove(&change.about());
     }
-    run.changes = changes(&run);
+    (run.changes, run.trends) = (changes(&run), super::trends(&run).0);
     for change in run.changes.iter_mut().filter(|change| flaky.contains(&change.about())) {
         change.verdict = Verdict::Flaky;
         change.note = Some("one of the two runs found it flaky".to_owned());

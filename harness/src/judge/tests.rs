@@ -4,7 +4,7 @@ use strum::IntoEnumIterator;
 
 use super::compare::compare;
 use super::*;
-use crate::model::{Allocation, ChangeKind, Failure, Observation, Outcome, Reason, SkipReason, Verdict};
+use crate::model::{Allocation, ChangeKind, Failure, Observation, Outcome, Reading, Reason, SkipReason, Verdict};
 
 fn seen(outcome: Outcome) -> Observation {
     Observation::new("variant", outcome)
@@ -15,7 +15,7 @@ fn failed(reason: Reason) -> Outcome {
 }
 
 fn verdict(baseline: Outcome, candidate: Outcome) -> Option<Verdict> {
-    compare(&seen(baseline), &seen(candidate)).map(|(_, verdict)| verdict)
+    compare(ChangeKind::Status, &seen(baseline), &seen(candidate))
 }
 
 #[test]
@@ -53,24 +53,31 @@ fn observations() -> impl Strategy<Value = Observation> {
             .prop_map(Outcome::Skip),
     ];
     let passes = proptest::option::of((0..3_u64, 0..3_u64)).prop_map(|counts| Observation {
-        allocation: counts.map(|(bytes, allocations)| Allocation { bytes, allocations }),
+        reading: Reading {
+            allocation: counts.map(|(bytes, allocations)| Allocation { bytes, allocations }),
+            ..Reading::default()
+        },
         ..seen(Outcome::Pass)
     });
     prop_oneof![outcomes.prop_map(seen), passes]
+}
+
+fn kinds() -> impl Strategy<Value = ChangeKind> {
+    proptest::sample::select(vec![ChangeKind::Status, ChangeKind::Allocation, ChangeKind::Output])
 }
 
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn nothing_differs_from_itself_or_from_a_harness_error(one in observations()) {
+    fn nothing_differs_from_itself_or_from_a_harness_error(one in observations(), kind in kinds()) {
         let error = seen(Outcome::Error("fault".to_owned()));
-        prop_assert_eq!([compare(&one, &one), compare(&one, &error), compare(&error, &one)], [None; 3]);
+        prop_assert_eq!([compare(kind, &one, &one), compare(kind, &one, &error), compare(kind, &error, &one)], [None; 3]);
     }
 
     #[test]
-    fn a_difference_is_one_both_ways_and_a_regression_only_one_way(a in observations(), b in observations()) {
-        let (there, back) = (compare(&a, &b).map(|(_, verdict)| verdict), compare(&b, &a).map(|(_, verdict)| verdict));
+    fn a_difference_is_one_both_ways_and_a_regression_only_one_way(a in observations(), b in observations(), kind in kinds()) {
+        let (there, back) = (compare(kind, &a, &b), compare(kind, &b, &a));
         prop_assert_eq!(there.is_some(), back.is_some());
         prop_assert!(there != Some(Verdict::Regressed) || back != there);
         prop_assert!(there != Some(Verdict::Improved) || back == Some(Verdict::Regressed));
@@ -83,9 +90,13 @@ proptest! {
 }
 
 /// Holds a trial in which the runs come out as `outcomes` says, the baseline's first.
-fn trial(mut outcomes: impl Iterator<Item = Observation>) -> Trial {
+fn trial(outcomes: impl Iterator<Item = Observation>) -> Trial {
+    trial_of(ChangeKind::Status, outcomes)
+}
+
+fn trial_of(kind: ChangeKind, mut outcomes: impl Iterator<Item = Observation>) -> Trial {
     let mut next = || outcomes.next().unwrap();
-    let mut trial = Trial::new(next(), next(), crate::config::RunSettings::default().confirm.get());
+    let mut trial = Trial::new(kind, next(), next(), crate::config::RunSettings::default().confirm.get());
     while trial.next().is_some() {
         trial.add(next(), next());
     }
@@ -144,7 +155,20 @@ fn allocations_that_vary_count_only_if_the_sides_lie_well_apart() {
         ([0, 16, 0, 800, 0, 32, 0, 16, 0, 16], Verdict::Regressed),
     ];
     for (bytes, expected) in cases {
-        let row = |bytes| Observation { allocation: Some(Allocation { bytes, allocations: 1 }), ..seen(Outcome::Pass) };
-        assert_eq!(trial(bytes.into_iter().map(row)).ruling().verdict, expected, "{bytes:?}");
+        let reading = |bytes| Reading { allocation: Some(Allocation { bytes, allocations: 1 }), ..Reading::default() };
+        let rows = bytes.map(|bytes| Observation { reading: reading(bytes), ..seen(Outcome::Pass) });
+        assert_eq!(trial_of(ChangeKind::Allocation, rows.into_iter()).ruling().verdict, expected, "{bytes:?}");
+    }
+}
+
+#[test]
+fn another_value_is_a_regression_unless_the_baseline_varies_itself() {
+    for (values, expected) in
+        [("1212121212", Verdict::Regressed), ("1213141516", Verdict::Regressed), ("1232", Verdict::Flaky)]
+    {
+        let reading = |value: char| Reading { value: Some(value.to_string()), ..Reading::default() };
+        let rows = values.chars().map(|value| Observation { reading: reading(value), ..seen(Outcome::Pass) });
+        let ruling = trial_of(ChangeKind::Output, rows).ruling();
+        assert_eq!((ruling.verdict, ruling.note.is_some()), (expected, expected == Verdict::Flaky), "{values}");
     }
 }

@@ -1,12 +1,13 @@
 //! Decides, from pairs of runs, whether a difference is real, and when enough have been seen.
 
-use super::compare::{Standing, compare, standing};
+use super::compare::{Standing, answer, compare, standing};
 use crate::model::{Allocation, ChangeKind, Observation, Outcome, Reason, Tally, Verdict, duration};
 
 /// How much more time a step gets in order to show whether it is slow or stuck.
 const MORE_TIME: u32 = 3;
 
 pub struct Trial {
+    kind: ChangeKind,
     /// The baseline's result and the candidate's, from the first run on.
     pairs: Vec<(Observation, Observation)>,
     wanted: u32,
@@ -22,8 +23,8 @@ pub struct Ruling {
 
 impl Trial {
     /// `wanted` is how many pairs must agree, this first one included.
-    pub fn new(baseline: Observation, candidate: Observation, wanted: u32) -> Self {
-        Self { pairs: vec![(baseline, candidate)], wanted }
+    pub fn new(kind: ChangeKind, baseline: Observation, candidate: Observation, wanted: u32) -> Self {
+        Self { kind, pairs: vec![(baseline, candidate)], wanted }
     }
 
     pub fn add(&mut self, baseline: Observation, candidate: Observation) {
@@ -52,7 +53,7 @@ impl Trial {
 
     pub fn ruling(&self) -> Ruling {
         let (baseline, candidate) = &self.pairs[0];
-        let (kind, first) = compare(baseline, candidate).unwrap_or((ChangeKind::Status, Verdict::Changed));
+        let (kind, first) = (self.kind, compare(self.kind, baseline, candidate).unwrap_or(Verdict::Changed));
         let ruling = |verdict, note| Ruling { kind, verdict, note, unconfirmed: false };
         if let Some(error) = self.error() {
             let unconfirmed = first == Verdict::Regressed;
@@ -73,7 +74,10 @@ impl Trial {
                 first,
                 self.timed_out(1).then(|| format!("it hangs: {MORE_TIME} times the time limit was not enough either")),
             ),
-            false => ruling(Verdict::Flaky, None),
+            false => ruling(
+                Verdict::Flaky,
+                self.is_unstable().then(|| "unstable: it varies on the baseline itself".to_owned()),
+            ),
         }
     }
 
@@ -85,15 +89,27 @@ impl Trial {
     }
 
     fn is_unanimous(&self) -> bool {
-        let mut verdicts = self.pairs.iter().map(|(baseline, candidate)| compare(baseline, candidate));
+        let mut verdicts = self.pairs.iter().map(|(baseline, candidate)| compare(self.kind, baseline, candidate));
         let first = verdicts.next().flatten();
-        verdicts.all(|verdict| verdict == first) && self.stands_clear()
+        verdicts.all(|verdict| verdict == first)
+            && !self.is_unstable()
+            && (self.kind != ChangeKind::Allocation || self.stands_clear())
+    }
+
+    fn is_unstable(&self) -> bool {
+        let mut answers = self
+            .pairs
+            .iter()
+            .filter(|(baseline, _)| baseline.outcome == Outcome::Pass)
+            .map(|(baseline, _)| answer(baseline));
+        self.kind == ChangeKind::Output && answers.any(|one| one != answer(&self.pairs[0].0))
     }
 
     /// A probe whose allocations vary from process to process wins five pairs once in 32 times. So
     /// the two sides must also lie further apart than the lower one varies.
     fn stands_clear(&self) -> bool {
-        let Some(pairs) = self.pairs.iter().map(|(a, b)| a.allocation.zip(b.allocation)).collect::<Option<Vec<_>>>()
+        let Some(pairs) =
+            self.pairs.iter().map(|(a, b)| a.reading.allocation.zip(b.reading.allocation)).collect::<Option<Vec<_>>>()
         else {
             return true;
         };

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Status, Subject};
+use super::{Outlier, Status, Subject};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
@@ -12,6 +12,8 @@ pub enum ChangeKind {
     Status,
     Allocation,
     Time,
+    Output,
+    RuntimeCalls,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
@@ -41,9 +43,38 @@ pub struct Change {
     pub note: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirmation: Option<Confirmation>,
+    /// For a whole package: the measures that moved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outliers: Vec<Outlier>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ir_diff: Option<CodeDiff>,
+}
+
+/// How a probe's generated code differs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CodeDiff {
+    /// The lines around the runtime calls that came or went.
+    pub excerpt: Vec<String>,
+    /// The whole, relative to the run's folder.
+    pub file: String,
 }
 
 impl Change {
+    pub fn new(subject: Subject<'_>, variant: &str, kind: ChangeKind, verdict: Verdict) -> Self {
+        Self {
+            subject: subject.name.to_owned(),
+            variant: variant.to_owned(),
+            kind,
+            verdict,
+            probe: subject.probe,
+            unconfirmed: false,
+            note: None,
+            confirmation: None,
+            outliers: Vec::new(),
+            ir_diff: None,
+        }
+    }
+
     pub fn about(&self) -> Subject<'_> {
         Subject { name: &self.subject, probe: self.probe }
     }

@@ -6,18 +6,22 @@ mod flat;
 mod forecast;
 mod key;
 mod limits;
+mod measure;
 mod outcome;
+mod reading;
 mod run;
 mod text;
 
-pub use change::{Attempt, Change, ChangeKind, Confirmation, Tally, Verdict};
+pub use change::{Attempt, Change, ChangeKind, CodeDiff, Confirmation, Tally, Verdict};
 pub use ending::{Ending, STOP_MARKER, Stop};
 pub use forecast::{Forecast, PlannedAction, PlannedPackage, PlannedProbe, PlannedRow, PlannedVariant};
 pub use key::Key;
 pub use limits::{Limits, Usage};
+pub use measure::{Measure, Measures, Outlier, Trend};
 pub use outcome::{FailedAssertion, Failure, Outcome, Phase, Reason, SkipReason, Status};
+pub use reading::{Allocation, CallKind, CallSite, Pace, Ratio, Reading, SourceLine, Timing};
 pub use run::{
-    Allocation, AssertionFinding, AssertionKind, FORMAT, Observation, PackageResult, Presence, ProbeResult, Run,
-    StepCounts, Subject, VariantSummary, VersionDifference,
+    AssertionFinding, AssertionKind, FORMAT, Observation, PackageResult, Presence, ProbeResult, Run, StepCounts,
+    Subject, VariantSummary, VersionDifference,
 };
-pub use text::{counted, duration, printable, timestamp, without_credentials};
+pub use text::{brief_duration, counted, duration, printable, timestamp, without_credentials};

@@ -1,9 +1,11 @@
 //! A finished run: the content of `results.json`.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
-use super::{Change, Key, Outcome, Status, Verdict};
+use super::{Change, Key, Measure, Measures, Outcome, Reading, Status, Timing, Trend, Verdict};
 
 /// The version of `results.json` that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
@@ -38,6 +40,11 @@ pub struct Run {
     pub probes: Vec<ProbeResult>,
     #[serde(default)]
     pub changes: Vec<Change>,
+    #[serde(default)]
+    pub trends: Vec<Trend>,
+    /// The file in the run's folder that shows the trends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub picture: Option<String>,
 }
 
 impl Run {
@@ -59,6 +66,12 @@ impl Run {
             (name, probe, &*seen.variant) == (subject.name, subject.probe, variant)
         };
         packages.chain(probes).find(|(one, seen)| is_it(one.name, one.probe, seen)).map(|(_, seen)| seen)
+    }
+
+    /// Whether `variant` has assertions that the baseline lacks. They are expected to cost time.
+    pub fn adds_assertions(&self, variant: &str) -> bool {
+        let mut own = self.variants.iter().filter(|one| one.name == variant).flat_map(|one| &one.assertions);
+        own.any(|kind| !self.variants[0].assertions.contains(kind))
     }
 
     /// How many packages have `status` on `variant`.
@@ -166,12 +179,31 @@ pub struct Observation {
     /// The packages that it got in another version than on the baseline.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub version_differences: Vec<VersionDifference>,
-    /// Only a probe that passed has one.
+    /// For a benchmark: the name of its suite, which has a row of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suite: Option<String>,
     #[serde(flatten)]
-    pub allocation: Option<Allocation>,
+    pub reading: Reading,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timing: Option<Timing>,
+    #[serde(default, skip_serializing_if = "Measures::is_empty")]
+    pub measures: Measures,
+    /// Which process took each measure. Times are compared only with times taken beside them.
+    #[serde(skip)]
+    pub sittings: BTreeMap<Measure, Key>,
 }
 
 impl Observation {
+    /// For a benchmark's row, which is named `subject`: its name within its suite.
+    pub fn member<'a>(&self, subject: &'a str) -> Option<&'a str> {
+        subject.strip_prefix(self.suite.as_deref()?)?.strip_prefix('/')
+    }
+
+    /// The name under which the configuration has this row's `subject`.
+    pub fn configured<'a>(&'a self, subject: &'a str) -> &'a str {
+        self.suite.as_deref().unwrap_or(subject)
+    }
+
     pub fn new(variant: &str, outcome: Outcome) -> Self {
         Self {
             variant: variant.to_owned(),
@@ -184,7 +216,11 @@ impl Observation {
             precompile_misses: Vec::new(),
             known: None,
             version_differences: Vec::new(),
-            allocation: None,
+            suite: None,
+            reading: Reading::default(),
+            timing: None,
+            measures: Measures::new(),
+            sittings: BTreeMap::new(),
         }
     }
 }
@@ -202,13 +238,6 @@ pub struct ProbeResult {
     pub probe: String,
     #[serde(flatten)]
     pub seen: Observation,
-}
-
-/// What one call of a probe allocates: the least over several calls.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Allocation {
-    pub bytes: u64,
-    pub allocations: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -26,6 +26,14 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
+/// The time of one call, to three figures: `12.3 ns`, `1.23 ms`.
+pub fn brief_duration(seconds: f64) -> String {
+    let (unit, size) =
+        [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)].into_iter().find(|(_, size)| seconds >= *size).unwrap_or(("ns", 1e-9));
+    let number = seconds / size;
+    format!("{number:.*} {unit}", [100.0, 10.0].iter().filter(|&&bound| number < bound).count())
+}
+
 /// `1 package`, `2 packages`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

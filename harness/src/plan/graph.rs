@@ -1,6 +1,6 @@
 //! Steps and the edges between them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Index;
 use std::sync::Arc;
 
@@ -37,6 +37,28 @@ pub enum Rerun {
     Attempt(u32),
     /// Under the debugger, for a crash in that phase.
     Debugger(Option<Phase>),
+    /// Only for its time, on a core of its own. The rounds count from 1.
+    Timing(u32),
+}
+
+/// The benchmarks of a suite that a rerun is for, each with the calls that make one sample. Empty
+/// means all of them.
+pub type Focus = BTreeMap<String, u64>;
+
+/// How a rerun differs from its original.
+pub struct Again {
+    pub rerun: Rerun,
+    /// A rerun speaks only for the step that it is compared with: the baseline's attempts of last
+    /// week say nothing about a server that has gone since.
+    pub beside: Option<StepId>,
+    pub time_factor: u32,
+    pub focus: Focus,
+}
+
+impl Again {
+    pub fn new(rerun: Rerun, beside: Option<StepId>) -> Self {
+        Self { rerun, beside, time_factor: 1, focus: Focus::new() }
+    }
 }
 
 #[derive(Clone)]
@@ -50,6 +72,7 @@ pub struct Step {
     pub needs: Vec<Need>,
     pub limits: Limits,
     pub rerun: Option<Rerun>,
+    pub focus: Focus,
     pub job: Arc<dyn Job>,
 }
 
@@ -64,6 +87,7 @@ impl Step {
             None => String::new(),
             Some(Rerun::Attempt(number)) => format!(", attempt {number}"),
             Some(Rerun::Debugger(_)) => ", under the debugger".to_owned(),
+            Some(Rerun::Timing(round)) => format!(", timing {round}"),
         };
         format!("{} on {}{rerun}", self.title(), self.variant)
     }
@@ -96,18 +120,22 @@ impl Graph {
         })
     }
 
-    /// Adds a step that does the same as `original`, in a fresh container and with `time_factor`
-    /// times its time. A rerun speaks only for the step that it is run `beside`: the baseline's
-    /// attempts of last week say nothing about a server that has gone since.
-    pub fn add_rerun(&mut self, original: StepId, beside: Option<StepId>, rerun: Rerun, time_factor: u32) -> StepId {
-        let key = Key::of("rerun").with(&self[original].key).with(&beside.map(|step| self[step].key)).finish();
-        let mut step = Step { key, rerun: Some(rerun), ..self[original].clone() };
+    /// Adds a step that does the same as `original`, in a fresh container.
+    pub fn add_rerun(&mut self, original: StepId, Again { rerun, beside, time_factor, focus }: Again) -> StepId {
+        let key = Key::of("rerun").with(&self[original].key).with(&beside.map(|step| self[step].key)).with(&focus);
+        let mut step = Step { key: key.finish(), rerun: Some(rerun), focus, ..self[original].clone() };
         step.limits.time *= time_factor;
         self.add(step)
     }
 
     pub fn len(&self) -> usize {
         self.steps.len()
+    }
+
+    /// `step`, after those that it needs for the same package.
+    pub fn own_steps(&self, step: StepId) -> impl Iterator<Item = StepId> {
+        let needs = self[step].needs.iter().map(|need| need.step);
+        needs.filter(move |&need| self[need].subject == self[step].subject).chain([step])
     }
 
     /// All that `step` needs, directly or not.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Step, StepId};
-use crate::model::{Allocation, Key, Outcome, Usage};
+use crate::model::{Key, Measures, Outcome, Reading, Usage};
 use crate::sandbox::{Container, Exit};
 use crate::store::Entry;
 
@@ -39,8 +39,16 @@ pub struct Finding {
     /// What the step had to compile for itself.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub misses: Vec<String>,
+    #[serde(default)]
+    pub reading: Reading,
+    /// A probe's generated code, normalised for comparing, with each runtime call by its name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub allocation: Option<Allocation>,
+    pub code: Option<String>,
+    /// A suite's benchmarks, by their names within it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub members: BTreeMap<String, (Outcome, Reading)>,
+    #[serde(default, skip_serializing_if = "Measures::is_empty")]
+    pub measures: Measures,
     /// From a run under the debugger.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub backtrace: Vec<String>,
@@ -48,7 +56,16 @@ pub struct Finding {
 
 impl From<Outcome> for Finding {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, outputs: Vec::new(), misses: Vec::new(), allocation: None, backtrace: Vec::new() }
+        Self {
+            outcome,
+            outputs: Vec::new(),
+            misses: Vec::new(),
+            reading: Reading::default(),
+            code: None,
+            members: BTreeMap::new(),
+            measures: Measures::new(),
+            backtrace: Vec::new(),
+        }
     }
 }
 
@@ -60,4 +77,6 @@ pub struct Record {
     /// Identifies the very entries that it was made from. Two compilations of one source differ,
     /// so what was compiled against one is useless beside the other.
     pub made_from: Key,
+    /// Names the process that ran it.
+    pub sitting: Key,
 }

@@ -76,7 +76,7 @@ fn section(run: &Run, number: usize, cause: &Cause<'_>) -> Vec<String> {
         "--config",
         &run.config,
         if first.change.probe { "--probe" } else { "--package" },
-        subject,
+        first.candidate.configured(subject),
     ]));
     parts.push(block("sh", &commands));
     parts

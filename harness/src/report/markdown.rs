@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::causes::{self, logged};
-use super::summary::{assertions, blind_spots, failing_on_both, reproduction, short_commit, state, statuses, verdict};
+use super::summary::{assertions, blind_spots, failing_on_both, short_commit, state, statuses, verdict};
 use super::syntax::{block, code, command, folded, link, some_of, table};
+use super::{change, performance};
 use crate::judge::{self, Index};
 use crate::model::{
-    Change, ChangeKind, Observation, Outcome, Presence, Reason, Run, Status, Subject, VariantSummary, Verdict, counted,
-    duration,
+    Change, ChangeKind, Observation, Outcome, Pace, Presence, ProbeResult, Reason, Run, Status, Subject,
+    VariantSummary, Verdict, brief_duration, counted, duration,
 };
 
 pub fn markdown(run: &Run) -> String {
@@ -22,9 +23,11 @@ pub fn markdown(run: &Run) -> String {
 
     let changes = |wanted: &dyn Fn(&Change) -> bool| changes(run, &index, wanted);
     parts.extend(titled(
-        "## Allocation and time",
+        "## Allocation, time and output",
         changes(&|change| change.kind != ChangeKind::Status && change.verdict != Verdict::Flaky),
     ));
+    parts.extend(performance::code_diffs(run, &index));
+    parts.extend(performance::trends(run));
     parts.extend(titled("## Known failures that pass", known_passes(run)));
     let with = |verdict| {
         changes(&|change| change.verdict == verdict && (change.kind == ChangeKind::Status || verdict == Verdict::Flaky))
@@ -88,9 +91,7 @@ fn variants(run: &Run) -> String {
 }
 
 fn assertion_costs(run: &Run) -> String {
-    let Some((baseline, others)) = run.variants.split_first() else { return String::new() };
-    let with_more =
-        others.iter().filter(|variant| variant.assertions.iter().any(|kind| !baseline.assertions.contains(kind)));
+    let with_more = run.variants.iter().filter(|variant| run.adds_assertions(&variant.name));
     let cost = |variant: &VariantSummary| {
         let ratio = variant.time_ratio?;
         Some(format!(
@@ -125,16 +126,19 @@ fn reuse(run: &Run) -> String {
 fn changes(run: &Run, index: &Index<'_>, wanted: &dyn Fn(&Change) -> bool) -> Option<Rows> {
     let mut changes: Vec<_> = run.changes.iter().filter(|change| wanted(change)).collect();
     changes.sort_by_key(|change| change.verdict);
-    let side = |seen: &Observation| logged(&state(seen), seen.log.as_deref());
     let row = |change: &Change| {
         let (baseline, candidate) = index.sides(change)?;
         let note = match candidate.known.as_ref().filter(|_| candidate.outcome.failure().is_some()) {
             Some(known) => link("a known failure", known),
-            None => change.note.as_deref().map_or_else(|| reproduction(change), code),
+            None => change.note.as_deref().map_or_else(|| change::evidence(change, candidate), code),
         };
+        let is_quoted = matches!(change.kind, ChangeKind::Output | ChangeKind::RuntimeCalls);
+        let [before, after] =
+            change::sides(change, baseline, candidate).map(|text| if is_quoted { code(&text) } else { text });
+        let (before, after) = (logged(&before, baseline.log.as_deref()), logged(&after, candidate.log.as_deref()));
         let verdict =
             if change.verdict == Verdict::Regressed { "**regressed**".to_owned() } else { change.verdict.to_string() };
-        Some(vec![code(&change.subject), code(&change.variant), side(baseline), side(candidate), verdict, note])
+        Some(vec![code(&change.subject), code(&change.variant), before, after, verdict, note])
     };
     rows(
         &["Subject", "Variant", "On the baseline", "On the variant", "Verdict", "Evidence"],
@@ -157,7 +161,9 @@ fn failure_table(failures: &[(Subject<'_>, &Observation)]) -> Option<Rows> {
     let members = failures.iter().filter_map(|(Subject { name, .. }, seen)| {
         let failure = seen.outcome.failure()?;
         let known = seen.known.as_ref().map(|known| format!(" ({})", link("known", known))).unwrap_or_default();
-        Some(((failure.reason, &failure.signature), logged(&code(name), seen.log.as_deref()) + &known))
+        let cause =
+            seen.reading.call_sites.first().map(|site| format!(": {}", site.describe(code))).unwrap_or_default();
+        Some(((failure.reason, &failure.signature), logged(&code(name), seen.log.as_deref()) + &known + &cause))
     });
     let row = |((reason, signature), members): ((Reason, &String), String)| {
         vec![reason.to_string(), code(signature), members]
@@ -214,11 +220,26 @@ fn version_differences(run: &Run) -> Option<Rows> {
 }
 
 fn probes(run: &Run) -> Option<Rows> {
-    let table = run
-        .probes
-        .iter()
-        .map(|row| vec![code(&row.probe), code(&row.seen.variant), logged(&state(&row.seen), row.seen.log.as_deref())]);
-    rows(&["Probe", "Variant", "One call"], table)
+    let row = |ProbeResult { probe, seen }: &ProbeResult| {
+        let reading = &seen.reading;
+        let against = seen
+            .timing
+            .as_ref()
+            .map(|timing| format!("{}{}", timing.ratio, if timing.pace == Pace::Noisy { ", too noisy" } else { "" }));
+        vec![
+            code(probe),
+            code(&seen.variant),
+            logged(&state(seen), seen.log.as_deref()),
+            reading.seconds.map(brief_duration).unwrap_or_default(),
+            against.unwrap_or_default(),
+            reading.value.as_ref().map(|value| code(&format!("{value:.60}"))).unwrap_or_default(),
+            some_of(reading.call_sites.iter().map(|site| site.describe(code)), 2),
+        ]
+    };
+    let mut probes = Vec::from_iter(&run.probes);
+    probes.sort_by_key(|row| (row.seen.suite.is_some(), &row.probe));
+    let header = ["Probe", "Variant", "One call", "Time", "Against the baseline", "Value", "Needs the runtime for"];
+    rows(&header, probes.into_iter().map(row))
 }
 
 fn findings(run: &Run) -> Option<Rows> {

@@ -1,7 +1,10 @@
 //! Pure: a run, or a forecast, as text.
 
 mod causes;
+mod change;
 mod markdown;
+mod performance;
+mod picture;
 mod summary;
 mod syntax;
 mod terminal;
@@ -9,6 +12,7 @@ mod terminal;
 mod tests;
 
 pub use markdown::markdown;
+pub use picture::picture;
 pub use terminal::{forecast, terminal, toolchains};
 
 pub fn json(value: &impl serde::Serialize) -> String {

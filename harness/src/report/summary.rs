@@ -7,11 +7,17 @@ use strum::IntoEnumIterator;
 
 use crate::judge::Cause;
 use crate::model::{
-    Allocation, Change, ChangeKind, Observation, Outcome, Run, Status, Subject, VariantSummary, Verdict, counted,
+    Allocation, Change, ChangeKind, Observation, Outcome, Pace, Run, Status, Subject, VariantSummary, Verdict, counted,
 };
 
 fn package_count(run: &Run) -> usize {
     BTreeSet::from_iter(run.results.iter().map(|row| &row.package)).len()
+}
+
+/// A suite's benchmarks count in its place.
+fn probe_count(run: &Run) -> usize {
+    let suites = BTreeSet::from_iter(run.probes.iter().filter_map(|row| row.seen.suite.as_ref()));
+    BTreeSet::from_iter(run.probes.iter().map(|row| &row.probe)).difference(&suites).count()
 }
 
 /// "1 cause breaks 3 of 412 packages; 1 allocation regression."
@@ -24,7 +30,7 @@ pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
             .collect::<BTreeSet<_>>()
             .len()
     };
-    let (packages, probes) = (package_count(run), BTreeSet::from_iter(run.probes.iter().map(|row| &row.probe)).len());
+    let (packages, probes) = (package_count(run), probe_count(run));
     let both = |of_packages: Option<String>, of_probes: Option<String>| {
         Vec::from_iter(of_packages.into_iter().chain(of_probes)).join(" and ")
     };
@@ -46,8 +52,10 @@ pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
             both(share(false, packages, "package"), share(true, probes, "probe"))
         ));
     }
-    let allocations = regressed().filter(|change| change.kind == ChangeKind::Allocation).count();
-    parts.extend((allocations > 0).then(|| counted(allocations, "allocation regression")));
+    for kind in [ChangeKind::Output, ChangeKind::Allocation, ChangeKind::Time] {
+        let count = regressed().filter(|change| change.kind == kind).count();
+        parts.extend((count > 0).then(|| counted(count, &format!("{kind} regression"))));
+    }
     let unconfirmed = run.changes.iter().filter(|change| change.unconfirmed).count();
     parts.extend(
         (unconfirmed > 0).then(|| format!("{} could not be confirmed", counted(unconfirmed, "possible regression"))),
@@ -97,6 +105,11 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
     if !skipped.is_empty() {
         sentences.push(format!("Skipped: {}.", main_reasons(skipped.into_values())));
     }
+    let timings = run.probes.iter().filter_map(|row| row.seen.timing.as_ref());
+    let (noisy, all) = (timings.clone().filter(|timing| timing.pace == Pace::Noisy).count(), timings.count());
+    if noisy > 0 {
+        sentences.push(format!("The machine was too noisy to judge {noisy} of {}.", counted(all, "timing")));
+    }
     if run.baseline_on_failure {
         sentences.push(
             "The baseline ran only where another variant failed, so improvements were not looked for.".to_owned(),
@@ -129,7 +142,7 @@ fn main_reasons<'a>(rows: impl Iterator<Item = &'a Observation>) -> String {
 
 /// One result in a few words, all of them our own.
 pub fn state(seen: &Observation) -> String {
-    match (seen.allocation, seen.outcome.reason()) {
+    match (seen.reading.allocation.filter(|_| seen.outcome == Outcome::Pass), seen.outcome.reason()) {
         (Some(Allocation { bytes, allocations }), _) => {
             format!("{} in {}", counted(bytes as usize, "byte"), counted(allocations as usize, "allocation"))
         }
@@ -145,8 +158,10 @@ pub fn reproduction(change: &Change) -> String {
     };
     let (baseline, candidate) = (seen.baseline, seen.candidate);
     let (verb, here, there) = match (change.kind, change.verdict) {
-        (ChangeKind::Allocation, Verdict::Flaky) => return format!("another result within {} runs", candidate.runs),
-        (ChangeKind::Allocation, _) => return format!("{0} of {0} runs", candidate.runs),
+        (ChangeKind::Allocation | ChangeKind::Output, Verdict::Flaky) => {
+            return format!("another result within {} runs", candidate.runs);
+        }
+        (ChangeKind::Allocation | ChangeKind::Output, _) => return format!("{0} of {0} runs", candidate.runs),
         _ if candidate.crashes > 0 => ("crashed", candidate.crashes, baseline.crashes),
         _ => ("failed", candidate.failures, baseline.failures),
     };

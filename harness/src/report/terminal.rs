@@ -51,13 +51,8 @@ pub fn terminal(run: &Run) -> String {
     let changes = changes.into_iter().filter_map(|change| {
         let (baseline, candidate) = index.sides(change)?;
         let blame = candidate.outcome.blame().map(|name| format!(" by {name}")).unwrap_or_default();
-        Some(vec![
-            change.subject.clone(),
-            change.variant.clone(),
-            state(baseline),
-            state(candidate) + &blame,
-            change.verdict.to_string(),
-        ])
+        let [before, after] = super::change::sides(change, baseline, candidate).map(|text| format!("{text:.120}"));
+        Some(vec![change.subject.clone(), change.variant.clone(), before, after + &blame, change.verdict.to_string()])
     });
     let unexplained = run.observations().filter_map(|(subject, seen)| {
         let why = match &seen.outcome {

@@ -30,6 +30,8 @@ pub struct Container {
     pub limits: Limits,
     /// The start of the name of the processes that print their stack when sent SIGUSR1.
     pub prints_stack: Option<String>,
+    /// Whether it always gets the same cores.
+    pub pinned: bool,
 }
 
 /// Something that the container finds at `target`.
@@ -77,6 +79,7 @@ impl Container {
             outputs: Vec::new(),
             limits,
             prints_stack: None,
+            pinned: false,
         }
     }
 

@@ -83,7 +83,10 @@ impl Docker {
     }
 
     pub(super) fn labels(host: &Host) -> HashMap<String, String> {
-        HashMap::from([(STORE_LABEL.to_owned(), store_label(host)), (LEASE_LABEL.to_owned(), host.store.lease_id())])
+        HashMap::from([
+            (STORE_LABEL.to_owned(), store_label(host)),
+            (LEASE_LABEL.to_owned(), host.store.lease_id().to_string()),
+        ])
     }
 
     /// Removes the containers of this store's processes that were killed, and nobody else's.

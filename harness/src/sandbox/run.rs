@@ -126,7 +126,10 @@ impl Docker {
             read_only: Some(mount.read_only),
             ..Default::default()
         });
-        let cpus = i64::from(limits.cpus).min(self.machine().cores as i64);
+        let cores = self.machine().cores as i64;
+        let cpus = i64::from(limits.cpus).min(cores);
+        // The last cores, since the first takes most interrupts. A quota would only add its pauses.
+        let pinned = container.pinned && self.info.cpu_set == Some(true);
         let (user, memory) = (self.user(), self.memory_limit(container) as i64);
         let body = ContainerCreateBody {
             image: Some(container.image.0.clone()),
@@ -151,7 +154,8 @@ impl Docker {
                 memory_swap: Some(memory),
                 shm_size: Some(memory),
                 pids_limit: Some(limits.processes.into()),
-                nano_cpus: (self.info.cpu_cfs_quota == Some(true)).then_some(cpus * 1_000_000_000),
+                cpuset_cpus: pinned.then(|| format!("{}-{}", cores - cpus, cores - 1)),
+                nano_cpus: (!pinned && self.info.cpu_cfs_quota == Some(true)).then_some(cpus * 1_000_000_000),
                 // We read the output as it comes; the engine's own copy would have no bound.
                 log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),
                 ..Default::default()

@@ -29,6 +29,8 @@ struct Batch {
     /// Longest path first, in milliseconds.
     ready: BinaryHeap<(u64, StepId)>,
     priority: HashMap<StepId, f64>,
+    /// How many it may use, if not all.
+    cores: Option<usize>,
     unmet: HashMap<StepId, usize>,
     dependents: HashMap<StepId, Vec<StepId>>,
     size: usize,
@@ -46,6 +48,15 @@ impl<'a> Scheduler<'a> {
 
     /// Runs `targets` and all that they need. After an interrupt some are left without an end.
     pub fn run(&mut self, graph: &Graph, title: &str, targets: &[StepId]) -> io::Result<()> {
+        self.run_batch(graph, title, targets, false)
+    }
+
+    /// As [`Self::run`], but one step at a time, in the order in which the graph got them.
+    pub fn run_in_turn(&mut self, graph: &Graph, title: &str, targets: &[StepId]) -> io::Result<()> {
+        self.run_batch(graph, title, targets, true)
+    }
+
+    fn run_batch(&mut self, graph: &Graph, title: &str, targets: &[StepId], in_turn: bool) -> io::Result<()> {
         let known = self.ledger.all().count();
         let steps = self.ledger.reuse(graph, &self.host.store, targets)?;
         let reused = self.ledger.all().count() - known;
@@ -53,17 +64,21 @@ impl<'a> Scheduler<'a> {
             return Ok(());
         }
         self.host.tell(Event::Batch { title, steps: steps.len(), reused });
-        let mut batch = self.batch(graph, &steps);
+        let mut batch = self.batch(graph, &steps, in_turn);
         let mut history = History::new();
         let result = self.dispatch(graph, &mut batch, &mut history);
         self.host.tell(Event::Done);
         result.and(self.host.store.add_history(history))
     }
 
-    fn batch(&self, graph: &Graph, steps: &[StepId]) -> Batch {
+    fn batch(&self, graph: &Graph, steps: &[StepId], in_turn: bool) -> Batch {
         let mut batch = Batch {
             ready: BinaryHeap::new(),
-            priority: self.costs.path_lengths(graph, steps),
+            priority: match in_turn {
+                true => steps.iter().map(|&step| (step, (graph.len() - step.0) as f64)).collect(),
+                false => self.costs.path_lengths(graph, steps),
+            },
+            cores: if in_turn { Some(1) } else { self.host.jobs },
             unmet: HashMap::new(),
             dependents: HashMap::new(),
             size: steps.len(),
@@ -88,7 +103,7 @@ impl<'a> Scheduler<'a> {
         let (host, sandbox) = (self.host, self.sandbox);
         let machine = sandbox.capacity();
         // A tenth of the memory is left to the engine and to us.
-        let room = Capacity { cores: host.jobs.unwrap_or(machine.cores), memory: machine.memory / 10 * 9 };
+        let room = Capacity { cores: batch.cores.unwrap_or(machine.cores), memory: machine.memory / 10 * 9 };
         let mut running: HashMap<StepId, Capacity> = HashMap::new();
         let mut errors_in_a_row = Vec::new();
         let (sender, receiver) = mpsc::channel();

@@ -67,7 +67,7 @@ impl Execution<'_> {
             Shelf::Steps,
             step.key,
             draft,
-            Record { finding, usage: exit.usage, made_from: self.made_from },
+            Record { finding, usage: exit.usage, made_from: self.made_from, sitting: store.lease_id() },
         )?)
     }
 

@@ -67,6 +67,7 @@ fn add(graph: &mut Graph, name: &str, needs: &[(StepId, bool)]) -> StepId {
         needs: needs.iter().map(|&(step, essential)| Need { step, essential }).collect(),
         limits: Limits::default(),
         rerun: None,
+        focus: Default::default(),
         job: Arc::new(Named(name.to_owned())),
     })
 }
@@ -109,6 +110,17 @@ fn steps_that_would_not_fit_in_memory_together_wait_for_each_other() {
     remember(&host, &[("a", 2.0, 5), ("b", 1.0, 5)]);
     let targets = ["a", "b"].map(|name| add(&mut graph, name, &[]));
     assert_eq!(*run(&host, &graph, &targets, false).0.events.lock().unwrap(), ["+a", "-a", "+b", "-b"]);
+}
+
+#[test]
+fn steps_that_are_timed_run_alone_and_in_their_order() {
+    let (store, mut graph) = (tempfile::tempdir().unwrap(), Graph::default());
+    let mut host = Host::silent(store.path());
+    host.jobs = Some(4);
+    remember(&host, &[("a", 1.0, 1), ("b", 9.0, 1), ("c", 5.0, 1)]);
+    let (sandbox, targets) = (Scripted::default(), ["a", "b", "c"].map(|name| add(&mut graph, name, &[])));
+    Scheduler::new(&host, &sandbox, false).run_in_turn(&graph, "test", &targets).unwrap();
+    assert_eq!(*sandbox.events.lock().unwrap(), ["+a", "-a", "+b", "-b", "+c", "-c"]);
 }
 
 #[test]

@@ -27,6 +27,8 @@ pub use entry::{Draft, Entry, Shelf};
 pub use history::{Cost, History};
 use lease::Lease;
 
+use crate::model::Key;
+
 const FORMAT: u32 = 1;
 
 #[derive(Debug, thiserror::Error)]
@@ -78,8 +80,8 @@ impl Store {
     }
 
     /// Names this process among those that use the store.
-    pub fn lease_id(&self) -> String {
-        self.lease.id.to_string()
+    pub fn lease_id(&self) -> Key {
+        self.lease.id
     }
 
     /// Whether the process that held this lease is gone.

@@ -1,7 +1,6 @@
 use std::time::{Duration, SystemTime};
 
 use super::*;
-use crate::model::Key;
 
 fn key(name: &str) -> Key {
     Key::of("test").with(name).finish()
@@ -59,7 +58,8 @@ fn gc_spares_what_a_running_evaluation_has_used_until_that_ends() {
     let entries = ["used", "held", "unused"].map(|name| put(&collector, name, 1));
     find(&running, "used").unwrap();
     assert!(running.hold(&entries[1].log()).unwrap());
-    let (cache, scratch, lease) = (running.cache("tool").unwrap(), running.scratch().unwrap(), running.lease_id());
+    let (cache, scratch, lease) =
+        (running.cache("tool").unwrap(), running.scratch().unwrap(), running.lease_id().to_string());
 
     assert_eq!(collector.collect(0, false).unwrap().in_use, 3);
     assert_eq!(entries.each_ref().map(|entry| entry.log().exists()), [true, true, false]);

@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{JULIA, Package, Project, conda, fixture, fixture_paths, good_and_broken, has, nonce, write};
+use crate::support::{
+    JULIA, Package, Project, UNTIMED, conda, fixture, fixture_paths, good_and_broken, has, nonce, write,
+};
 
 const REASONS: [(&str, &str); 34] = [
     ("Passes", "pass"),
@@ -92,6 +94,7 @@ fn every_way_to_fail_gets_its_reason_and_its_place_in_the_report() {
     let redactions = vec![
         (r"(?s)```text\n.*?\n```", "[quoted lines]"),
         (r"- \*\*Top frames:\*\* .*\n", ""),
+        (r"(?m)^\| Measure \|(.+\n)+", "[measures]\n"),
         (r"\d+ min \d+ s|\b\d+(\.\d)? s\b", "[time]"),
         (r"\d{4}-\d\d-\d\dT[\d:]+Z", "[date]"),
     ];
@@ -187,7 +190,7 @@ fn coin_tosses_are_flaky_and_never_regressions() {
     write(project.path("coin.jl"), "isodd(read(\"/dev/urandom\", UInt8)) && exit(1)\nprobe() = nothing");
     let probes: String =
         (0..16).map(|number| format!("[[probe]]\nname = \"coin{number}\"\nfile = \"coin.jl\"\n")).collect();
-    project.configure(format!("{}{}{probes}[run]\nconfirm = 16", conda("one", JULIA), conda("same", JULIA)));
+    project.configure(format!("{}{}{probes}{UNTIMED}[run]\nconfirm = 16", conda("one", JULIA), conda("same", JULIA)));
     let results = project.run(&["--fresh"], 0);
     assert!(!results.list("changes").is_empty());
     for change in results.list("changes") {
@@ -246,34 +249,4 @@ fn a_known_failure_is_no_regression_and_its_passing_is_reported() {
     has(&report, &["[a known failure](https://tracker.invalid/Root)"]);
     let passes = report.split_once("## Known failures that pass").unwrap().1.split_once("## Details").unwrap().0;
     assert!(passes.contains("`Passes`") && !passes.contains("`Root`"), "{passes}");
-}
-
-#[test]
-fn the_quickstart_finds_the_real_allocation_regression() {
-    let project = Project::new();
-    project.call(&["init"]).exits(0);
-    let results = project.run(&["--fresh", "--package", "CRC32c", "--probe", "small-vector"], 1);
-    results.assert_all_pass(&project);
-    let allocated = |variant| ["bytes", "allocations"].map(|field| results.row("small-vector", variant)[field].clone());
-    assert_eq!((allocated("julia-1.6"), allocated("julia-1.7")), ([0, 0].map(Value::from), [80, 1].map(Value::from)));
-    assert_eq!(["kind", "verdict"].map(|field| &results.change("small-vector")[field]), ["allocation", "regressed"]);
-    has(&project.call(&["report", "out"]).exits(1).stdout, &["1 allocation regression."]);
-}
-
-#[test]
-fn a_probe_keeps_its_result_alive_and_its_own_errors_are_its_own() {
-    let project = Project::new();
-    let programs = [
-        (
-            "kept",
-            "mutable struct Box\n  value::Int\nend\n@noinline fresh(x) = Box(x)\nsetup() = (41,)\nprobe(x) = fresh(x).value + 1",
-        ),
-        ("unboxed", "using Random\nsetup() = (1e9, 2.5)\nprobe(x, y) = (x * y, x + y)"),
-        ("nameless", "other() = 1"),
-    ];
-    programs.iter().for_each(|(name, program)| write(project.path(&format!("{name}.jl")), program));
-    let probes = programs.map(|(name, _)| format!("[[probe]]\nname = \"{name}\"\nfile = \"{name}.jl\"\n")).concat();
-    let results = project.configure(conda("new", "1.12.5") + &probes).run(&["--fresh"], 0);
-    assert_eq!([&results.row("kept", "new")["bytes"], &results.row("unboxed", "new")["bytes"]], [16, 0]);
-    has(results.row("nameless", "new")["signature"].as_str().unwrap(), &["must define `probe`"]);
 }

@@ -15,7 +15,7 @@ use super::resolve::{Overrides, Request, Resolver, Solution};
 use super::select::{Choice, Selected};
 use super::sources::{Sources, Unavailable};
 use super::stdlib::Stdlibs;
-use crate::config::Goal;
+use super::version;
 use crate::fault::{Fault, with_causes};
 use crate::host::tree;
 use crate::model::{Failure, Outcome, Phase, Reason, SkipReason};
@@ -67,6 +67,32 @@ pub struct Preparer<'a> {
     pub sites: Vec<Arc<Site>>,
 }
 
+/// What a package's environment is for.
+#[derive(Clone, Copy)]
+pub enum Use {
+    Loading,
+    Tests,
+    Benchmarks,
+}
+
+const BENCHMARK_TOOLS: Uuid = uuid::uuid!("6e4b80f9-dd63-53aa-95a3-0cdb28fa8baf");
+
+impl Use {
+    fn sandbox(self, package: &Package, site: &Site) -> Result<Sandbox, ProjectError> {
+        match self {
+            Self::Tests if package.test_imports().is_some() => package.sandbox("test", "test", site.stdlibs.julia),
+            Self::Tests | Self::Loading => Ok(Wish::new(vec![package.release.exactly()]).sandbox),
+            Self::Benchmarks => {
+                let mut sandbox = package.sandbox("benchmark", "benchmark", site.stdlibs.julia)?;
+                if !sandbox.wanted.iter().any(|wanted| wanted.uuid == BENCHMARK_TOOLS) {
+                    sandbox.wanted.push(Dependency::on("BenchmarkTools", BENCHMARK_TOOLS, version::any()));
+                }
+                Ok(sandbox)
+            }
+        }
+    }
+}
+
 /// What a variant wants resolved next.
 struct Wish {
     sandbox: Sandbox,
@@ -82,7 +108,7 @@ impl Wish {
 impl Preparer<'_> {
     /// As Pkg does it: the package is installed first, which settles its version, and only its
     /// files tell what its tests need besides.
-    pub fn package(&self, choice: &Choice) -> Vec<Prepared> {
+    pub fn package(&self, choice: &Choice, purpose: Use) -> Vec<Prepared> {
         if let Some(skip) = choice.skip {
             return self
                 .sites
@@ -99,13 +125,7 @@ impl Preparer<'_> {
                 resolved.as_ref().ok().and_then(|(wish, solution)| solution.get(&wish.sandbox.wanted[0].uuid)).cloned();
             second.push(resolved.and_then(|(_, solution)| {
                 let package = self.read(site, subject.as_ref().expect("a solution holds what was asked for"))?;
-                let sandbox = match self.selected.config.packages.goal == Goal::Test && package.test_imports().is_some()
-                {
-                    true => package
-                        .sandbox("test", "test", site.stdlibs.julia)
-                        .map_err(|error| invalid(&package.release, &error))?,
-                    false => Wish::new(vec![package.release.exactly()]).sandbox,
-                };
+                let sandbox = purpose.sandbox(&package, site).map_err(|error| invalid(&package.release, &error))?;
                 Ok(Wish { sandbox, earlier: Some(solution) })
             }));
             subjects.push(subject);

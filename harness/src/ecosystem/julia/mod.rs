@@ -3,7 +3,17 @@
 //! Environments are resolved here and written out as `Project.toml` and `Manifest.toml`, so no step
 //! runs Pkg. The drivers need only Julia's code loading, which is the same from 1.6 on.
 
+/// A regular expression that is compiled on first use.
+macro_rules! regex {
+    ($pattern:expr) => {{
+        static REGEX: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("a valid pattern"));
+        &*REGEX
+    }};
+}
+
 mod artifacts;
+mod code;
 mod compiler;
 mod environment;
 mod imports;

@@ -80,7 +80,7 @@ impl Package {
         file.is_file().then(|| inside(&self.folder, &file).map(|file| imports::certain(&file)).unwrap_or_default())
     }
 
-    /// `subfolder` and `target` are `test` and `test`, or `deps` and `build`.
+    /// `subfolder` and `target` are such as `test` and `test`, or `deps` and `build`.
     pub fn sandbox(&self, subfolder: &str, target: &str, julia: Version) -> Result<Sandbox, ProjectError> {
         let own = self.folder.join(subfolder);
         let own_project = Project::read(&own)?;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::environment::{Environment, Prepared, Preparer, Site};
+use super::environment::{Environment, Prepared, Preparer, Site, Use};
 use super::select::{Choice, Selected};
 use super::sources::Sources;
 use super::steps::{Flags, Setting, Steps};
-use crate::config::{Goal, Probe};
+use crate::config::{Code, Goal, Probe};
 use crate::ecosystem::Equipped;
 use crate::fault::Fault;
 use crate::host::Event;
@@ -65,13 +65,11 @@ impl<'a> Planner<'a> {
             }
         }
         for (probe, packages) in config.probes.iter().zip(&selected.probes) {
-            targets.extend(self.targets(
-                &probe.name,
-                Some(probe),
-                self.preparer.probe(packages),
-                &for_probes,
-                &mut steps,
-            ));
+            let prepared = match probe.code {
+                Code::Program { .. } => self.preparer.probe(packages),
+                Code::Suite { .. } => self.preparer.package(&packages[0], Use::Benchmarks),
+            };
+            targets.extend(self.targets(&probe.name, Some(probe), prepared, &for_probes, &mut steps));
         }
         if let Some(registry) = selected.registry.if_loaded().filter(|_| self.stored.is_none() && steps.any_has_pkg) {
             let folder = registry.folder(host)?;
@@ -100,7 +98,8 @@ impl<'a> Planner<'a> {
                 .map(|_| Prepared { subject: None, environment: Err(Work::Unplanned) })
                 .collect();
         }
-        self.preparer.package(choice)
+        let is_tested = self.preparer.selected.config.packages.goal == Goal::Test;
+        self.preparer.package(choice, if is_tested { Use::Tests } else { Use::Loading })
     }
 
     /// Spares a dry plan from resolving thousands of packages of which nothing was ever downloaded.
@@ -133,7 +132,9 @@ impl<'a> Planner<'a> {
                     differences: baseline.zip(environment.as_ref().ok()).map(differences).unwrap_or_default(),
                     work: match (environment, probe, subject) {
                         (Err(work), ..) => work.clone(),
-                        (Ok(environment), Some(probe), _) => steps.probe(setting, environment, probe),
+                        (Ok(environment), Some(probe), owner) => {
+                            steps.probe(setting, environment, probe, owner.as_ref().map(|owner| owner.uuid))
+                        }
                         (Ok(environment), None, subject) => steps.package(
                             setting,
                             environment,

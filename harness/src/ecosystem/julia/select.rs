@@ -69,7 +69,13 @@ impl<'a> Selected<'a> {
         }
         selected.packages = chosen.into_values().collect();
         for probe in &config.probes {
-            selected.probes.push(probe.packages.iter().map(|name| selected.choose(name)).collect::<Result<_, _>>()?);
+            let mut packages: Vec<_> =
+                probe.packages.iter().map(|name| selected.choose(name)).collect::<Result<_, _>>()?;
+            if let Some(path) = &probe.path {
+                let release = selected.add_local(&path.value, &|message| path.mistake(message))?;
+                packages.push(Choice::any_version(&release.name, Some(release.uuid)));
+            }
+            selected.probes.push(packages);
         }
         Ok(selected)
     }

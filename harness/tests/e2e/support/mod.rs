@@ -12,6 +12,7 @@ use serde_json::Value;
 pub use server::{Server, publish_registry};
 
 pub const JULIA: &str = "1.10.4";
+pub const UNTIMED: &str = "[performance]\nprocesses = 0\n";
 
 pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("harness/tests/fixtures").join(name)

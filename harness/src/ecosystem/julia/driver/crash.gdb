@@ -12,7 +12,8 @@ set environment ENABLE_GDBLISTENER 1
 handle all nostop noprint pass
 handle SIGSEGV SIGABRT SIGILL SIGBUS stop print pass
 
-# Our output is held back until the end, or Julia's own report would run through it.
+# Our output is held back in a file, which the caller prints at the end, or Julia's own report would
+# run through it.
 set logging file /tmp/pkgeval-gdb.log
 set logging redirect on
 set logging enabled on
@@ -35,6 +36,3 @@ while $_isvoid($_exitcode) && $_isvoid($_exitsignal)
   backtrace 30
   continue
 end
-
-set logging enabled off
-shell cat /tmp/pkgeval-gdb.log

@@ -16,9 +16,13 @@ function compile(package::Base.PkgId)::Bool
     return !(Base.compilecache(package) isa Exception)
 end
 
+"Of this process alone, in microseconds."
+cpu_time()::Int = ccall(:clock, Clong, ())
+
 function evaluate(mode::String, package::Base.PkgId)::Nothing
     compiled = mode != "load" && compile(package)
     report("loading")
+    started = cpu_time()
     if compiled && mode == "compile"
         try
             Base.require(package)
@@ -28,7 +32,7 @@ function evaluate(mode::String, package::Base.PkgId)::Nothing
     else
         Base.require(package)
     end
-    return nothing
+    return report("load_microseconds", string(cpu_time() - started))
 end
 
 function main(arguments::Vector{String})::Nothing

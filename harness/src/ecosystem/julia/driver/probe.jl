@@ -1,20 +1,55 @@
-# Measures what one call of a probe allocates. Its argument is the probe's file.
+# Measures a probe. Its arguments are a mode, the probe's file, and a folder for what is no number.
+#
+#   time     only the time of a call
+#   behave   what it returns, prints and allocates
+#   survey   all of that, and its generated code
 module PkgevalProbe
 
 include("report.jl")
 
-const WARM_UP_CALLS = 2
 const MEASURED_CALLS = 5
+# A batch of calls must dwarf the clock's own cost.
+const BATCH_NANOSECONDS = 100_000
+const SAMPLING_NANOSECONDS = 100_000_000
+const LEAST_BATCHES = 3
 
 """
-The bytes and the count that `probe(arguments...)` allocates. Its result goes into `sink`, or the
-compiler would delete the call. The sink has the result's own type, so keeping it boxes nothing.
+The result goes into `sink`, or the compiler would delete the call. The sink has the result's own
+type, so keeping it boxes nothing.
 """
-@noinline function measure(sink::Base.RefValue, probe::F, arguments::Tuple)::Tuple{Int64,Int64} where {F}
-    before = Base.gc_num()
+@noinline function call(sink::Base.RefValue, probe::F, arguments::Tuple)::Nothing where {F}
     sink[] = probe(arguments...)
+    return nothing
+end
+
+"The bytes and the count that one call allocates."
+@noinline function allocation(sink::Base.RefValue, probe::F, arguments::Tuple)::Tuple{Int64,Int64} where {F}
+    before = Base.gc_num()
+    call(sink, probe, arguments)
     difference = Base.GC_Diff(Base.gc_num(), before)
     return (difference.allocd, Base.gc_alloc_count(difference))
+end
+
+@noinline function nanoseconds(sink::Base.RefValue, probe::F, arguments::Tuple, calls::Int)::UInt64 where {F}
+    started = time_ns()
+    for _ in 1:calls
+        call(sink, probe, arguments)
+    end
+    return time_ns() - started
+end
+
+"The time of one call in the quickest batch. Whatever disturbs a batch only makes it slower."
+function seconds(@nospecialize(sink::Base.RefValue), @nospecialize(arguments::Tuple))::Float64
+    calls, batches, least = 1, 0, typemax(UInt64)
+    started = time_ns()
+    while batches < LEAST_BATCHES || time_ns() - started < SAMPLING_NANOSECONDS
+        least = min(least, nanoseconds(sink, Main.probe, arguments, calls)::UInt64)
+        batches += 1
+        if least < BATCH_NANOSECONDS
+            calls, batches, least = 2 * calls, 0, typemax(UInt64)
+        end
+    end
+    return least / calls / 1e9
 end
 
 function call_setup()::Tuple
@@ -23,20 +58,39 @@ function call_setup()::Tuple
     return arguments
 end
 
-function main()::Nothing
+function main(mode::String, folder::String)::Nothing
     isdefined(Main, :probe) || error("a probe's file must define `probe`")
     arguments = call_setup()
     result = Base.promote_op((probe, arguments) -> probe(arguments...), typeof(Main.probe), typeof(arguments))
     sink = Base.RefValue{result === Union{} ? Any : result}()
-    samples = [measure(sink, Main.probe, arguments) for _ in 1:(WARM_UP_CALLS + MEASURED_CALLS)]
-    # The least is the call's own. A growing buffer or a finalizer adds to some calls only.
-    bytes, allocations = minimum(samples[(WARM_UP_CALLS + 1):end])
-    report("bytes", string(bytes))
-    report("allocations", string(allocations))
+
+    # Only the first call counts for its value and its output, since it may change its arguments.
+    output = open(folder * "/output", "w")
+    redirect_stdout(output)
+    call(sink, Main.probe, arguments)
+    Base.Libc.flush_cstdio()
+    flush(output)
+    redirect_stdout(open("/dev/null", "w"))
+    if mode != "time"
+        write(folder * "/value", Base.invokelatest(repr, sink[])::String)
+        # The least is the call's own. A growing buffer or a finalizer adds to some calls only.
+        least = allocation(sink, Main.probe, arguments)::Tuple{Int64,Int64}
+        for _ in 1:MEASURED_CALLS
+            least = min(least, allocation(sink, Main.probe, arguments)::Tuple{Int64,Int64})
+        end
+        report("bytes", string(least[1]))
+        report("allocations", string(least[2]))
+    end
+    mode == "behave" || report("seconds", string(seconds(sink, arguments)))
+    if mode == "survey"
+        writer = Base.include(Main, joinpath(@__DIR__, "code.jl"))
+        Base.invokelatest(writer, folder * "/code", Tuple{typeof(Main.probe),map(Core.Typeof, arguments)...})
+    end
     return report("passed")
 end
 
-Base.include(Main, pop!(ARGS))
-main()
+const MODE, FILE, FOLDER = splice!(ARGS, 1:3)
+Base.include(Main, FILE)
+main(MODE, FOLDER)
 
 end

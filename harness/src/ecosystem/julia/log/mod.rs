@@ -4,15 +4,6 @@
 //! telling ones, and `findings` keeps a bounded record of them. Then `verdict` weighs that record
 //! against the [`Facts`], which `explain` recovers from the log itself when there are no others.
 
-/// A regular expression that is compiled on first use.
-macro_rules! regex {
-    ($pattern:expr) => {{
-        static REGEX: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("a valid pattern"));
-        &*REGEX
-    }};
-}
-
 mod assertion;
 mod cause;
 mod crash;
@@ -73,6 +64,14 @@ impl Scanner {
     /// Judges any log with no other evidence. The result is a pass, a failure or a skip.
     pub fn explain(self) -> Outcome {
         explain::explain(&self.finish())
+    }
+
+    /// The failure of a benchmark that threw an error with this message.
+    pub fn thrown(subject: &str, message: &str) -> Outcome {
+        let mut scanner = Self::new();
+        scanner.feed(format!("ERROR: {message}\n").as_bytes());
+        let ending = Ending { exit_code: 1, ..Ending::default() };
+        scanner.classify(&Facts { subject, phase: Phase::Probe, ending: &ending, passed: false })
     }
 
     /// The failure to precompile, if Julia refused to overwrite a method. It then loads the

@@ -56,6 +56,8 @@ pub struct Report {
     pub complaint: Option<Complaint>,
     /// A stack or a source location followed the message, as it does when Julia prints one.
     pub traced: bool,
+    /// How far the line with the test's expression was indented, while more of it may follow.
+    in_expression: Option<usize>,
     in_stack: bool,
     in_macro: bool,
 }
@@ -80,6 +82,7 @@ impl Report {
             precompiling: false,
             complaint: None,
             traced: false,
+            in_expression: None,
             in_stack: false,
             in_macro: false,
         };
@@ -126,15 +129,21 @@ impl Report {
     }
 
     fn read_message(&mut self, line: &str, text: &str) {
-        if self.kind == Kind::TestFailure && self.expression.is_some() && text == line {
+        let indent = line.len() - text.len();
+        // `Evaluated:` is indented by one more than `Expression:`, and a block's lines by two or more.
+        self.in_expression.take_if(|first| indent < *first + 2 && !regex!(r"^(end|else)\b").is_match(text));
+        if self.kind == Kind::TestFailure && self.expression.is_some() && indent == 0 && self.in_expression.is_none() {
             return;
         }
         if self.lines.len() < MESSAGE_LINES {
             self.lines.push(line.to_owned());
         }
+        if self.in_expression.is_some() {
+            return;
+        }
         if self.kind != Kind::Uncaught && self.expression.is_none() {
             if let Some(expression) = text.strip_prefix("Expression: ") {
-                self.expression = Some(expression.to_owned());
+                (self.expression, self.in_expression) = (Some(expression.to_owned()), Some(indent));
                 return;
             }
             if text == "Test threw exception" || text.starts_with("Got exception outside") {

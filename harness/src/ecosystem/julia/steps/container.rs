@@ -3,6 +3,7 @@
 
 use super::job::{Action, JuliaJob};
 use super::outputs::{COMPILED, DEPOT_ADDITIONS, SCRATCH_SPACES, TREE, latest_tree};
+use super::probe;
 use super::unit::{Closure, Unit};
 use crate::ecosystem::julia::package::{DEPOT, manifest_header};
 use crate::model::{Limits, Phase};
@@ -14,17 +15,19 @@ const DRIVER: &str = "/pkgeval/driver";
 /// Starts Julia with the step's arguments, in `pkgeval shell`.
 const SHELL_TOOLS: &str = "/pkgeval/bin";
 
-pub const DRIVERS: [(&str, &str); 5] = [
+pub const DRIVERS: [(&str, &str); 7] = [
     ("report.jl", include_str!("../driver/report.jl")),
     ("precompile.jl", include_str!("../driver/precompile.jl")),
     ("script.jl", include_str!("../driver/script.jl")),
     ("probe.jl", include_str!("../driver/probe.jl")),
+    ("code.jl", include_str!("../driver/code.jl")),
+    ("suite.jl", include_str!("../driver/suite.jl")),
     ("crash.gdb", include_str!("../driver/crash.gdb")),
 ];
 
 pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
     let setting = &job.setting;
-    let (driver, driver_arguments) = driver(job);
+    let (driver, driver_arguments) = driver(job, step);
     let debugger = match step.rerun {
         Some(Rerun::Debugger(phase)) => debugger(phase),
         _ => Vec::new(),
@@ -39,7 +42,9 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
     );
     container.prints_stack = Some("julia".to_owned());
     setting.installation.mount(&mut container);
-    for (name, text) in DRIVERS.iter().filter(|(name, _)| [driver, "report.jl"].contains(name) || step.rerun.is_some())
+    let companion = if driver == "probe.jl" { "code.jl" } else { driver };
+    for (name, text) in
+        DRIVERS.iter().filter(|(name, _)| [driver, companion, "report.jl"].contains(name) || step.rerun.is_some())
     {
         container.add_text(format!("{DRIVER}/{name}"), *text);
     }
@@ -75,8 +80,8 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
                 container.add_text(format!("{PROJECT}/LocalPreferences.toml"), preferences.to_string());
             }
         }
-        Action::Probe { file_name, program } => {
-            container.add_text(format!("/pkgeval/probe/{file_name}"), program);
+        Action::Probe { code, .. } => {
+            probe::equip(&mut container, code, step);
             container.set_env("JULIA_LOAD_PATH", format!("@:{PROJECT}:@stdlib"));
         }
         Action::Precompile { .. } | Action::Load => {}
@@ -85,7 +90,7 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
     container
 }
 
-fn driver(job: &JuliaJob) -> (&'static str, Vec<String>) {
+fn driver(job: &JuliaJob, step: &Step) -> (&'static str, Vec<String>) {
     let load = |mode: &str| {
         let packages = job.direct.iter().flat_map(|unit| [unit.package.name().to_owned(), unit.uuid().to_string()]);
         ("precompile.jl", std::iter::once(mode.to_owned()).chain(packages).collect())
@@ -96,13 +101,17 @@ fn driver(job: &JuliaJob) -> (&'static str, Vec<String>) {
         Action::Precompile { must_load: true, .. } => load("compile-and-load"),
         Action::Precompile { must_load: false, .. } => load("compile"),
         Action::Load => load("load"),
-        Action::Probe { file_name, .. } => ("probe.jl", vec![format!("/pkgeval/probe/{file_name}")]),
+        Action::Probe { code, owner } => probe::driver(code, owner.as_deref(), step),
     }
 }
 
 fn debugger(phase: Option<Phase>) -> Vec<String> {
     let follow = format!("set $in_child = {}", u8::from(phase == Some(Phase::Precompile)));
-    ["gdb", "--batch", "--nx", "-ex", &follow, "-x", &format!("{DRIVER}/crash.gdb"), "--args"].map(String::from).into()
+    // An error ends gdb's script, as when the last thread dies under it, but not the commands after it.
+    let (script, print) = (format!("{DRIVER}/crash.gdb"), "shell cat /tmp/pkgeval-gdb.log");
+    let words =
+        ["gdb", "--batch", "--nx", "--return-child-result", "-ex", &follow, "-x", &script, "-ex", print, "--args"];
+    words.map(String::from).into()
 }
 
 /// What packages look for in order to behave as they do under PkgEval.jl.

@@ -2,12 +2,14 @@
 
 use std::io;
 use std::path::Path;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use super::unit::Unit;
-use super::{Setting, container, outputs};
+use super::{Setting, container, measures, outputs, probe};
+use crate::config::Code;
 use crate::ecosystem::julia::log::{Facts, Scanner};
-use crate::model::{Allocation, Failure, Key, Outcome, Phase, Reason};
+use crate::model::{Key, Outcome, Phase};
 use crate::plan::{Finding, Inputs, Job, LogReader, Rerun, Step, StepKind};
 use crate::sandbox::{Container, Exit};
 use crate::schedule::CappedLog;
@@ -35,8 +37,9 @@ pub enum Action {
         preferences: toml::Table,
     },
     Probe {
-        file_name: String,
-        program: String,
+        code: Code,
+        /// The package whose suite it is.
+        owner: Option<Arc<Unit>>,
     },
 }
 
@@ -54,7 +57,8 @@ impl Action {
     pub fn subject(&self) -> Option<&Arc<Unit>> {
         match self {
             Self::Build { subject } | Self::Precompile { subject, .. } | Self::Test { subject, .. } => Some(subject),
-            Self::Load | Self::Probe { .. } => None,
+            Self::Probe { owner, .. } => owner.as_ref(),
+            Self::Load => None,
         }
     }
 
@@ -78,7 +82,9 @@ impl JuliaJob {
             Action::Precompile { must_load, .. } => key.with(must_load),
             Action::Load => key.with("load"),
             Action::Test { .. } => key.with(&self.setting.twin),
-            Action::Probe { file_name, program } => key.with(&self.setting.twin).with(file_name).with(program),
+            Action::Probe { code, owner } => {
+                key.with(&self.setting.twin).with(code).with(&owner.as_ref().map(|unit| unit.uuid()))
+            }
         }
         .finish()
     }
@@ -122,26 +128,24 @@ impl LogReader for Reader<'_> {
             ending: &exit.ending,
             passed: exit.facts.contains_key("passed"),
         };
-        let number = |name: &str| exit.facts.get(name)?.parse().ok();
-        let allocation =
-            number("bytes").zip(number("allocations")).map(|(bytes, allocations)| Allocation { bytes, allocations });
-        let outcome = match (self.scanner.classify(&facts), overwritten) {
-            (Outcome::Pass, Some(failure)) => failure.into(),
-            (Outcome::Pass, None) if action.kind() == StepKind::Probe && allocation.is_none() => {
-                let signature = format!("the probe {} ended the process before it was measured", self.step.subject);
-                Failure { phase: Some(Phase::Probe), ..Failure::new(Reason::Unknown, signature) }.into()
-            }
-            (outcome, _) => outcome,
+        let mut finding = match (self.scanner.classify(&facts), overwritten, action) {
+            (Outcome::Pass, Some(failure), _) => Outcome::from(failure).into(),
+            (Outcome::Pass, None, Action::Probe { code, .. }) => probe::conclude(code, self.step, exit, folder),
+            (outcome, ..) => Finding::from(outcome),
         };
-        let kept = outputs::sift(self.job, self.inputs, folder, outcome == Outcome::Pass)?;
-        Ok(Finding {
-            outputs: kept.files,
-            misses: kept.misses,
-            allocation: allocation.filter(|_| outcome == Outcome::Pass && action.kind() == StepKind::Probe),
-            backtrace: self.debugger.map(|log| backtrace(&String::from_utf8_lossy(&log.finish()))).unwrap_or_default(),
-            outcome,
-        })
+        let passed = finding.outcome == Outcome::Pass;
+        let kept = outputs::sift(self.job, self.inputs, folder, passed)?;
+        if passed {
+            finding.measures = measures::of(action, exit, folder, &kept.files);
+        }
+        let backtrace = self.debugger.map(|log| backtrace(&String::from_utf8_lossy(&log.finish()))).unwrap_or_default();
+        Ok(Finding { outputs: kept.files, misses: kept.misses, backtrace, ..finding })
     }
+}
+
+/// A figure that the driver reported. The code under test can write there too.
+pub fn number<T: FromStr>(exit: &Exit, name: &str) -> Option<T> {
+    exit.facts.get(name).filter(|text| text.parse().is_ok_and(f64::is_finite))?.parse().ok()
 }
 
 /// Julia raises harmless signals of its own, and raises a fatal one again from its handler. The

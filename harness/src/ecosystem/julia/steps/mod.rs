@@ -3,7 +3,9 @@
 
 mod container;
 mod job;
+mod measures;
 mod outputs;
+mod probe;
 mod setting;
 mod unit;
 
@@ -16,9 +18,9 @@ use super::environment::{Environment, Preparer};
 use super::package::Package;
 use super::release::Origin;
 use super::version::Version;
-use crate::config::{Goal, Probe};
+use crate::config::{Code, Goal, Probe};
 use crate::model::{Key, SkipReason};
-use crate::plan::{Graph, Need, Step, StepId, StepKind, Work};
+use crate::plan::{Focus, Graph, Need, Step, StepId, StepKind, Work};
 pub use container::open_for_shell;
 use job::{Action, JuliaJob};
 pub use setting::{Flags, Setting};
@@ -73,10 +75,21 @@ impl<'a> Steps<'a> {
         Work::Step { step, pass_means: (goal == Goal::Test).then_some(SkipReason::NoTests) }
     }
 
-    pub fn probe(&mut self, setting: &Arc<Setting>, environment: &Environment, probe: &Probe) -> Work {
+    pub fn probe(
+        &mut self,
+        setting: &Arc<Setting>,
+        environment: &Environment,
+        probe: &Probe,
+        owner: Option<Uuid>,
+    ) -> Work {
         let direct = self.units_of(setting, environment, &environment.direct, &mut Seen::new());
-        let needs = self.needs(setting, &direct, &super::imports::scan(&probe.program), None);
-        let action = Action::Probe { file_name: probe.file_name.clone(), program: probe.program.clone() };
+        let owner = direct.iter().find(|unit| Some(unit.uuid()) == owner).cloned();
+        let imports = match &probe.code {
+            Code::Program { text, .. } => super::imports::scan(text),
+            Code::Suite { .. } => owner.iter().map(|unit| unit.package.name().to_owned()).collect(),
+        };
+        let needs = self.needs(setting, &direct, &imports, None);
+        let action = Action::Probe { code: probe.code.clone(), owner };
         Work::Step { step: self.add(setting, &probe.name, action, direct, needs), pass_means: None }
     }
 
@@ -210,6 +223,7 @@ impl<'a> Steps<'a> {
             needs,
             limits,
             rerun: None,
+            focus: Focus::new(),
             job: Arc::new(job),
         })
     }

@@ -1,0 +1,157 @@
+//! What a probe's or a suite's container is given, and what its driver leaves.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::path::Path;
+
+use super::job::number;
+use super::unit::Unit;
+use crate::config::{Code, Predicate};
+use crate::ecosystem::julia::code;
+use crate::ecosystem::julia::log::Scanner;
+use crate::model::{Allocation, CallKind, Failure, Outcome, Phase, Reading, Reason};
+use crate::plan::{Finding, Rerun, Step};
+use crate::sandbox::{Container, Exit, Input};
+
+const PROGRAMS: &str = "/pkgeval/probe";
+const RESULTS: &str = "/pkgeval/results";
+/// The name of that folder among the outputs.
+const OUTPUT: &str = "results";
+/// How much is read of a file there, and how much of a value is shown.
+const MOST_BYTES: u64 = 16 << 20;
+const MOST_LETTERS: usize = 500;
+
+/// The driver with its arguments. `owner` is a suite's package.
+pub fn driver(code: &Code, owner: Option<&Unit>, step: &Step) -> (&'static str, Vec<String>) {
+    let mode = match (step.rerun, code) {
+        (Some(Rerun::Timing(_)), _) => "time",
+        (None, _) | (_, Code::Program { is_static: true, .. }) => "survey",
+        (Some(Rerun::Attempt(_) | Rerun::Debugger(_)), _) => "behave",
+    };
+    match code {
+        Code::Program { file_name, .. } => {
+            ("probe.jl", vec![mode.to_owned(), format!("{PROGRAMS}/{file_name}"), RESULTS.to_owned()])
+        }
+        Code::Suite { tags, groups } => {
+            let package = &owner.expect("a suite has a package").package;
+            let fixed = [mode, RESULTS, package.name(), &package.path, &predicate(tags)].map(String::from);
+            ("suite.jl", fixed.into_iter().chain(groups.iter().cloned()).collect())
+        }
+    }
+}
+
+/// In Julia's syntax, in which a tag can be nothing but a string.
+fn predicate(tags: &Predicate) -> String {
+    let joined =
+        |parts: &[Predicate], operator| format!("({})", Vec::from_iter(parts.iter().map(predicate)).join(operator));
+    match tags {
+        Predicate::All => "ALL".to_owned(),
+        Predicate::Tag(tag) => format!("\"{}\"", tag.replace('\\', "\\\\").replace('$', "\\$")),
+        Predicate::Not(inner) => format!("!({})", predicate(inner)),
+        Predicate::And(parts) => joined(parts, " && "),
+        Predicate::Or(parts) => joined(parts, " || "),
+    }
+}
+
+pub fn equip(container: &mut Container, code: &Code, step: &Step) {
+    container.pinned = matches!(step.rerun, Some(Rerun::Timing(_)));
+    container.inputs.push(Input::Folder { target: RESULTS.to_owned() });
+    container.outputs.push((RESULTS.to_owned(), OUTPUT.to_owned()));
+    match code {
+        Code::Program { file_name, text, .. } => container.add_text(format!("{PROGRAMS}/{file_name}"), text),
+        Code::Suite { .. } => {
+            let lines = step.focus.iter().map(|(name, evaluations)| format!("{name}\t{evaluations}\n"));
+            container.add_text(format!("{RESULTS}/focus"), String::from_iter(lines));
+        }
+    }
+}
+
+/// The finding of a step whose process ended well. `folder` holds its outputs.
+pub fn conclude(code: &Code, step: &Step, exit: &Exit, folder: &Path) -> Finding {
+    if !exit.facts.contains_key("passed") {
+        let signature = format!("the probe {} ended the process before it was measured", step.subject);
+        return failure(Reason::Unknown, signature, Vec::new()).into();
+    }
+    let left = |name: &str| read_left(&folder.join(OUTPUT).join(name));
+    let Code::Program { is_static, .. } = code else {
+        return Finding {
+            members: members(&step.subject, &left("members").unwrap_or_default()),
+            ..Outcome::Pass.into()
+        };
+    };
+    let allocation = number(exit, "bytes").zip(number(exit, "allocations"));
+    let mut finding = Finding::from(Outcome::Pass);
+    finding.reading = Reading {
+        allocation: allocation.map(|(bytes, allocations)| Allocation { bytes, allocations }),
+        seconds: number(exit, "seconds"),
+        value: left("value").map(abridged),
+        output: left("output").map(abridged),
+        ..Reading::default()
+    };
+    if let Some(code) = left("code").map(|text| code::read(&text)) {
+        let calls = code.sites.iter().filter(|site| site.kind != CallKind::MutableGlobal).map(|site| site.name.clone());
+        let reading = &mut finding.reading;
+        reading.runtime_calls = (!code.normalized.is_empty()).then(|| Vec::from_iter(BTreeSet::from_iter(calls)));
+        (reading.call_sites, reading.unfollowed, finding.code) = (code.sites, code.unfollowed, Some(code.normalized));
+        if *is_static {
+            finding.outcome = static_outcome(reading);
+        }
+    }
+    finding
+}
+
+fn static_outcome(reading: &Reading) -> Outcome {
+    let needs_runtime = reading.runtime_calls.as_ref().is_some_and(|calls| !calls.is_empty());
+    match (reading.call_sites.first().filter(|_| needs_runtime), reading.unfollowed.first()) {
+        (Some(cause), _) => {
+            let signature = format!("Not static: {} ({}) in {}", cause.kind, cause.name, cause.place.function);
+            failure(Reason::InvalidIr, signature, reading.call_sites.iter().take(12).map(ToString::to_string).collect())
+        }
+        (None, Some(callee)) => {
+            failure(Reason::Unknown, format!("Not shown to be static: the code of {callee} cannot be read"), Vec::new())
+        }
+        (None, None) => Outcome::Pass,
+    }
+}
+
+fn failure(reason: Reason, signature: String, evidence: Vec<String>) -> Outcome {
+    Failure {
+        phase: Some(Phase::Probe),
+        detail: evidence.first().cloned(),
+        evidence,
+        ..Failure::new(reason, signature)
+    }
+    .into()
+}
+
+fn members(suite: &str, text: &str) -> BTreeMap<String, (Outcome, Reading)> {
+    let member = |line: &str| match line.split('\t').collect::<Vec<_>>()[..] {
+        [name, "error", message] => Some((name.to_owned(), (Scanner::thrown(suite, message), Reading::default()))),
+        [name, bytes, allocations, seconds, evaluations] => {
+            let reading = Reading {
+                allocation: Some(Allocation { bytes: bytes.parse().ok()?, allocations: allocations.parse().ok()? }),
+                seconds: seconds.parse().ok().filter(|seconds: &f64| seconds.is_finite()),
+                evaluations: evaluations.parse().ok(),
+                ..Reading::default()
+            };
+            Some((name.to_owned(), (Outcome::Pass, reading)))
+        }
+        _ => None,
+    };
+    text.lines().filter_map(member).collect()
+}
+
+/// The code under test could have left a link or a pipe in the file's place.
+fn read_left(file: &Path) -> Option<String> {
+    file.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
+    let mut bytes = Vec::new();
+    std::fs::File::open(file).ok()?.take(MOST_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn abridged(text: String) -> String {
+    match text.char_indices().nth(MOST_LETTERS) {
+        Some((end, _)) => format!("{}… (hash {:.16})", &text[..end], blake3::hash(text.as_bytes()).to_hex().as_str()),
+        None => text,
+    }
+}

@@ -1,0 +1,79 @@
+//! Decides from pairs of timed processes whether a probe's time has changed, or asks for more.
+
+use super::interval::Estimate;
+use crate::config::{PAIRS_PER_LOOK, Performance};
+use crate::model::{Pace, Timing};
+
+/// The chance that a whole run reports a change in time where there is none.
+const RISK: f64 = 0.05;
+/// A disturbed process is slower by any amount, so the extreme fifths of the pairs are left out.
+const TRIM: f64 = 0.2;
+/// Less than this is where the code happened to be put.
+const LEAST_SECONDS: f64 = 1e-9;
+
+/// The ruling on the `samples` of one of a run's `comparisons`, or `None` if it takes more of them.
+pub fn timing(samples: &[(f64, f64)], comparisons: usize, settings: Performance) -> Option<Timing> {
+    let (count, most) = (samples.len() as u32, settings.processes.0);
+    if !count.is_multiple_of(PAIRS_PER_LOOK) && count < most {
+        return None;
+    }
+    let estimate = Estimate::of(samples.iter().map(|(baseline, candidate)| (candidate / baseline).ln()), TRIM)?;
+    // Bonferroni's allowance, for the comparisons and for each time that we look at one.
+    let strict = estimate.ratio(RISK / comparisons as f64 / f64::from(most.div_ceil(PAIRS_PER_LOOK)));
+    let ratio = estimate.ratio(RISK);
+    let quickest = samples.iter().map(|(baseline, _)| *baseline).fold(f64::INFINITY, f64::min);
+    let bound = 1.0 + settings.threshold.0.max(LEAST_SECONDS / quickest);
+    let pace = match () {
+        () if strict.low > 1.0 && ratio.ratio > bound => Pace::Slower,
+        () if strict.high < 1.0 && ratio.ratio < 1.0 / bound => Pace::Faster,
+        () if ratio.low >= 1.0 / bound && ratio.high <= bound => Pace::Same,
+        () if count >= most => Pace::Noisy,
+        () => return None,
+    };
+    Some(Timing { pace, ratio, samples: samples.to_vec() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Times of 1 µs that scatter by `noise`, and of which one in ten is disturbed.
+    fn paces(comparisons: usize, slowdown: f64, noise: f64) -> Vec<Pace> {
+        let mut chance = fastrand::Rng::with_seed(1);
+        let mut time =
+            || 1e-6 * (1.0 + noise * chance.f64()) * if chance.u8(..10) == 0 { 1.0 + chance.f64() } else { 1.0 };
+        let mut pace = || {
+            let mut samples = Vec::new();
+            loop {
+                samples.push((time(), time() * slowdown));
+                if let Some(timing) = timing(&samples, comparisons, Performance::default()) {
+                    return timing.pace;
+                }
+            }
+        };
+        (0..comparisons).map(|_| pace()).collect()
+    }
+
+    fn count(paces: &[Pace], wanted: Pace) -> usize {
+        paces.iter().filter(|&&pace| pace == wanted).count()
+    }
+
+    #[test]
+    fn noise_is_no_change_and_much_of_it_is_called_noise() {
+        let (quiet, loud) = (paces(200, 1.0, 0.02), paces(200, 1.0, 0.5));
+        assert!(count(&quiet, Pace::Same) > 180 && count(&loud, Pace::Noisy) > 180);
+        assert!(quiet.iter().chain(&loud).all(|pace| matches!(pace, Pace::Same | Pace::Noisy)));
+    }
+
+    #[test]
+    fn a_change_counts_only_beyond_the_threshold() {
+        assert!(count(&paces(50, 1.1, 0.02), Pace::Slower) >= 45);
+        assert!(count(&paces(50, 0.9, 0.02), Pace::Faster) >= 45);
+        assert_eq!(count(&paces(50, 1.02, 0.001), Pace::Slower), 0);
+    }
+
+    #[test]
+    fn under_a_nanosecond_is_no_change() {
+        assert_eq!(timing(&[(2e-9, 2.5e-9); 5], 1, Performance::default()).unwrap().pace, Pace::Same);
+    }
+}

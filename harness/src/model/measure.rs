@@ -1,0 +1,77 @@
+//! What is measured of every package while it is precompiled and tested.
+
+use std::collections::BTreeMap;
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter};
+
+use super::{Ratio, duration};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumIter)]
+#[serde(rename_all = "snake_case")]
+pub enum Measure {
+    #[strum(to_string = "CPU time to precompile")]
+    PrecompileSeconds,
+    #[strum(to_string = "CPU time to load")]
+    LoadSeconds,
+    #[strum(to_string = "CPU time to test")]
+    TestSeconds,
+    #[strum(to_string = "GC time of the tests")]
+    GcSeconds,
+    #[strum(to_string = "Bytes that the tests allocate")]
+    TestBytes,
+    #[strum(to_string = "Allocations of the tests")]
+    TestAllocations,
+    #[strum(to_string = "Peak memory of the tests")]
+    PeakMemory,
+    #[strum(to_string = "Size of the precompile files")]
+    CacheBytes,
+}
+
+pub type Measures = BTreeMap<Measure, f64>;
+
+impl Measure {
+    pub fn is_time(self) -> bool {
+        matches!(self, Self::PrecompileSeconds | Self::LoadSeconds | Self::TestSeconds | Self::GcSeconds)
+    }
+
+    /// The least difference that anybody would look into.
+    pub fn least_of_note(self) -> f64 {
+        match self {
+            Self::PrecompileSeconds | Self::TestSeconds => 2.0,
+            Self::LoadSeconds | Self::GcSeconds => 0.5,
+            Self::TestBytes | Self::PeakMemory => 50e6,
+            Self::TestAllocations | Self::CacheBytes => 1e6,
+        }
+    }
+
+    pub fn show(self, value: f64) -> String {
+        match self {
+            _ if self.is_time() => duration(value),
+            Self::TestAllocations => format!("{value:.0}"),
+            _ => ByteSize(value as u64).to_string(),
+        }
+    }
+}
+
+/// One measure on one variant against the baseline, across the packages that pass on both.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Trend {
+    pub variant: String,
+    pub measure: Measure,
+    pub packages: usize,
+    /// The geometric mean.
+    #[serde(flatten)]
+    pub mean: Ratio,
+    /// The packages' own ratios in order, evenly thinned if they are many.
+    pub spread: Vec<f64>,
+}
+
+/// A package whose measure moved unlike the others', each time that it was taken.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Outlier {
+    pub measure: Measure,
+    /// The baseline's value and the variant's, in each pair of runs.
+    pub samples: Vec<(f64, f64)>,
+}

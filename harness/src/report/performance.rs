@@ -1,0 +1,52 @@
+//! The parts of the markdown report on generated code and on the packages' measures.
+
+use super::syntax::{block, code, link, some_of, table};
+use crate::judge::{self, Index};
+use crate::model::{Change, Measure, Run};
+
+/// How many differences in generated code are shown. `results.json` links them all.
+const MOST_DIFFS: usize = 10;
+
+pub fn code_diffs(run: &Run, index: &Index<'_>) -> Vec<String> {
+    let section = |change: &Change| {
+        let (diff, (baseline, candidate)) = (change.ir_diff.as_ref()?, index.sides(change)?);
+        let (before, after) = (&baseline.reading, &candidate.reading);
+        let sides = [("New", judge::sites_beyond(after, before)), ("Gone", judge::sites_beyond(before, after))];
+        let lists = sides.into_iter().filter(|(_, sites)| !sites.is_empty()).map(|(title, sites)| {
+            format!("- **{title}:** {}.", some_of(sites.into_iter().map(|site| site.describe(code)), 4))
+        });
+        Some([
+            format!("### The code of {} on {}", code(&change.subject), code(&change.variant)),
+            Vec::from_iter(lists).join("\n"),
+            if diff.excerpt.is_empty() { String::new() } else { block("diff", &diff.excerpt) },
+            link("The whole difference in its LLVM IR", &diff.file),
+        ])
+    };
+    run.changes.iter().filter_map(section).take(MOST_DIFFS).flatten().collect()
+}
+
+pub fn trends(run: &Run) -> Vec<String> {
+    let mut parts = Vec::new();
+    for trends in run.trends.chunk_by(|a, b| a.variant == b.variant) {
+        let variant = &trends[0].variant;
+        parts.push(match run.adds_assertions(variant) {
+            true => format!("## What the assertions of {} cost", code(variant)),
+            false => format!("## The packages as a whole on {}", code(variant)),
+        });
+        let rows = trends
+            .iter()
+            .map(|trend| vec![trend.measure.to_string(), trend.mean.to_string(), trend.packages.to_string()]);
+        parts.push(table(
+            &["Measure", "Against the baseline (geometric mean, 95% interval)", "Packages"],
+            rows.collect(),
+        ));
+        if !trends.iter().map(|trend| trend.measure).any(Measure::is_time) {
+            parts.push(
+                "Times are not compared, because the two sides were not run together. `--fresh` runs them so."
+                    .to_owned(),
+            );
+        }
+    }
+    parts.extend(run.picture.as_ref().map(|file| format!("!{}", link("The packages' ratios", file))));
+    parts
+}
