@@ -3,6 +3,7 @@
 //! The supported interface is the command line, the configuration file and `results.json`. This
 //! library only lets another program be that command line.
 
+mod bisect;
 mod cli;
 mod config;
 mod ecosystem;
@@ -12,6 +13,7 @@ mod host;
 mod judge;
 mod model;
 mod plan;
+mod reduce;
 mod report;
 mod sandbox;
 mod schedule;

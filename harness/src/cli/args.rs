@@ -4,7 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+
+use crate::config::Time;
 
 /// Tells a compiler developer what a change does to everybody else's code
 #[derive(Parser)]
@@ -26,6 +28,10 @@ pub enum Command {
     Plan(Plan),
     /// Only get or build the compilers, and verify their assertions
     Build(Build),
+    /// Find the release or the commit that changed a package or a probe
+    Bisect(Bisect),
+    /// Shrink a probe while its difference stays, and write a bug report
+    Reduce(Reduce),
     /// Print a finished run
     Report(Report),
     /// Compare a variant of one finished run with a variant of another
@@ -86,6 +92,66 @@ pub struct Run {
     /// Ignore stored precompilations and results, though not toolchains or downloads
     #[arg(long)]
     pub fresh: bool,
+    /// Then bisect each confirmed cause, for at most this long in all
+    #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "4h", value_parser = Time::parse)]
+    pub bisect: Option<Time>,
+}
+
+/// Which difference `bisect` and `reduce` follow.
+#[derive(Args)]
+pub struct Difference {
+    /// The variant that differs from the first [default: the second]
+    #[arg(long, value_name = "NAME")]
+    pub variant: Option<String>,
+    /// The kind of change [default: the first of these that there is]
+    #[arg(long, value_enum)]
+    pub kind: Option<Kind>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Kind {
+    Status,
+    Output,
+    Allocation,
+    Time,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("subject").required(true))]
+pub struct Bisect {
+    #[command(flatten)]
+    pub setup: Setup,
+    /// The package, which the configuration need not select
+    #[arg(long, short, value_name = "NAME", group = "subject")]
+    pub package: Option<String>,
+    /// The probe, or a benchmark as SUITE/NAME
+    #[arg(long, value_name = "NAME", group = "subject")]
+    pub probe: Option<String>,
+    #[command(flatten)]
+    pub difference: Difference,
+    /// After the releases, go on through the commits of this repository, a URL or a checkout
+    #[arg(long, value_name = "REPOSITORY")]
+    pub repository: Option<String>,
+    /// Ignore stored results, and try again the commits that have failed to build
+    #[arg(long)]
+    pub fresh: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Reduce {
+    #[command(flatten)]
+    pub setup: Setup,
+    /// The probe
+    #[arg(long, value_name = "NAME")]
+    pub probe: String,
+    #[command(flatten)]
+    pub difference: Difference,
+    /// The folder for the reduced file and the bug report [default: reports/CONFIGURATION-TIME]
+    #[arg(long, short, value_name = "DIR")]
+    pub out: Option<PathBuf>,
 }
 
 #[derive(Args)]

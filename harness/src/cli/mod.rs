@@ -6,6 +6,7 @@ mod doctor;
 mod explain;
 mod finished;
 mod init;
+mod narrow;
 mod progress;
 mod run;
 mod shell;
@@ -50,6 +51,8 @@ fn dispatch(command: Command) -> Result<u8, Fault> {
         Command::Run(arguments) => run::run(arguments),
         Command::Plan(arguments) => run::plan(&arguments),
         Command::Build(arguments) => run::build(&arguments),
+        Command::Bisect(arguments) => narrow::bisect(&arguments),
+        Command::Reduce(arguments) => narrow::reduce(arguments),
         Command::Report(arguments) => finished::report(&arguments),
         Command::Compare(arguments) => finished::compare(&arguments),
         Command::Shell(arguments) => shell::shell(&arguments),

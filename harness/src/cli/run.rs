@@ -9,13 +9,16 @@ use crate::config::Config;
 use crate::fault::Fault;
 use crate::host::{Event, Host};
 use crate::model::{Verdict, timestamp};
-use crate::{evaluate, judge, report};
+use crate::{bisect, evaluate, judge, report};
 
 pub fn run(arguments: Run) -> Result<u8, Fault> {
     let Some(config) = narrowed(&arguments.setup, &arguments.narrowing)? else { return Ok(code::NO_REGRESSION) };
     let out = arguments.out.unwrap_or_else(|| default_folder(&config.path));
     with_setup(&arguments.setup, |host| {
-        let run = evaluate::run(host, &config, &out, arguments.fresh)?;
+        let mut run = evaluate::run(host, &config, &out, arguments.fresh)?;
+        if let Some(budget) = arguments.bisect {
+            bisect::regressions(host, &config, &mut run, budget.0, |run| evaluate::save(&out, run))?;
+        }
         host.tell(Event::Done);
         print(&report::terminal(&run))?;
         say(&format!("Report: {}", out.join("report.md").display()));
@@ -35,7 +38,8 @@ pub fn plan(arguments: &Plan) -> Result<u8, Fault> {
 
 pub fn build(arguments: &Build) -> Result<u8, Fault> {
     let config = Config::load(&arguments.setup.config)?;
-    let mut variants = arguments.variant.iter().map(|name| config.variant(name)).collect::<Result<Vec<_>, _>>()?;
+    let variants = arguments.variant.iter().map(|name| Ok(&config.variants[config.place_of(name)?]));
+    let mut variants = variants.collect::<Result<Vec<_>, Fault>>()?;
     if variants.is_empty() {
         variants.extend(&config.variants);
     }
@@ -49,7 +53,7 @@ pub fn build(arguments: &Build) -> Result<u8, Fault> {
     })
 }
 
-fn with_setup(setup: &Setup, command: impl FnOnce(&Host) -> Result<u8, Fault>) -> Result<u8, Fault> {
+pub fn with_setup(setup: &Setup, command: impl FnOnce(&Host) -> Result<u8, Fault>) -> Result<u8, Fault> {
     with_host(setup.jobs.map(usize::from), command)
 }
 
@@ -78,7 +82,7 @@ fn narrowed(setup: &Setup, narrowing: &Narrowing) -> Result<Option<Config>, Faul
     Ok(Some(config))
 }
 
-fn default_folder(config: &Path) -> PathBuf {
+pub fn default_folder(config: &Path) -> PathBuf {
     let stem = format!(
         "reports/{}-{}",
         config.file_stem().unwrap_or_default().display(),

@@ -65,6 +65,12 @@ impl Raw {
 #[serde(try_from = "toml::Value")]
 pub struct Time(pub Duration);
 
+impl Time {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        Self::try_from(toml::Value::from(text))
+    }
+}
+
 impl TryFrom<toml::Value> for Time {
     type Error = String;
 

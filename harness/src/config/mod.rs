@@ -21,6 +21,7 @@ use crate::fault::{Fault, Mistake};
 use crate::model::Limits;
 use file::File;
 pub use file::Written;
+pub use limits::Time;
 pub use packages::{Goal, Packages, RegistrySource};
 pub use performance::{PAIRS_PER_LOOK, Performance};
 pub use probe::{Code, Probe};
@@ -28,7 +29,7 @@ pub use run::{Baseline, KnownFailure, RunSettings};
 pub use tags::Predicate;
 pub use variant::{GitSource, Location, Source, Variant};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Config {
     /// As the user gave it.
     pub path: PathBuf,
@@ -105,8 +106,9 @@ impl Config {
         self.package_limits.get(subject).map_or(self.limits, |own| own.value)
     }
 
-    pub fn variant(&self, name: &str) -> Result<&Variant, Fault> {
-        self.variants.iter().find(|variant| variant.name == name).ok_or_else(|| {
+    /// The index of a variant.
+    pub fn place_of(&self, name: &str) -> Result<usize, Fault> {
+        self.variants.iter().position(|variant| variant.name == name).ok_or_else(|| {
             let mistake = Mistake::new(format!("{} has no variant `{name}`", self.path.display()));
             mistake.suggest(name, self.variants.iter().map(|variant| variant.name.as_str())).into()
         })

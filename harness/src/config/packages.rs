@@ -10,7 +10,7 @@ use super::file::{File, Written};
 use super::variant::is_url;
 use crate::fault::Fault;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Packages {
     /// Names, each with an optional `@version`.
     pub select: Vec<Written<String>>,

@@ -10,7 +10,7 @@ use super::tags::Predicate;
 use crate::fault::Fault;
 
 /// A suite of benchmarks counts as one probe, until it has run and shown what it holds.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Probe {
     pub name: String,
     pub code: Code,

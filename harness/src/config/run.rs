@@ -10,7 +10,7 @@ use super::file::File;
 use crate::fault::Fault;
 use crate::model::{Outcome, Reason};
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct RunSettings {
     /// How many pairs of runs, the first included, must agree before a difference counts.
@@ -34,7 +34,7 @@ pub enum Baseline {
     OnFailure,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct KnownFailure {
     pub package: String,
     pub link: String,

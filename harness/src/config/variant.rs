@@ -14,6 +14,8 @@ use super::limits::Time;
 use crate::fault::{Fault, Mistake};
 use crate::model::AssertionKind;
 
+const BUILD_TIME: Duration = Duration::from_hours(4);
+
 #[derive(Debug, Clone)]
 pub struct Variant {
     pub name: String,
@@ -53,6 +55,34 @@ pub struct GitSource {
     /// What the build may read, by its path in the container.
     pub buildmounts: BTreeMap<String, PathBuf>,
     pub buildtime: Duration,
+}
+
+impl Location {
+    /// A repository that the command line names.
+    pub fn of_argument(text: &str) -> Result<Self, Mistake> {
+        match is_url(text) {
+            true => Ok(Self::Url(text.to_owned())),
+            false => std::fs::canonicalize(text)
+                .map(Self::Local)
+                .map_err(|error| Mistake::new(format!("cannot open {text}: {error}"))),
+        }
+    }
+}
+
+impl GitSource {
+    /// With the default recipe.
+    pub fn new(repository: Location) -> Self {
+        Self {
+            repository,
+            rev: None,
+            buildflags: Vec::new(),
+            debug: false,
+            builder: None,
+            buildcommands: None,
+            buildmounts: BTreeMap::new(),
+            buildtime: BUILD_TIME,
+        }
+    }
 }
 
 impl fmt::Display for Location {
@@ -224,7 +254,7 @@ impl Raw {
             // A shell takes the carriage returns of a file saved on Windows for part of a word.
             buildcommands: owned(&self.buildcommands).map(|commands| commands.replace("\r\n", "\n")),
             buildmounts,
-            buildtime: self.buildtime.as_ref().map_or(Duration::from_hours(4), |time| time.get_ref().0),
+            buildtime: self.buildtime.as_ref().map_or(BUILD_TIME, |time| time.get_ref().0),
         })
     }
 }

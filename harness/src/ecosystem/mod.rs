@@ -24,6 +24,9 @@ pub trait Ecosystem: Sync {
     /// Says why a log failed, from the log alone.
     fn explain(&self, log: &mut dyn Read) -> io::Result<Outcome>;
 
+    /// The syntax of its probes, if it has any.
+    fn grammar(&self) -> Option<tree_sitter::Language>;
+
     /// Makes a step's container ready for a person: for `command`, or else for a shell.
     fn open_for_shell(&self, container: &mut Container, command: &[String]);
 }

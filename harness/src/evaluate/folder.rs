@@ -8,6 +8,7 @@ use fs_err as fs;
 use serde::Deserialize;
 
 use crate::fault::{Fault, Mistake};
+use crate::host::tree;
 use crate::model::{FORMAT, Run};
 use crate::plan::{Rerun, Step};
 use crate::report;
@@ -45,8 +46,7 @@ impl RunFolder {
     pub fn begin(root: &Path) -> io::Result<Self> {
         let folder = Self { root: root.to_owned(), taken: HashSet::new(), step_logs: HashMap::new() };
         fs::create_dir_all(root)?;
-        let unfinished = Run { format: FORMAT, ..Run::default() };
-        folder.finish(&unfinished, &report::markdown(&unfinished))?;
+        save(root, &Run { format: FORMAT, ..Run::default() })?;
         remove_tree(&root.join(LOGS))?;
         fs::create_dir(root.join(LOGS))?;
         Ok(folder)
@@ -95,15 +95,12 @@ impl RunFolder {
         let path = format!("{LOGS}/ratios.svg");
         fs::write(self.root.join(&path), svg).map(|()| path)
     }
+}
 
-    pub fn finish(&self, run: &Run, markdown: &str) -> io::Result<()> {
-        for (name, text) in [(RESULTS, &*report::json(run)), (REPORT, markdown)] {
-            let partial = self.root.join(format!(".{name}.partial"));
-            fs::write(&partial, text)?;
-            fs::rename(partial, self.root.join(name))?;
-        }
-        Ok(())
-    }
+/// Writes the results and the report into the folder `root`.
+pub fn save(root: &Path, run: &Run) -> io::Result<()> {
+    tree::replace(&root.join(RESULTS), &report::json(run))?;
+    tree::replace(&root.join(REPORT), &report::markdown(run))
 }
 
 /// A user's name as one part of a path, which also needs no quoting in a link.

@@ -2,10 +2,12 @@
 
 mod code;
 mod confirm;
+mod experiment;
 mod folder;
 mod forecast;
 mod inquiry;
 mod outliers;
+mod race;
 mod results;
 mod timing;
 
@@ -22,8 +24,9 @@ use crate::sandbox::Docker;
 use crate::schedule::Scheduler;
 use crate::toolchain::{self, Toolchain};
 use crate::{judge, report};
+pub use experiment::{Ask, Experiment, Laboratory};
 use folder::RunFolder;
-pub use folder::load;
+pub use folder::{load, save};
 pub use forecast::forecast;
 use inquiry::Inquiry;
 
@@ -74,7 +77,7 @@ pub fn run(host: &Host, config: &Config, out: &Path, fresh: bool) -> Result<Run,
         && !host.is_interrupted()
         && run.observations().all(|(_, seen)| seen.outcome.status() != Status::Error);
     run.seconds = clock.elapsed().as_secs_f64();
-    folder.finish(&run, &report::markdown(&run))?;
+    save(out, &run)?;
     Ok(run)
 }
 

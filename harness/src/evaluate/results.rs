@@ -188,19 +188,24 @@ pub fn observe(
     variant: &str,
     folder: &mut RunFolder,
 ) -> io::Result<Observation> {
+    let decider = ledger.decider(step);
+    let log = ledger.entry(decider).map(|entry| folder.add_step_log(&graph[decider], &entry.log())).transpose()?;
+    Ok(Observation { log, ..observe_without_log(graph, ledger, step, variant) })
+}
+
+pub fn observe_without_log(graph: &Graph, ledger: &Ledger, step: StepId, variant: &str) -> Observation {
     let seen = Observation::new(variant, ledger.outcome(graph, step));
     let decider = ledger.decider(step);
-    let Some(Ended::Ran { entry, reused }) = ledger.get(decider) else { return Ok(seen) };
-    Ok(Observation {
+    let Some(Ended::Ran { entry, reused }) = ledger.get(decider) else { return seen };
+    Observation {
         cached: *reused,
-        log: Some(folder.add_step_log(&graph[decider], &entry.log())?),
         step: Some(graph[decider].key),
         finished: Some(timestamp(entry.created)),
         duration: Some(entry.record.usage.seconds),
         precompile_misses: entry.record.finding.misses.clone(),
         reading: entry.record.finding.reading.clone(),
         ..seen
-    })
+    }
 }
 
 /// The row of the benchmark `member`, from the row of its suite, whose step is `step`. `None` if

@@ -12,6 +12,9 @@ use tokio::process::Command;
 use super::{Host, Interrupted, tree};
 use crate::model::{Key, without_credentials};
 
+/// Follows a commit's id where a working tree differs from it.
+pub const DIRTY: &str = "+dirty";
+
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
     #[error("cannot run `git`, which sources from a repository need")]
@@ -64,8 +67,18 @@ impl<'a> Repository<'a> {
 
     /// The id of the object of `kind` that `rev` leads to, if there is one.
     pub fn resolve(&self, rev: &str, kind: &str) -> Result<Option<String>, GitError> {
-        match self.text(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{rev}^{{{kind}}}")]) {
-            Ok(id) => Ok(Some(id)),
+        self.text_if_any(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{rev}^{{{kind}}}")])
+    }
+
+    /// The newest commit that both descend from, if there is one.
+    pub fn merge_base(&self, one: &str, other: &str) -> Result<Option<String>, GitError> {
+        self.text_if_any(&["merge-base", "--end-of-options", one, other])
+    }
+
+    /// For a question to which git answers no by failing in silence.
+    fn text_if_any(&self, arguments: &[&str]) -> Result<Option<String>, GitError> {
+        match self.text(arguments) {
+            Ok(text) => Ok(Some(text)),
             Err(GitError::Failed { said, .. }) if said.is_empty() => Ok(None),
             Err(error) => Err(error),
         }

@@ -242,6 +242,13 @@ impl TryFrom<String> for TreeHash {
     }
 }
 
+/// Writes a file so that nobody ever finds half of it.
+pub fn replace(file: &Path, text: &str) -> io::Result<()> {
+    let partial = file.with_file_name(format!(".{}.partial", file.file_name().unwrap_or_default().display()));
+    fs::write(&partial, text)?;
+    fs::rename(partial, file)
+}
+
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::{PermissionsExt, symlink};

@@ -4,6 +4,7 @@ mod cause;
 mod code;
 mod compare;
 mod interval;
+mod symptom;
 #[cfg(test)]
 mod tests;
 mod timing;
@@ -13,6 +14,7 @@ mod trial;
 pub use cause::{Cause, causes};
 pub use code::{diff, sites_beyond};
 pub use compare::{Index, across_runs, changes};
+pub use symptom::Symptom;
 pub use timing::timing;
 pub use trend::{Suspect, trends, values};
 pub use trial::Trial;

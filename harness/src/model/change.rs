@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Outlier, Status, Subject};
+use super::{Bisection, Outlier, Status, Subject};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
@@ -48,6 +48,9 @@ pub struct Change {
     pub outliers: Vec<Outlier>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ir_diff: Option<CodeDiff>,
+    /// From `run --bisect`, on the change that speaks for its cause.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bisection: Option<Bisection>,
 }
 
 /// How a probe's generated code differs.
@@ -72,6 +75,7 @@ impl Change {
             confirmation: None,
             outliers: Vec::new(),
             ir_diff: None,
+            bisection: None,
         }
     }
 

@@ -1,5 +1,6 @@
 //! Plain data that every other module speaks in.
 
+mod bisection;
 mod change;
 mod ending;
 mod flat;
@@ -9,9 +10,11 @@ mod limits;
 mod measure;
 mod outcome;
 mod reading;
+mod reduction;
 mod run;
 mod text;
 
+pub use bisection::{Bisection, Check, Sign, short_revision};
 pub use change::{Attempt, Change, ChangeKind, CodeDiff, Confirmation, Tally, Verdict};
 pub use ending::{Ending, STOP_MARKER, Stop};
 pub use forecast::{Forecast, PlannedAction, PlannedPackage, PlannedProbe, PlannedRow, PlannedVariant};
@@ -20,6 +23,7 @@ pub use limits::{Limits, Usage};
 pub use measure::{Measure, Measures, Outlier, Trend};
 pub use outcome::{FailedAssertion, Failure, Outcome, Phase, Reason, SkipReason, Status};
 pub use reading::{Allocation, CallKind, CallSite, Pace, Ratio, Reading, SourceLine, Timing};
+pub use reduction::{Reduction, Side};
 pub use run::{
     AssertionFinding, AssertionKind, FORMAT, Observation, PackageResult, Presence, ProbeResult, Run, StepCounts,
     Subject, VariantSummary, VersionDifference,

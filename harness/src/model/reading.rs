@@ -3,11 +3,19 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use super::counted;
+
 /// What one call allocates: the least over several calls.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Allocation {
     pub bytes: u64,
     pub allocations: u64,
+}
+
+impl std::fmt::Display for Allocation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} in {}", counted(self.bytes as usize, "byte"), counted(self.allocations as usize, "allocation"))
+    }
 }
 
 /// What one process saw of a probe. A benchmark has only its allocation and its time.

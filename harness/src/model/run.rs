@@ -204,6 +204,15 @@ impl Observation {
         self.suite.as_deref().unwrap_or(subject)
     }
 
+    /// In a few words, all of them our own.
+    pub fn state(&self) -> String {
+        match (self.reading.allocation.filter(|_| self.outcome == Outcome::Pass), self.outcome.reason()) {
+            (Some(allocation), _) => allocation.to_string(),
+            (None, Some(reason)) => format!("{} ({reason})", self.outcome.status()),
+            (None, None) => self.outcome.status().to_string(),
+        }
+    }
+
     pub fn new(variant: &str, outcome: Outcome) -> Self {
         Self {
             variant: variant.to_owned(),

@@ -1,9 +1,9 @@
 //! The part of the markdown report that explains each cause.
 
-use super::summary::{reproduction, state};
+use super::summary::reproduction;
 use super::syntax::{block, code, command, folded, link, some_of, table};
 use crate::judge::Cause;
-use crate::model::{Outcome, Run};
+use crate::model::{Change, Outcome, Run};
 
 /// How many causes are explained in full. The rest get a line each.
 const IN_FULL: usize = 40;
@@ -75,18 +75,31 @@ fn section(run: &Run, number: usize, cause: &Cause<'_>) -> Vec<String> {
         "run",
         "--config",
         &run.config,
-        if first.change.probe { "--probe" } else { "--package" },
+        option(first.change),
         first.candidate.configured(subject),
     ]));
+    commands.push(bisect_command(run, first.change));
     parts.push(block("sh", &commands));
     parts
+}
+
+fn option(change: &Change) -> &'static str {
+    if change.probe { "--probe" } else { "--package" }
+}
+
+pub fn bisect_command(run: &Run, change: &Change) -> String {
+    let mut words = vec!["pkgeval", "bisect", "--config", &run.config, option(change), &change.subject];
+    if run.variants.len() > 2 {
+        words.extend(["--variant", &change.variant]);
+    }
+    command(&words)
 }
 
 fn facts(cause: &Cause<'_>) -> Vec<String> {
     let (failure, first) = (cause.failure, &cause.cases[0]);
     let mut facts = Vec::new();
     let phase = failure.phase.map_or_else(|| "unknown".to_owned(), |phase| phase.to_string());
-    let baseline = logged(&state(first.baseline), first.baseline.log.as_deref());
+    let baseline = logged(&first.baseline.state(), first.baseline.log.as_deref());
     facts.push(format!(
         "**Phase:** {}. **On the baseline:** {baseline}.",
         logged(&phase, first.candidate.log.as_deref())
@@ -116,6 +129,9 @@ fn facts(cause: &Cause<'_>) -> Vec<String> {
         .unwrap_or_default();
     let note = first.change.note.as_ref().map(|note| format!(": {}", code(note))).unwrap_or_default();
     facts.push(format!("**Reproduced:** {}{through}{note}.", reproduction(first.change)));
+    facts.extend(
+        first.change.bisection.as_ref().map(|found| format!("**Bisected:** {}.", super::bisection::sentence(found))),
+    );
 
     let others = cause.cases.iter().filter(|case| case.change.subject != cause.root);
     let (blocked, alike): (Vec<_>, Vec<_>) =

@@ -1,6 +1,6 @@
 //! One change in a few words, for the tables of every format.
 
-use super::summary::{reproduction, state};
+use super::summary::reproduction;
 use crate::model::{Change, ChangeKind, Observation, Outlier, brief_duration};
 
 /// The baseline's side of a change and the variant's. They can hold a probe's own text.
@@ -19,7 +19,7 @@ pub fn sides(change: &Change, baseline: &Observation, candidate: &Observation) -
             Some([]) | None => "no runtime call".to_owned(),
             Some(calls) => super::syntax::some_of(calls.iter().cloned(), 4),
         },
-        _ => state(seen),
+        _ => seen.state(),
     };
     [side(baseline, |pair| pair.0), side(candidate, |pair| pair.1)]
 }

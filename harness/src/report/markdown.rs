@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::causes::{self, logged};
-use super::summary::{assertions, blind_spots, failing_on_both, short_commit, state, statuses, verdict};
+use super::summary::{assertions, blind_spots, failing_on_both, statuses, verdict};
 use super::syntax::{block, code, command, folded, link, some_of, table};
-use super::{change, performance};
+use super::{bisection, change, performance};
 use crate::judge::{self, Index};
 use crate::model::{
     Change, ChangeKind, Observation, Outcome, Pace, Presence, ProbeResult, Reason, Run, Status, Subject,
-    VariantSummary, Verdict, brief_duration, counted, duration,
+    VariantSummary, Verdict, brief_duration, counted, duration, short_revision,
 };
+
+const MOST_NEXT_STEPS: usize = 10;
 
 pub fn markdown(run: &Run) -> String {
     let index = Index::new(run);
@@ -26,6 +28,7 @@ pub fn markdown(run: &Run) -> String {
         "## Allocation, time and output",
         changes(&|change| change.kind != ChangeKind::Status && change.verdict != Verdict::Flaky),
     ));
+    parts.extend(next_steps(run));
     parts.extend(performance::code_diffs(run, &index));
     parts.extend(performance::trends(run));
     parts.extend(titled("## Known failures that pass", known_passes(run)));
@@ -62,6 +65,23 @@ pub fn markdown(run: &Run) -> String {
     parts.join("\n\n") + "\n"
 }
 
+/// Where each regression that is no failure began, or else how to find that out.
+fn next_steps(run: &Run) -> Vec<String> {
+    let regressed =
+        run.changes.iter().filter(|change| change.kind != ChangeKind::Status && change.verdict == Verdict::Regressed);
+    let (mut found, mut commands) = (Vec::new(), Vec::new());
+    for change in regressed.take(MOST_NEXT_STEPS) {
+        let kind = change.kind.to_string();
+        match &change.bisection {
+            Some(one) => {
+                found.push(format!("- **Bisected** {} ({kind}): {}.", code(&change.subject), bisection::sentence(one)))
+            }
+            None => commands.push(format!("{} --kind {kind}", causes::bisect_command(run, change))),
+        }
+    }
+    [found.join("\n")].into_iter().chain((!commands.is_empty()).then(|| block("sh", &commands))).collect()
+}
+
 /// A table that is not empty, with the number of its rows.
 struct Rows(usize, String);
 
@@ -82,7 +102,7 @@ fn variants(run: &Run) -> String {
         .chain(names.iter().map(String::as_str))
         .chain(["Time"]);
     let row = |variant: &VariantSummary| {
-        let commit = variant.commit.as_deref().map(|commit| code(&short_commit(commit))).unwrap_or_default();
+        let commit = variant.commit.as_deref().map(|commit| code(&short_revision(commit))).unwrap_or_default();
         let counts = statuses.iter().map(|&status| run.count(&variant.name, status).to_string());
         let first = [code(&variant.name), code(&variant.version), commit, assertions(variant)];
         first.into_iter().chain(counts).chain([duration(variant.seconds)]).collect()
@@ -229,7 +249,7 @@ fn probes(run: &Run) -> Option<Rows> {
         vec![
             code(probe),
             code(&seen.variant),
-            logged(&state(seen), seen.log.as_deref()),
+            logged(&seen.state(), seen.log.as_deref()),
             reading.seconds.map(brief_duration).unwrap_or_default(),
             against.unwrap_or_default(),
             reading.value.as_ref().map(|value| code(&format!("{value:.60}"))).unwrap_or_default(),

@@ -1,5 +1,7 @@
 //! Pure: a run, or a forecast, as text.
 
+mod bisection;
+mod bug;
 mod causes;
 mod change;
 mod markdown;
@@ -11,6 +13,8 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 
+pub use bisection::terminal as bisection;
+pub use bug::bug_report;
 pub use markdown::markdown;
 pub use picture::picture;
 pub use terminal::{forecast, terminal, toolchains};

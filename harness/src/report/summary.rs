@@ -7,7 +7,7 @@ use strum::IntoEnumIterator;
 
 use crate::judge::Cause;
 use crate::model::{
-    Allocation, Change, ChangeKind, Observation, Outcome, Pace, Run, Status, Subject, VariantSummary, Verdict, counted,
+    Change, ChangeKind, Observation, Outcome, Pace, Run, Status, Subject, VariantSummary, Verdict, counted,
 };
 
 fn package_count(run: &Run) -> usize {
@@ -140,17 +140,6 @@ fn main_reasons<'a>(rows: impl Iterator<Item = &'a Observation>) -> String {
     super::syntax::some_of(counts.into_iter().map(|(reason, count)| format!("{count} {reason}")), 4)
 }
 
-/// One result in a few words, all of them our own.
-pub fn state(seen: &Observation) -> String {
-    match (seen.reading.allocation.filter(|_| seen.outcome == Outcome::Pass), seen.outcome.reason()) {
-        (Some(Allocation { bytes, allocations }), _) => {
-            format!("{} in {}", counted(bytes as usize, "byte"), counted(allocations as usize, "allocation"))
-        }
-        (None, Some(reason)) => format!("{} ({reason})", seen.outcome.status()),
-        (None, None) => seen.outcome.status().to_string(),
-    }
-}
-
 /// How a change fared in its reruns.
 pub fn reproduction(change: &Change) -> String {
     let Some(seen) = change.confirmation.as_ref().filter(|seen| seen.candidate.runs > 1) else {
@@ -178,10 +167,4 @@ pub fn assertions(variant: &VariantSummary) -> String {
         true => "none".to_owned(),
         false => Vec::from_iter(variant.assertions.iter().map(ToString::to_string)).join(", "),
     }
-}
-
-/// Keeps the mark of a changed working tree.
-pub fn short_commit(commit: &str) -> String {
-    let (id, mark) = commit.split_at(commit.find('+').unwrap_or(commit.len()));
-    format!("{id:.10}{mark}")
 }

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use comfy_table::{ContentArrangement, Table, presets};
 
-use super::summary::{assertions, blind_spots, short_commit, state, statuses, verdict};
+use super::summary::{assertions, blind_spots, statuses, verdict};
 use crate::judge::{self, Index};
-use crate::model::{Forecast, Outcome, PlannedAction, Run, VariantSummary, Verdict, counted, duration, printable};
+use crate::model::{
+    Forecast, Outcome, PlannedAction, Run, VariantSummary, Verdict, counted, duration, printable, short_revision,
+};
 
 /// How many rows a table shows; the files have the rest.
 const MOST: usize = 30;
 
-fn table<H: ToString>(header: impl IntoIterator<Item = H>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub fn table<H: ToString>(header: impl IntoIterator<Item = H>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_style(presets::UTF8_FULL_CONDENSED).set_content_arrangement(ContentArrangement::Dynamic);
     table.set_header(header.into_iter().map(|title| printable(&title.to_string())).collect::<Vec<_>>());
@@ -59,7 +61,7 @@ pub fn terminal(run: &Run) -> String {
             Outcome::Error(message) => message,
             outcome => &outcome.failure().filter(|_| run.variants.len() == 1)?.signature,
         };
-        Some(vec![subject.name.to_owned(), seen.variant.clone(), state(seen), why.clone()])
+        Some(vec![subject.name.to_owned(), seen.variant.clone(), seen.state(), why.clone()])
     });
 
     let tables = [
@@ -67,13 +69,18 @@ pub fn terminal(run: &Run) -> String {
         table(["subject", "variant", "baseline", "now", "verdict"], changes),
         table(["subject", "variant", "status", "why"], unexplained),
     ];
-    let sentences = std::iter::once(verdict(run, &judge::causes(run, &index))).chain(blind_spots(run));
+    let bisected = run.changes.iter().filter_map(|change| change.bisection.as_ref()).map(|found| {
+        let range = if found.suspects > 1 { format!("one of {} up to ", found.suspects) } else { String::new() };
+        let title = found.title.as_ref().map(|title| format!(" ({title})")).unwrap_or_default();
+        printable(&format!("{} changed with {range}{}{title}.", found.subject, short_revision(&found.first_bad)))
+    });
+    let sentences = std::iter::once(verdict(run, &judge::causes(run, &index))).chain(blind_spots(run)).chain(bisected);
     tables.into_iter().chain(sentences.map(|sentence| sentence + "\n")).collect()
 }
 
 pub fn toolchains(variants: &[VariantSummary]) -> String {
     let row = |variant: &VariantSummary| {
-        let commit = variant.commit.as_deref().map(short_commit).unwrap_or_default();
+        let commit = variant.commit.as_deref().map(short_revision).unwrap_or_default();
         vec![variant.name.clone(), variant.source.clone(), variant.version.clone(), commit, assertions(variant)]
     };
     table(["variant", "source", "version", "commit", "assertions"], variants.iter().map(row))

@@ -18,10 +18,12 @@ use crate::store::{Cost, History};
 const GIVE_UP_AFTER: usize = 8;
 
 pub struct Scheduler<'a> {
-    host: &'a Host,
+    pub host: &'a Host,
     sandbox: &'a dyn Sandbox,
     costs: Costs,
     pub ledger: Ledger,
+    /// Whether to say nothing of single steps, for a caller that has progress of its own to show.
+    pub quiet: bool,
 }
 
 /// The steps of one call that have not ended.
@@ -43,7 +45,13 @@ struct Batch {
 
 impl<'a> Scheduler<'a> {
     pub fn new(host: &'a Host, sandbox: &'a dyn Sandbox, fresh: bool) -> Self {
-        Self { host, sandbox, costs: Costs::new(host.store.history()), ledger: Ledger::new(fresh) }
+        Self { host, sandbox, costs: Costs::new(host.store.history()), ledger: Ledger::new(fresh), quiet: false }
+    }
+
+    fn tell(&self, event: Event<'_>) {
+        if !self.quiet {
+            self.host.tell(event);
+        }
     }
 
     /// Runs `targets` and all that they need. After an interrupt some are left without an end.
@@ -63,11 +71,11 @@ impl<'a> Scheduler<'a> {
         if steps.len() + reused == 0 {
             return Ok(());
         }
-        self.host.tell(Event::Batch { title, steps: steps.len(), reused });
+        self.tell(Event::Batch { title, steps: steps.len(), reused });
         let mut batch = self.batch(graph, &steps, in_turn);
         let mut history = History::new();
         let result = self.dispatch(graph, &mut batch, &mut history);
-        self.host.tell(Event::Done);
+        self.tell(Event::Done);
         result.and(self.host.store.add_history(history))
     }
 
@@ -123,7 +131,7 @@ impl<'a> Scheduler<'a> {
                         continue;
                     }
                     running.insert(id, claim);
-                    host.tell(Event::StepStarted { label: &step.label() });
+                    self.tell(Event::StepStarted { label: &step.label() });
                     let (inputs, made_from) = (self.ledger.inputs(graph, id), self.ledger.made_from(graph, id));
                     let sender = sender.clone();
                     scope.spawn(move || {
@@ -178,14 +186,7 @@ impl<'a> Scheduler<'a> {
             let pace = batch.started.elapsed().as_secs_f64() / batch.work_done.max(expected).max(0.001);
             let (label, outcome) = (&graph[step].label(), &self.ledger.outcome(graph, step));
             let seconds_left = batch.work_left.max(0.0) * pace;
-            self.host.tell(Event::StepEnded {
-                label,
-                outcome,
-                seconds,
-                done: batch.done,
-                steps: batch.size,
-                seconds_left,
-            });
+            self.tell(Event::StepEnded { label, outcome, seconds, done: batch.done, steps: batch.size, seconds_left });
 
             for dependent in batch.dependents.remove(&step).unwrap_or_default() {
                 if *batch.unmet.entry(dependent).and_modify(|unmet| *unmet -= 1).or_default() > 0 {

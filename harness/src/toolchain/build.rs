@@ -8,10 +8,11 @@ use std::sync::LazyLock;
 use fs_err as fs;
 use regex::Regex;
 
-use super::{Halt, PREFIX, Provider, Unpacked};
+use super::{Effort, Halt, PREFIX, Provider, Unpacked};
 use crate::config::{GitSource, Location, Variant};
+use crate::fault::Mistake;
 use crate::host::Event;
-use crate::host::git::Repository;
+use crate::host::git::{DIRTY, Repository};
 use crate::host::tree::{self, TreeHash};
 use crate::model::{Key, Limits, Stop, printable};
 use crate::sandbox::{Container, Exit, Input, Purpose, Sandbox};
@@ -34,7 +35,7 @@ pub struct Checkout {
     git: GitSource,
     files: Scratch,
     tree: TreeHash,
-    /// Ends in `+dirty` if the working tree differs from it.
+    /// Ends in [`DIRTY`] if the working tree differs from it.
     commit: Option<String>,
     stamp: Vec<(String, String)>,
 }
@@ -74,7 +75,7 @@ impl Provider<'_> {
             (_, None, Location::Local(_)) => {
                 repository.export_working_tree(files.path())?;
                 if !repository.text(&["status", "--porcelain"])?.is_empty() {
-                    shown = shown.map(|commit| format!("{commit}+dirty"));
+                    shown = shown.map(|commit| format!("{commit}{DIRTY}"));
                 }
             }
             (Some(commit), _, _) => repository.export(commit, files.path())?,
@@ -131,6 +132,12 @@ impl Provider<'_> {
         let id = id.finish();
 
         let entry = self.once(Shelf::Toolchains, id, |draft| {
+            let failure = Key::of("failed build").with(&id).finish();
+            if let Some(earlier) =
+                store.find::<String>(Shelf::Notes, failure)?.filter(|_| self.effort == Effort::Sparing)
+            {
+                return Err(Halt::Unusable(Mistake::new(earlier.record).into()));
+            }
             let machine = self.docker.capacity();
             let cpus = self.host.jobs.unwrap_or(machine.cores) as u32;
             let limits = Limits {
@@ -155,7 +162,7 @@ impl Provider<'_> {
             script.files.iter().for_each(|(target, text)| container.add_text(target, text));
             git.buildmounts.iter().for_each(|(target, host)| container.add_read_only(target, host));
             container.outputs.push((PREFIX.to_owned(), "prefix".to_owned()));
-            self.run_build(variant, &container, draft)
+            self.run_build(variant, &container, draft, failure)
         })?;
         // Two builds of one recipe differ, and neither loads what the other has precompiled.
         Ok(Unpacked {
@@ -166,7 +173,8 @@ impl Provider<'_> {
         })
     }
 
-    fn run_build(&self, variant: &Variant, container: &Container, draft: &Draft) -> Result<(), Halt> {
+    /// A failure that was not for want of time or memory is noted under `note`.
+    fn run_build(&self, variant: &Variant, container: &Container, draft: &Draft, note: Key) -> Result<(), Halt> {
         // The log is written where it can be followed meanwhile, and found after a failure.
         let log = self.host.store.cache("build-logs")?.join(format!("{}.log", Key::random()));
         self.host.announce(&format!("Building the compiler of {}; its log is {}", variant.name, log.display()));
@@ -186,7 +194,11 @@ impl Provider<'_> {
         let has_compiler = self.compiler.program(&prefix).is_some();
         if let Some(ending) = failure(&exit, container, has_compiler) {
             let excerpt = excerpt(&log, exit.ending.stopped.is_none() && exit.ending.exit_code != 0)?;
-            return Err(BuildError { variant: variant.name.clone(), ending, excerpt, log }.into());
+            let error = BuildError { variant: variant.name.clone(), ending, excerpt, log };
+            if exit.ending.stopped.is_none() && !exit.ending.out_of_memory {
+                self.host.store.publish(Shelf::Notes, note, self.host.store.draft()?, error.to_string())?;
+            }
+            return Err(Halt::Unusable(error.into()));
         }
         open_up(&prefix)?;
         Ok(fs::rename(log, draft.log())?)

@@ -59,14 +59,19 @@ impl Provider<'_> {
         self.host.announce(&format!("Looking up {package} {version} on conda-forge"));
         let available = self.query(&spec, mirror, true)?;
         if !available.iter().flat_map(RepoData::iter).any(|record| spec.matches(&record.package_record)) {
-            let every = self.query(&PackageName::new_unchecked(package).into(), mirror, false)?;
-            let versions: BTreeSet<_> =
-                every.iter().flat_map(RepoData::iter).map(|record| record.package_record.version.version()).collect();
-            let newest: Vec<_> = versions.iter().rev().take(30).map(ToString::to_string).collect();
+            let newest: Vec<_> = self.conda_versions(mirror)?.iter().rev().take(30).map(ToString::to_string).collect();
             let mistake = variant.source.mistake(format!("conda-forge has no {package} {version}"));
             return Err(mistake.help(format!("it has {}", newest.join(", "))).into());
         }
         Ok(Located::Conda(Box::new(Request { key, spec, available })))
+    }
+
+    /// Oldest first.
+    pub(super) fn conda_versions(&self, mirror: Option<&str>) -> Result<Vec<semver::Version>, Fault> {
+        let every = self.query(&PackageName::new_unchecked(self.compiler.conda_package()).into(), mirror, false)?;
+        let records = every.iter().flat_map(RepoData::iter);
+        let versions = records.filter_map(|record| record.package_record.version.as_str().parse().ok());
+        Ok(Vec::from_iter(BTreeSet::from_iter(versions)))
     }
 
     fn query(&self, spec: &MatchSpec, mirror: Option<&str>, with_dependencies: bool) -> Result<Vec<RepoData>, Fault> {
@@ -83,7 +88,7 @@ impl Provider<'_> {
     }
 
     pub(super) fn install_conda(&self, request: Request, image: &ImageId) -> Result<Unpacked, Halt> {
-        let records = solve(&request, &self.glibc(image)?)?;
+        let records = solve(&request, &self.glibc(image)?).map_err(Halt::Unusable)?;
         let contents: BTreeSet<_> = records
             .iter()
             .map(|record| (record.identifier.to_string(), record.package_record.sha256.map(hex::encode)))

@@ -34,6 +34,9 @@ pub trait Compiler: Sync {
     /// Where the official binary of `version` is.
     fn release(&self, host: &Host, variant: &Variant, version: &str, mirror: Option<&str>) -> Result<Download, Fault>;
 
+    /// The versions that have an official binary.
+    fn releases(&self, host: &Host, mirror: Option<&str>) -> Result<Vec<semver::Version>, Fault>;
+
     /// The compiler's program inside the installation `folder`, if that is one.
     fn program(&self, folder: &Path) -> Option<&'static str>;
 
@@ -122,14 +125,33 @@ struct Provider<'a> {
     host: &'a Host,
     docker: &'a Docker,
     compiler: &'a dyn Compiler,
-    /// Whether to stop short of any download, build or container.
-    dry: bool,
+    effort: Effort,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effort {
+    /// Stops short of any download, build or container.
+    Dry,
+    /// Does not try again what has failed to build.
+    Sparing,
+    Full,
 }
 
 /// Why a toolchain is not at hand.
 enum Halt {
     NotStored,
+    /// This one version cannot be had, though others may.
+    Unusable(Fault),
     Fault(Fault),
+}
+
+impl Halt {
+    fn into_fault(self) -> Fault {
+        match self {
+            Self::Unusable(fault) | Self::Fault(fault) => fault,
+            Self::NotStored => unreachable!("only a dry provider stops short"),
+        }
+    }
 }
 
 impl<E: Into<Fault>> From<E> for Halt {
@@ -166,7 +188,7 @@ pub fn obtain(
     compiler: &dyn Compiler,
     variants: &[&Variant],
 ) -> Result<Vec<Toolchain>, Fault> {
-    let provider = Provider { host, docker, compiler, dry: false };
+    let provider = Provider { host, docker, compiler, effort: Effort::Full };
     let all = || -> Result<Vec<Toolchain>, Halt> {
         // Every source is looked up first and builds come last, so that no mistake shows late.
         let mut located = Vec::new();
@@ -181,10 +203,40 @@ pub fn obtain(
         toolchains.sort_by_key(|(index, _)| *index);
         Ok(toolchains.into_iter().map(|(_, toolchain)| toolchain).collect())
     };
-    all().map_err(|halt| match halt {
-        Halt::Fault(fault) => fault,
-        Halt::NotStored => unreachable!("only a dry provider stops short"),
-    })
+    all().map_err(Halt::into_fault)
+}
+
+/// As [`obtain`], for a search that can step around a version: the inner error says why it must.
+/// A tree that has failed to build is tried again only with `retry`.
+pub fn obtain_if_usable(
+    host: &Host,
+    docker: &Docker,
+    compiler: &dyn Compiler,
+    variant: &Variant,
+    retry: bool,
+) -> Result<Result<Toolchain, String>, Fault> {
+    let provider = Provider { host, docker, compiler, effort: if retry { Effort::Full } else { Effort::Sparing } };
+    match provider.locate(variant).and_then(|source| provider.install(variant, source)) {
+        Ok(toolchain) => Ok(Ok(toolchain)),
+        Err(Halt::Unusable(fault) | Halt::Fault(fault @ Fault::Mistake(_))) => Ok(Err(fault.describe())),
+        Err(halt) => Err(halt.into_fault()),
+    }
+}
+
+/// The versions that `source` could name in the place of its own, in no order.
+pub fn releases(
+    host: &Host,
+    docker: &Docker,
+    compiler: &dyn Compiler,
+    source: &Source,
+) -> Result<Vec<semver::Version>, Fault> {
+    match source {
+        Source::Release { mirror, .. } => compiler.releases(host, mirror.as_deref()),
+        Source::Conda { mirror, .. } => {
+            Provider { host, docker, compiler, effort: Effort::Full }.conda_versions(mirror.as_deref())
+        }
+        Source::Path(_) | Source::Tarball { .. } | Source::Git(_) => Ok(Vec::new()),
+    }
 }
 
 /// A variant's toolchain, if getting it takes no download, build or container.
@@ -194,11 +246,11 @@ pub fn stored(
     compiler: &dyn Compiler,
     variant: &Variant,
 ) -> Result<Option<Toolchain>, Fault> {
-    let provider = Provider { host, docker, compiler, dry: true };
+    let provider = Provider { host, docker, compiler, effort: Effort::Dry };
     match provider.locate(variant).and_then(|source| provider.install(variant, source)) {
         Ok(toolchain) => Ok(Some(toolchain)),
         Err(Halt::NotStored) => Ok(None),
-        Err(Halt::Fault(fault)) => Err(fault),
+        Err(halt) => Err(halt.into_fault()),
     }
 }
 
@@ -254,7 +306,7 @@ impl Provider<'_> {
     }
 
     fn image(&self, purpose: Purpose, own: Option<&str>) -> Result<ImageId, Halt> {
-        match self.dry {
+        match self.effort == Effort::Dry {
             true => self.docker.find_image(self.host, purpose, own)?.ok_or(Halt::NotStored),
             false => Ok(self.docker.image(self.host, purpose, own)?),
         }
@@ -277,6 +329,6 @@ impl Provider<'_> {
     }
 
     fn unless_dry(&self) -> Result<(), Halt> {
-        if self.dry { Err(Halt::NotStored) } else { Ok(()) }
+        if self.effort == Effort::Dry { Err(Halt::NotStored) } else { Ok(()) }
     }
 }

@@ -5,6 +5,7 @@
 mod building;
 mod commands;
 mod isolation;
+mod narrowing;
 mod probes;
 mod registries;
 mod reuse;

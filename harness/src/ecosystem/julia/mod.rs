@@ -66,6 +66,10 @@ impl Ecosystem for Julia {
         }
     }
 
+    fn grammar(&self) -> Option<tree_sitter::Language> {
+        Some(tree_sitter_julia::LANGUAGE.into())
+    }
+
     fn open_for_shell(&self, container: &mut Container, command: &[String]) {
         steps::open_for_shell(container, command);
     }

@@ -31,6 +31,10 @@ impl Compiler for Julia {
         release::find(host, variant, version, mirror)
     }
 
+    fn releases(&self, host: &Host, mirror: Option<&str>) -> Result<Vec<semver::Version>, Fault> {
+        release::versions(host, mirror)
+    }
+
     fn program(&self, folder: &Path) -> Option<&'static str> {
         // A source tree that was built in place has its installation in `usr`.
         ["bin/julia", "bin/julia-debug", "usr/bin/julia", "usr/bin/julia-debug"]

@@ -40,17 +40,7 @@ pub fn find(host: &Host, variant: &Variant, version: &str, mirror: Option<&str>)
         let url = format!("{}/bin/linux/{ARCH}/julia-latest-linux-{ARCH}.tar.gz", mirror.unwrap_or(NIGHTLIES));
         return Ok(Download { url, sha256: None });
     }
-    let server = mirror.unwrap_or(RELEASES);
-    let url = format!("{server}/bin/versions.json");
-    let listed: BTreeMap<semver::Version, Listed> =
-        serde_json::from_str(&host.download_text(&url)?).map_err(|source| ListError { url, source })?;
-
-    let triplet = format!("{ARCH}-linux-gnu");
-    let binaries = listed.iter().rev().filter_map(|(number, listed)| {
-        let file = listed.files.iter().find(|file| file.triplet == triplet && file.url.ends_with(".tar.gz"))?;
-        Some((number.to_string(), listed.stable, file))
-    });
-    let binaries: Vec<_> = binaries.collect();
+    let (server, binaries) = (mirror.unwrap_or(RELEASES), binaries(host, mirror)?);
     let is_wanted = |number: &str, stable| {
         number == version || (stable && (version == "stable" || number.starts_with(&format!("{version}."))))
     };
@@ -58,10 +48,29 @@ pub fn find(host: &Host, variant: &Variant, version: &str, mirror: Option<&str>)
         let valid = binaries.iter().map(|(number, ..)| number.as_str()).chain(["stable", "nightly"]);
         return Err(variant
             .source
-            .mistake(format!("there is no Julia release `{version}` for {triplet}"))
+            .mistake(format!("there is no Julia release `{version}` for {ARCH} Linux"))
             .suggest(version, valid)
             .into());
     };
     let url = file.url.strip_prefix(RELEASES).map_or_else(|| file.url.clone(), |path| format!("{server}{path}"));
     Ok(Download { url, sha256: Some(file.sha256.to_lowercase()) })
+}
+
+/// Without release candidates.
+pub fn versions(host: &Host, mirror: Option<&str>) -> Result<Vec<semver::Version>, Fault> {
+    let stable = binaries(host, mirror)?.into_iter().filter(|(_, stable, _)| *stable);
+    Ok(stable.filter_map(|(number, ..)| number.parse().ok()).collect())
+}
+
+/// For this machine, newest first: each version, whether it is stable, and its file.
+fn binaries(host: &Host, mirror: Option<&str>) -> Result<Vec<(String, bool, File)>, Fault> {
+    let url = format!("{}/bin/versions.json", mirror.unwrap_or(RELEASES));
+    let listed: BTreeMap<semver::Version, Listed> =
+        serde_json::from_str(&host.download_text(&url)?).map_err(|source| ListError { url, source })?;
+    let triplet = format!("{ARCH}-linux-gnu");
+    let binaries = listed.into_iter().rev().filter_map(|(number, listed)| {
+        let file = listed.files.into_iter().find(|file| file.triplet == triplet && file.url.ends_with(".tar.gz"))?;
+        Some((number.to_string(), listed.stable, file))
+    });
+    Ok(binaries.collect())
 }

@@ -1,0 +1,229 @@
+//! One particular difference, and whether another compiler or another program shows the same.
+
+use super::compare::{Standing, answer, standing};
+use crate::model::{Allocation, ChangeKind, Measure, Observation, Outcome, Pace, Sign, Timing};
+
+/// A whole package's measure must move by this factor to be told from noise by single runs.
+const LEAST_FACTOR: f64 = 1.25;
+
+pub struct Symptom {
+    aspect: Aspect,
+    /// The baseline's result, and the one that differs from it. That need not be for the worse.
+    pub good: Observation,
+    pub bad: Observation,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Aspect {
+    Status,
+    Output,
+    Allocation,
+    Measure(Measure),
+    /// A probe's time, as a multiple of the baseline's.
+    Time(f64),
+}
+
+impl Aspect {
+    fn kind(self) -> ChangeKind {
+        match self {
+            Self::Status => ChangeKind::Status,
+            Self::Output => ChangeKind::Output,
+            Self::Measure(measure) if measure.is_time() => ChangeKind::Time,
+            Self::Allocation | Self::Measure(_) => ChangeKind::Allocation,
+            Self::Time(_) => ChangeKind::Time,
+        }
+    }
+}
+
+/// A failure's signature, and the empty text for what works. `None` says nothing of the compiler.
+fn mark(seen: &Observation) -> Option<&str> {
+    match standing(&seen.outcome) {
+        Standing::Works | Standing::Loads => Some(""),
+        _ => Some(&seen.outcome.failure()?.signature),
+    }
+}
+
+impl Symptom {
+    /// The gravest difference between two results, or the gravest of that `kind`.
+    pub fn between(good: &Observation, bad: &Observation, kind: Option<ChangeKind>) -> Option<Self> {
+        let both_pass = good.outcome == Outcome::Pass && bad.outcome == Outcome::Pass;
+        let differs = |aspect: &Aspect| match aspect {
+            Aspect::Status => mark(good).zip(mark(bad)).is_some_and(|(a, b)| a != b),
+            _ if !both_pass => false,
+            Aspect::Output => answer(good) != answer(bad),
+            Aspect::Allocation => good.reading.allocation.zip(bad.reading.allocation).is_some_and(|(a, b)| a != b),
+            Aspect::Measure(measure) => {
+                good.measures.get(measure).zip(bad.measures.get(measure)).is_some_and(|(a, b)| {
+                    (a - b).abs() >= measure.least_of_note() && a.max(*b) >= a.min(*b) * LEAST_FACTOR
+                })
+            }
+            Aspect::Time(_) => false,
+        };
+        let measures = bad.measures.keys().copied().map(Aspect::Measure);
+        let aspects = [Aspect::Status, Aspect::Output, Aspect::Allocation].into_iter().chain(measures);
+        let aspect = aspects.filter(|aspect| kind.is_none_or(|kind| kind == aspect.kind())).find(differs)?;
+        Some(Self { aspect, good: good.clone(), bad: bad.clone() })
+    }
+
+    pub fn of_timing(good: &Observation, bad: &Observation, timing: &Timing) -> Option<Self> {
+        let symptom = Self { aspect: Aspect::Time(timing.ratio.ratio), good: good.clone(), bad: bad.clone() };
+        matches!(timing.pace, Pace::Slower | Pace::Faster).then_some(symptom)
+    }
+
+    pub fn kind(&self) -> ChangeKind {
+        self.aspect.kind()
+    }
+
+    /// Whether it takes [`Self::sign_of_timing`] to tell.
+    pub fn is_timed(&self) -> bool {
+        matches!(self.aspect, Aspect::Time(_))
+    }
+
+    /// A figure counts for the end that it is nearer to.
+    pub fn sign(&self, seen: &Observation) -> Sign {
+        let nearer = |figure: &dyn Fn(&Observation) -> Option<f64>| {
+            let (own, good, bad) = (figure(seen)?, figure(&self.good)?, figure(&self.bad)?);
+            Some((own - bad).abs() < (own - good).abs())
+        };
+        let is_bad = match self.aspect {
+            Aspect::Status if mark(seen) == mark(&self.bad) => Some(true),
+            Aspect::Status => (mark(seen) == mark(&self.good) || mark(seen) == Some("")).then_some(false),
+            _ if seen.outcome != Outcome::Pass => None,
+            Aspect::Output if self.answers_like(seen, &self.bad) => Some(true),
+            Aspect::Output => self.answers_like(seen, &self.good).then_some(false),
+            Aspect::Allocation => {
+                let by_bytes = excess(&self.good, &self.bad).is_some_and(|(bytes, _)| bytes != 0);
+                let figure = |one: Allocation| if by_bytes { one.bytes } else { one.allocations } as f64;
+                nearer(&|seen| seen.reading.allocation.map(figure))
+            }
+            Aspect::Measure(measure) => nearer(&|seen| seen.measures.get(&measure).copied()),
+            Aspect::Time(_) => None,
+        };
+        is_bad.map_or(Sign::Skipped, |is_bad| if is_bad { Sign::Bad } else { Sign::Good })
+    }
+
+    /// For a `timing` against the baseline.
+    pub fn sign_of_timing(&self, timing: &Timing) -> Sign {
+        let Aspect::Time(whole) = self.aspect else { return Sign::Skipped };
+        let is_bad = |ratio: f64| (ratio > whole.sqrt()) == (whole > 1.0);
+        match is_bad(timing.ratio.ratio) {
+            _ if timing.pace == Pace::Noisy && is_bad(timing.ratio.low) != is_bad(timing.ratio.high) => Sign::Skipped,
+            true => Sign::Bad,
+            false => Sign::Good,
+        }
+    }
+
+    /// Whether another program, of which only the candidate's result is known yet, may show it too.
+    pub fn may_persist(&self, candidate: &Observation) -> bool {
+        let allocates = |seen: &Observation| seen.reading.allocation.is_some_and(|one| one.bytes > 0);
+        match self.aspect {
+            Aspect::Allocation => candidate.outcome == Outcome::Pass && allocates(candidate) >= allocates(&self.bad),
+            _ => self.sign(candidate) == Sign::Bad,
+        }
+    }
+
+    /// The extra allocations may be fewer, as when a loop is gone, but must be of the same size.
+    pub fn persists(&self, baseline: &Observation, candidate: &Observation) -> bool {
+        let same_allocation = || {
+            let ((bytes, count), (all_bytes, all_count)) =
+                excess(baseline, candidate).zip(excess(&self.good, &self.bad))?;
+            let same_way = (bytes.signum(), count.signum()) == (all_bytes.signum(), all_count.signum());
+            Some(same_way && bytes * all_count == all_bytes * count && excess(&self.good, baseline)?.0 <= 0)
+        };
+        self.may_persist(candidate)
+            && match self.aspect {
+                Aspect::Status => mark(baseline) == mark(&self.good),
+                Aspect::Allocation => baseline.outcome == Outcome::Pass && same_allocation() == Some(true),
+                _ => self.sign(baseline) == Sign::Good,
+            }
+    }
+
+    /// Of the value and the output, only what differs between the two ends counts.
+    fn answers_like(&self, seen: &Observation, end: &Observation) -> bool {
+        (0..2)
+            .all(|part| answer(&self.good)[part] == answer(&self.bad)[part] || answer(seen)[part] == answer(end)[part])
+    }
+
+    pub fn describe(&self) -> String {
+        let side = |seen: &Observation| match self.aspect {
+            Aspect::Status => seen.outcome.failure().map_or("pass", |failure| &failure.signature).to_owned(),
+            Aspect::Output if self.good.reading.value != self.bad.reading.value => {
+                format!("{:.60}", seen.reading.value.as_deref().unwrap_or_default())
+            }
+            Aspect::Output => {
+                format!("prints {:?}", format!("{:.60}", seen.reading.output.as_deref().unwrap_or_default()))
+            }
+            Aspect::Allocation => seen.reading.allocation.as_ref().map(ToString::to_string).unwrap_or_default(),
+            Aspect::Measure(measure) => {
+                seen.measures.get(&measure).map(|&value| measure.show(value)).unwrap_or_default()
+            }
+            Aspect::Time(_) => String::new(),
+        };
+        match self.aspect {
+            Aspect::Time(ratio) => format!("{ratio:.2} times the time"),
+            Aspect::Measure(measure) => format!("{measure}: {} → {}", side(&self.good), side(&self.bad)),
+            _ => format!("{} → {}", side(&self.good), side(&self.bad)),
+        }
+    }
+}
+
+/// How many more bytes and allocations `after` has.
+fn excess(before: &Observation, after: &Observation) -> Option<(i128, i128)> {
+    let (before, after) = before.reading.allocation.zip(after.reading.allocation)?;
+    let more = |before: u64, after: u64| i128::from(after) - i128::from(before);
+    Some((more(before.bytes, after.bytes), more(before.allocations, after.allocations)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Failure, Ratio, Reason, SkipReason};
+
+    fn failed(signature: &str) -> Observation {
+        Observation::new("", Failure::new(Reason::Segfault, signature).into())
+    }
+
+    fn passed(bytes: u64, allocations: u64, value: &str) -> Observation {
+        let mut seen = Observation::new("", Outcome::Pass);
+        (seen.reading.allocation, seen.reading.value) =
+            (Some(Allocation { bytes, allocations }), Some(value.to_owned()));
+        seen
+    }
+
+    #[test]
+    fn only_the_same_failure_is_bad() {
+        let symptom = Symptom::between(&passed(0, 0, ""), &failed("ours"), None).unwrap();
+        let incompatible = Observation::new("", Outcome::Skip(SkipReason::Incompatible));
+        let signs = [failed("ours"), failed("another"), incompatible, passed(8, 1, "")].map(|seen| symptom.sign(&seen));
+        assert_eq!(signs, [Sign::Bad, Sign::Skipped, Sign::Skipped, Sign::Good]);
+    }
+
+    #[test]
+    fn a_value_comes_before_an_allocation_unless_the_kind_is_given() {
+        let (good, bad) = (passed(0, 0, "1"), passed(80, 1, "2"));
+        let others = [passed(16, 1, "2"), passed(96, 2, "3"), failed("x")];
+        let signs = |kind| others.each_ref().map(|seen| Symptom::between(&good, &bad, kind).unwrap().sign(seen));
+        assert_eq!(signs(None), [Sign::Bad, Sign::Skipped, Sign::Skipped]);
+        assert_eq!(signs(Some(ChangeKind::Allocation)), [Sign::Good, Sign::Bad, Sign::Skipped]);
+        assert!(Symptom::between(&good, &bad, Some(ChangeKind::Status)).is_none());
+    }
+
+    #[test]
+    fn a_smaller_program_must_keep_the_same_allocation_and_a_good_baseline() {
+        let symptom = Symptom::between(&passed(32, 1, ""), &passed(832, 11, ""), None).unwrap();
+        assert!(symptom.persists(&passed(0, 0, ""), &passed(80, 1, "")));
+        assert!(!symptom.persists(&passed(0, 0, ""), &passed(16, 1, "")));
+        assert!(!symptom.persists(&passed(80, 1, ""), &passed(80, 1, "")));
+        assert!(!symptom.persists(&passed(64, 2, ""), &passed(144, 3, "")));
+    }
+
+    #[test]
+    fn a_slowdown_is_there_when_most_of_it_is() {
+        let timing = |pace, ratio, low, high| Timing { pace, ratio: Ratio { ratio, low, high }, samples: Vec::new() };
+        let seen = passed(0, 0, "");
+        let symptom = Symptom::of_timing(&seen, &seen, &timing(Pace::Slower, 2.0, 1.9, 2.1)).unwrap();
+        let others = [(Pace::Slower, 1.1, 1.08, 1.12), (Pace::Noisy, 1.9, 1.5, 2.4), (Pace::Noisy, 1.5, 0.9, 2.4)];
+        let signs = others.map(|(pace, ratio, low, high)| symptom.sign_of_timing(&timing(pace, ratio, low, high)));
+        assert_eq!(signs, [Sign::Good, Sign::Bad, Sign::Skipped]);
+    }
+}
