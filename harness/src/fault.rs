@@ -15,6 +15,14 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// Puts a mistake at the place in the user's file that led to it.
+    pub fn at(self, place: &Option<Place>) -> Self {
+        match self {
+            Self::Mistake(mistake) => mistake.at(place.clone()).into(),
+            harness => harness,
+        }
+    }
+
     /// The message with all its causes, on one line.
     pub fn describe(&self) -> String {
         match self {

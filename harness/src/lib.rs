@@ -9,14 +9,17 @@ mod config;
 mod ecosystem;
 mod evaluate;
 mod fault;
+mod github;
 mod host;
 mod judge;
 mod model;
 mod plan;
+mod pull;
 mod reduce;
 mod report;
 mod sandbox;
 mod schedule;
+mod shard;
 mod store;
 mod toolchain;
 

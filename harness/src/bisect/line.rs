@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::config::{GitSource, Location, Source, Variant, Written};
+use crate::config::{GitSource, Source, Variant, Written};
 use crate::fault::{Fault, Mistake};
 use crate::host::Host;
-use crate::host::git::{DIRTY, Repository};
-use crate::model::short_revision;
+use crate::host::git::Repository;
+use crate::model::{DIRTY, short_revision};
 
 /// The search needs memory by the square of this.
 const MOST_COMMITS: usize = 40_000;
@@ -43,14 +43,7 @@ impl Line {
     /// From where the history of `good` meets that of `bad`. Each is the first of its names that the
     /// repository knows.
     pub fn of_commits(host: &Host, pattern: &Variant, git: &GitSource, ends: [&[String]; 2]) -> Result<Self, Fault> {
-        let (repository, origin) = match &git.repository {
-            Location::Url(url) => (Repository::mirror(host, url)?, Some(url.clone())),
-            Location::Local(folder) => {
-                let checkout = Repository::checkout(host, folder);
-                let origin = checkout.text(&["config", "remote.origin.url"]).ok();
-                (checkout, origin)
-            }
-        };
+        let repository = Repository::at(host, &git.repository)?;
         let (good, bad) = (find(&repository, git, ends[0])?, find(&repository, git, ends[1])?);
         let base = repository.merge_base(&good, &bad)?.ok_or_else(|| {
             Mistake::new(format!("{good:.10} and {bad:.10} have no common history in {}", git.repository))
@@ -95,7 +88,7 @@ impl Line {
             parents,
             before,
             titles: commits.iter().map(|(ids, title)| (ids[0].to_owned(), (*title).to_owned())).collect(),
-            page: origin.as_deref().and_then(page),
+            page: repository.origin().as_deref().and_then(page),
             pattern: Variant { source: Written::nowhere(Source::Git(git.clone())), ..pattern.clone() },
         })
     }
@@ -103,11 +96,7 @@ impl Line {
     pub fn variant(&self, revision: usize) -> Variant {
         let (id, mut variant) = (&self.ids[revision], self.pattern.clone());
         variant.name = short_revision(id);
-        match &mut variant.source.value {
-            Source::Conda { version, .. } | Source::Release { version, .. } => version.clone_from(id),
-            Source::Git(git) => git.rev = (!id.ends_with(DIRTY)).then(|| id.clone()),
-            Source::Path(_) | Source::Tarball { .. } => unreachable!("these have no history"),
-        }
+        variant.source.value.pin(id);
         variant
     }
 

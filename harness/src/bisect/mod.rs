@@ -7,12 +7,12 @@ mod walk;
 
 use std::time::{Duration, Instant};
 
-use crate::config::{Config, GitSource, Location, Source};
+use crate::config::{Config, GitSource, Source};
 use crate::evaluate::Laboratory;
 use crate::fault::{Fault, Mistake};
 use crate::host::{Event, Host};
 use crate::judge::{self, Index};
-use crate::model::{Bisection, ChangeKind, Run, Verdict};
+use crate::model::{Bisection, ChangeKind, Location, Run, Verdict};
 use crate::toolchain::Toolchain;
 pub use ends::{Ends, Question};
 use line::Line;

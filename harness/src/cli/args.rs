@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
 use crate::config::Time;
+use crate::shard::Part;
 
 /// Tells a compiler developer what a change does to everybody else's code
 #[derive(Parser)]
@@ -32,6 +33,20 @@ pub enum Command {
     Bisect(Bisect),
     /// Shrink a probe while its difference stays, and write a bug report
     Reduce(Reduce),
+    /// Compare a change to a compiler or a package with its merge base
+    Pr(Box<super::pull::Pr>),
+    /// Post the verdict of a pull request's run again
+    Post {
+        /// A run's folder, or its results.json
+        run: PathBuf,
+    },
+    /// Read requests such as "@pkgeval runtests()"
+    #[command(subcommand)]
+    Trigger(super::pull::Trigger),
+    /// Make one run of the runs of all shards
+    Merge(super::shards::Merge),
+    /// Submit the builds, the shards and their merge to Slurm
+    Slurm(super::shards::Slurm),
     /// Print a finished run
     Report(Report),
     /// Compare a variant of one finished run with a variant of another
@@ -84,6 +99,19 @@ pub struct Narrowing {
 pub struct Run {
     #[command(flatten)]
     pub setup: Setup,
+    /// Evaluate only the Ith of N shares of the packages, counting from 1
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Part>,
+    /// Use the compilers, registry and shards of this saved plan
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["package", "probe", "regressions_of"])]
+    pub plan: Option<PathBuf>,
+    #[command(flatten)]
+    pub evaluation: Evaluation,
+}
+
+/// What `run` and `pr` have in common.
+#[derive(Args)]
+pub struct Evaluation {
     /// The run's folder [default: reports/CONFIGURATION-TIME]
     #[arg(long, short, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -163,6 +191,12 @@ pub struct Plan {
     /// Print every row, as JSON
     #[arg(long)]
     pub json: bool,
+    /// Also freeze the compilers' versions, the registry and the shards in this new folder
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["package", "probe", "regressions_of"])]
+    pub save: Option<PathBuf>,
+    /// How many shards the saved plan has
+    #[arg(long, value_name = "N", requires = "save", default_value = "1", value_parser = super::shards::count)]
+    pub shards: usize,
 }
 
 #[derive(Args)]
@@ -172,6 +206,9 @@ pub struct Build {
     /// Only this variant; repeatable
     #[arg(long, value_name = "NAME")]
     pub variant: Vec<String>,
+    /// Build what this saved plan names, and put it there for the shards
+    #[arg(long, value_name = "DIR")]
+    pub plan: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -181,14 +218,30 @@ pub enum Format {
     #[value(alias = "md")]
     Markdown,
     Json,
+    /// The markdown that fits into a comment on GitHub
+    Comment,
+    Junit,
+    /// One page that holds everything, logs included
+    Html,
+    /// An SVG for each package on each variant, in the folder --out
+    Badges,
+}
+
+#[derive(Args)]
+pub struct Rendering {
+    #[arg(long, value_enum, default_value = "terminal")]
+    pub format: Format,
+    /// Write there, in the place of standard output
+    #[arg(long, short, value_name = "PATH", required_if_eq("format", "badges"))]
+    pub out: Option<PathBuf>,
 }
 
 #[derive(Args)]
 pub struct Report {
     /// A run's folder, or its results.json
     pub run: PathBuf,
-    #[arg(long, value_enum, default_value = "terminal")]
-    pub format: Format,
+    #[command(flatten)]
+    pub rendering: Rendering,
 }
 
 #[derive(Args)]
@@ -203,8 +256,8 @@ pub struct Compare {
     /// The variant of the earlier run [default: the one of the same name, or else its last]
     #[arg(long, value_name = "NAME")]
     pub baseline: Option<String>,
-    #[arg(long, value_enum, default_value = "terminal")]
-    pub format: Format,
+    #[command(flatten)]
+    pub rendering: Rendering,
 }
 
 #[derive(Args)]

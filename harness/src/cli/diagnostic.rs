@@ -9,19 +9,21 @@ use crate::fault::{Fault, Mistake};
 
 /// Gives the exit code.
 pub fn show(fault: &Fault) -> u8 {
+    say(&text(fault, std::io::stderr().is_terminal()));
     match fault {
-        Fault::Mistake(mistake) => {
-            say(render(mistake).trim_end());
-            code::USAGE
-        }
-        Fault::Harness(_) => {
-            say(&format!("error: {}", fault.describe()));
-            code::HARNESS
-        }
+        Fault::Mistake(_) => code::USAGE,
+        Fault::Harness(_) => code::HARNESS,
     }
 }
 
-fn render(mistake: &Mistake) -> String {
+pub fn text(fault: &Fault, in_colour: bool) -> String {
+    match fault {
+        Fault::Mistake(mistake) => render(mistake, in_colour).trim_end().to_owned(),
+        Fault::Harness(_) => format!("error: {}", fault.describe()),
+    }
+}
+
+fn render(mistake: &Mistake, in_colour: bool) -> String {
     let Some(place) = &mistake.place else {
         let help = mistake.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
         return format!("error: {}{help}", mistake.message);
@@ -31,8 +33,7 @@ fn render(mistake: &Mistake) -> String {
     diagnostic.help.clone_from(&mistake.help);
     let report = Report::new(diagnostic)
         .with_source_code(NamedSource::new(place.file.path.display().to_string(), place.file.text.clone()));
-    let theme =
-        if std::io::stderr().is_terminal() { GraphicalTheme::default() } else { GraphicalTheme::unicode_nocolor() };
+    let theme = if in_colour { GraphicalTheme::default() } else { GraphicalTheme::unicode_nocolor() };
     let mut text = String::new();
     match GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).render_report(&mut text, report.as_ref()) {
         Ok(()) => text,

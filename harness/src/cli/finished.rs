@@ -2,14 +2,16 @@
 
 use std::path::Path;
 
-use super::args::{Compare, Format, Report};
+use fs_err as fs;
+
+use super::args::{Compare, Format, Rendering, Report};
 use super::{exit_code, print};
 use crate::fault::{Fault, Mistake};
 use crate::model::Run;
 use crate::{evaluate, judge, report};
 
 pub fn report(arguments: &Report) -> Result<u8, Fault> {
-    show(&evaluate::load(&arguments.run)?, arguments.format)
+    show(&evaluate::load(&arguments.run)?, &evaluate::folder_of(&arguments.run), &arguments.rendering)
 }
 
 pub fn compare(arguments: &Compare) -> Result<u8, Fault> {
@@ -17,13 +19,12 @@ pub fn compare(arguments: &Compare) -> Result<u8, Fault> {
     let candidate = variant(&later, &arguments.later, arguments.variant.as_deref())?;
     let namesake = earlier.variants.iter().any(|variant| variant.name == candidate).then_some(candidate);
     let baseline = variant(&earlier, &arguments.earlier, arguments.baseline.as_deref().or(namesake))?;
-    show(&judge::across_runs((&earlier, baseline), (&later, candidate)), arguments.format)
+    show(&judge::across_runs((&earlier, baseline), (&later, candidate)), Path::new("."), &arguments.rendering)
 }
 
 /// With the folder where it is now, so that links and commands lead there.
 fn load_here(path: &Path) -> Result<Run, Fault> {
-    let folder = if path.is_file() { path.with_file_name(".") } else { path.to_owned() };
-    Ok(Run { folder: folder.display().to_string(), ..evaluate::load(path)? })
+    Ok(Run { folder: evaluate::folder_of(path).display().to_string(), ..evaluate::load(path)? })
 }
 
 /// The variant `wanted`, or else the run's last.
@@ -35,11 +36,27 @@ pub fn variant<'a>(run: &'a Run, path: &Path, wanted: Option<&str>) -> Result<&'
     })
 }
 
-fn show(run: &Run, format: Format) -> Result<u8, Fault> {
-    print(&match format {
+/// The run's files are named from `folder`.
+fn show(run: &Run, folder: &Path, Rendering { format, out }: &Rendering) -> Result<u8, Fault> {
+    let text = match format {
         Format::Terminal => report::terminal(run),
         Format::Markdown => report::markdown(run),
         Format::Json => report::json(run),
-    })?;
+        Format::Comment => report::comment(run, report::COMMENT_BYTES),
+        Format::Junit => report::junit(run),
+        Format::Html => report::html(run, &|path| evaluate::read_file(folder, path).ok()),
+        Format::Badges => {
+            for row in &run.results {
+                let folder = out.clone().unwrap_or_default().join(evaluate::file_name(&row.seen.variant));
+                fs::create_dir_all(&folder)?;
+                fs::write(folder.join(evaluate::file_name(&row.package) + ".svg"), report::badge(&row.seen))?;
+            }
+            return Ok(exit_code(run));
+        }
+    };
+    match out {
+        Some(file) => fs::write(file, text)?,
+        None => print(&text)?,
+    }
     Ok(exit_code(run))
 }

@@ -8,7 +8,9 @@ mod finished;
 mod init;
 mod narrow;
 mod progress;
+mod pull;
 mod run;
+mod shards;
 mod shell;
 
 use std::io::{self, IsTerminal, Write};
@@ -48,11 +50,16 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Result<u8, Fault> {
     match command {
-        Command::Run(arguments) => run::run(arguments),
+        Command::Run(arguments) => run::run(&arguments),
         Command::Plan(arguments) => run::plan(&arguments),
         Command::Build(arguments) => run::build(&arguments),
         Command::Bisect(arguments) => narrow::bisect(&arguments),
         Command::Reduce(arguments) => narrow::reduce(arguments),
+        Command::Pr(arguments) => pull::pr(&arguments),
+        Command::Post { run } => pull::post(&run),
+        Command::Trigger(arguments) => pull::trigger(&arguments),
+        Command::Merge(arguments) => shards::merge(&arguments),
+        Command::Slurm(arguments) => shards::slurm(&arguments),
         Command::Report(arguments) => finished::report(&arguments),
         Command::Compare(arguments) => finished::compare(&arguments),
         Command::Shell(arguments) => shell::shell(&arguments),

@@ -4,10 +4,10 @@ use super::args::{Bisect, Difference, Kind, Reduce, Setup};
 use super::run::{default_folder, with_setup};
 use super::{code, print, say};
 use crate::bisect::{self, Options, Question};
-use crate::config::{Config, Location};
+use crate::config::Config;
 use crate::fault::Fault;
 use crate::host::Event;
-use crate::model::{ChangeKind, Subject, counted};
+use crate::model::{ChangeKind, Location, Subject, counted};
 use crate::{reduce, report};
 
 pub fn bisect(arguments: &Bisect) -> Result<u8, Fault> {

@@ -3,32 +3,68 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::args::{Build, Narrowing, Plan, Run, Setup};
+use super::args::{Build, Evaluation, Narrowing, Plan, Run, Setup};
 use super::{code, exit_code, print, say, with_host};
 use crate::config::Config;
 use crate::fault::Fault;
 use crate::host::{Event, Host};
-use crate::model::{Verdict, timestamp};
-use crate::{bisect, evaluate, judge, report};
+use crate::model::{self, Verdict, timestamp};
+use crate::shard::{self, Frozen};
+use crate::{bisect, evaluate, github, judge, report};
 
-pub fn run(arguments: Run) -> Result<u8, Fault> {
-    let Some(config) = narrowed(&arguments.setup, &arguments.narrowing)? else { return Ok(code::NO_REGRESSION) };
-    let out = arguments.out.unwrap_or_else(|| default_folder(&config.path));
+pub fn run(arguments: &Run) -> Result<u8, Fault> {
+    let mut config = Config::load(&arguments.setup.config)?;
+    let plan = arguments.plan.as_ref().map(|folder| Frozen::load(folder, &mut config)).transpose()?;
+    if !narrow(&mut config, &arguments.evaluation.narrowing)? {
+        return Ok(code::NO_REGRESSION);
+    }
     with_setup(&arguments.setup, |host| {
-        let mut run = evaluate::run(host, &config, &out, arguments.fresh)?;
-        if let Some(budget) = arguments.bisect {
-            bisect::regressions(host, &config, &mut run, budget.0, |run| evaluate::save(&out, run))?;
+        match (arguments.shard, plan) {
+            (Some(part), Some(plan)) => plan.take(&mut config, part)?,
+            (Some(part), None) => shard::take(host, &mut config, part)?,
+            (None, _) => {}
         }
-        host.tell(Event::Done);
-        print(&report::terminal(&run))?;
-        say(&format!("Report: {}", out.join("report.md").display()));
-        Ok(exit_code(&run))
+        let run = evaluate(host, &config, &arguments.evaluation, |_| {})?;
+        conclude(host, &run)
     })
 }
 
+/// `describe` adds what the caller knows of the run.
+pub fn evaluate(
+    host: &Host,
+    config: &Config,
+    arguments: &Evaluation,
+    describe: impl FnOnce(&mut model::Run),
+) -> Result<model::Run, Fault> {
+    let out = arguments.out.clone().unwrap_or_else(|| default_folder(&config.path));
+    let mut run = evaluate::run(host, config, &out, arguments.fresh, describe)?;
+    if let Some(budget) = arguments.bisect {
+        bisect::regressions(host, config, &mut run, budget.0, |run| evaluate::save(&out, run))?;
+    }
+    Ok(run)
+}
+
+/// Shows a run that has just been written, and gives its exit code.
+pub fn conclude(host: &Host, run: &model::Run) -> Result<u8, Fault> {
+    host.tell(Event::Done);
+    print(&report::terminal(run))?;
+    say(&format!("Report: {}", Path::new(&run.folder).join("report.md").display()));
+    if let Some(Err(error)) = run.shard.is_none().then(|| github::add_to_summary(run)) {
+        host.tell(Event::Warning(&format!("the job's summary is not written: {error}")));
+    }
+    Ok(exit_code(run))
+}
+
 pub fn plan(arguments: &Plan) -> Result<u8, Fault> {
-    let Some(config) = narrowed(&arguments.setup, &arguments.narrowing)? else { return Ok(code::NO_REGRESSION) };
+    let mut config = Config::load(&arguments.setup.config)?;
+    if !narrow(&mut config, &arguments.narrowing)? {
+        return Ok(code::NO_REGRESSION);
+    }
     with_setup(&arguments.setup, |host| {
+        if let Some(folder) = &arguments.save {
+            Frozen::save(host, &config, arguments.shards, folder)?;
+            Frozen::load(folder, &mut config)?;
+        }
         let forecast = evaluate::forecast(host, &config)?;
         host.tell(Event::Done);
         print(&if arguments.json { report::json(&forecast) } else { report::forecast(&forecast) })?;
@@ -37,14 +73,18 @@ pub fn plan(arguments: &Plan) -> Result<u8, Fault> {
 }
 
 pub fn build(arguments: &Build) -> Result<u8, Fault> {
-    let config = Config::load(&arguments.setup.config)?;
-    let variants = arguments.variant.iter().map(|name| Ok(&config.variants[config.place_of(name)?]));
-    let mut variants = variants.collect::<Result<Vec<_>, Fault>>()?;
-    if variants.is_empty() {
-        variants.extend(&config.variants);
+    let mut config = Config::load(&arguments.setup.config)?;
+    let plan = arguments.plan.as_ref().map(|folder| Frozen::load(folder, &mut config)).transpose()?;
+    let mut places = arguments.variant.iter().map(|name| config.place_of(name)).collect::<Result<Vec<_>, _>>()?;
+    if places.is_empty() {
+        places.extend(0..config.variants.len());
     }
+    let variants = Vec::from_iter(places.iter().map(|&place| &config.variants[place]));
     with_setup(&arguments.setup, |host| {
         let toolchains = evaluate::build(host, &config, &variants)?;
+        for (&place, toolchain) in places.iter().zip(&toolchains) {
+            plan.iter().try_for_each(|plan| plan.add_compiler(&config, place, toolchain))?;
+        }
         host.tell(Event::Done);
         print(&report::toolchains(&Vec::from_iter(
             toolchains.iter().zip(&variants).map(|(toolchain, variant)| toolchain.summary(variant)),
@@ -57,9 +97,8 @@ pub fn with_setup(setup: &Setup, command: impl FnOnce(&Host) -> Result<u8, Fault
     with_host(setup.jobs.map(usize::from), command)
 }
 
-/// `None` if the narrowing leaves nothing to do.
-fn narrowed(setup: &Setup, narrowing: &Narrowing) -> Result<Option<Config>, Fault> {
-    let mut config = Config::load(&setup.config)?;
+/// Says whether anything is left to do.
+pub fn narrow(config: &mut Config, narrowing: &Narrowing) -> Result<bool, Fault> {
     let (mut packages, mut probes) = (narrowing.package.clone(), narrowing.probe.clone());
     if let Some(earlier) = &narrowing.regressions_of {
         let earlier = evaluate::load(earlier)?;
@@ -76,16 +115,16 @@ fn narrowed(setup: &Setup, narrowing: &Narrowing) -> Result<Option<Config>, Faul
         (true, None) => {}
         (true, Some(earlier)) => {
             say(&format!("{} has no regression to repeat.", earlier.display()));
-            return Ok(None);
+            return Ok(false);
         }
     }
-    Ok(Some(config))
+    Ok(true)
 }
 
 pub fn default_folder(config: &Path) -> PathBuf {
     let stem = format!(
         "reports/{}-{}",
-        config.file_stem().unwrap_or_default().display(),
+        config.file_stem().unwrap_or("pr".as_ref()).display(),
         timestamp(SystemTime::now()).replace([':', '-'], "")
     );
     let mut folders =

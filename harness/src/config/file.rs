@@ -40,6 +40,10 @@ impl File {
         Ok(Self { source: Arc::new(SourceFile { path: path.to_owned(), text }), folder })
     }
 
+    pub fn empty() -> Self {
+        Self { source: Arc::new(SourceFile { path: PathBuf::new(), text: String::new() }), folder: PathBuf::new() }
+    }
+
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Fault> {
         toml::from_str(&self.source.text).map_err(|error| {
             let message =

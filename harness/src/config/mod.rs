@@ -11,14 +11,14 @@ mod tags;
 mod tests;
 mod variant;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use toml::Spanned;
 
 use crate::fault::{Fault, Mistake};
-use crate::model::Limits;
+use crate::model::{Key, Limits, Shard};
 use file::File;
 pub use file::Written;
 pub use limits::Time;
@@ -26,8 +26,8 @@ pub use packages::{Goal, Packages, RegistrySource};
 pub use performance::{PAIRS_PER_LOOK, Performance};
 pub use probe::{Code, Probe};
 pub use run::{Baseline, KnownFailure, RunSettings};
-pub use tags::Predicate;
-pub use variant::{GitSource, Location, Source, Variant};
+pub use tags::{Predicate, predicate};
+pub use variant::{GitSource, Packed, Source, Variant};
 
 #[derive(Debug, Clone)]
 pub struct Config {
@@ -43,6 +43,12 @@ pub struct Config {
     pub known: Vec<KnownFailure>,
     pub limits: Limits,
     pub package_limits: BTreeMap<String, Written<Limits>>,
+    /// Equal for files that say the same, wherever they lie and however they are laid out.
+    pub identity: Key,
+    /// The history that its runs are added to.
+    pub series: Option<Key>,
+    /// For a shard: which one, and its packages.
+    pub share: Option<(Shard, BTreeSet<String>)>,
 }
 
 #[derive(Deserialize)]
@@ -70,14 +76,20 @@ struct Raw {
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, Fault> {
-        let file = File::read(path)?;
-        let raw: Raw = file.parse()?;
-        if raw.variant.is_empty() {
+        let config = Self::load_template(Some(path))?;
+        if config.variants.is_empty() {
             let mistake = Mistake::new(format!("{} has no variant", path.display()));
             return Err(mistake
                 .help("add a [[variant]] with a name and a source, or start from `pkgeval init`")
                 .into());
         }
+        Ok(config)
+    }
+
+    /// For a caller that brings variants of its own. Without a file, everything has its default.
+    pub fn load_template(path: Option<&Path>) -> Result<Self, Fault> {
+        let file = path.map_or_else(|| Ok(File::empty()), File::read)?;
+        let raw: Raw = file.parse()?;
         file.check_names("variant", raw.variant.iter().map(|variant| &variant.get_ref().name))?;
         let suites = raw.benchmark.iter().map(|suite| &suite.name);
         file.check_names("probe or benchmark", raw.probe.iter().map(|probe| &probe.name).chain(suites))?;
@@ -88,7 +100,15 @@ impl Config {
         let probes = raw.probe.into_iter().map(|probe| probe.validate(&file));
         let suites = raw.benchmark.into_iter().map(|suite| suite.validate(&file));
         Ok(Self {
-            path: path.to_owned(),
+            path: path.map(Path::to_owned).unwrap_or_default(),
+            identity: Key::of("configuration").with(&file.parse::<toml::Table>()?).finish(),
+            series: match &raw.run.history {
+                Some(name) => Some(Key::of("named series").with(name).finish()),
+                None => path
+                    .and_then(|path| path.canonicalize().ok())
+                    .map(|path| Key::of("series").with(&path.to_string_lossy()).finish()),
+            },
+            share: None,
             ecosystem: raw.ecosystem.map_or_else(|| Written::nowhere(String::new()), |name| file.written(name)),
             packages: raw.packages.validate(&file)?,
             probes: probes.chain(suites).collect::<Result<_, _>>()?,
@@ -114,6 +134,13 @@ impl Config {
         })
     }
 
+    /// The others' limits go too, or they would be taken for those of a package.
+    pub fn keep_probes(&mut self, is_kept: impl Fn(&Probe) -> bool) {
+        for probe in self.probes.extract_if(.., |probe| !is_kept(probe)) {
+            self.package_limits.remove(&probe.name);
+        }
+    }
+
     /// Evaluates only these packages and probes.
     pub fn narrow(&mut self, packages: Vec<String>, probes: &[String]) -> Result<(), Fault> {
         let names = || self.probes.iter().map(|probe| probe.name.as_str());
@@ -121,7 +148,7 @@ impl Config {
             let mistake = Mistake::new(format!("{} has no probe `{unknown}`", self.path.display()));
             return Err(mistake.suggest(unknown, names()).into());
         }
-        self.probes.retain(|probe| probes.contains(&probe.name));
+        self.keep_probes(|probe| probes.contains(&probe.name));
         self.packages.only = Some(packages);
         Ok(())
     }

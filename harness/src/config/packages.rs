@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::file::{File, Written};
-use super::variant::is_url;
 use crate::fault::Fault;
+use crate::model::is_url;
 
 #[derive(Debug, Clone)]
 pub struct Packages {
@@ -19,10 +19,20 @@ pub struct Packages {
     pub all: bool,
     pub top: Option<usize>,
     pub dependents_of: Vec<Written<String>>,
+    pub direct_dependents_of: Vec<Written<String>>,
+    /// The packages whose tests count the lines that they run.
+    pub coverage: Vec<Written<String>>,
     pub exclude: GlobSet,
     pub goal: Goal,
     /// From the command line: these names take the place of the selection.
     pub only: Option<Vec<String>>,
+}
+
+impl Packages {
+    pub fn selects_any(&self) -> bool {
+        let names = [&self.select, &self.dependents_of, &self.direct_dependents_of];
+        self.all || self.top.is_some() || !self.paths.is_empty() || names.iter().any(|names| !names.is_empty())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -54,6 +64,8 @@ pub struct Raw {
     all: bool,
     top: Option<usize>,
     dependents_of: Vec<Spanned<String>>,
+    direct_dependents_of: Vec<Spanned<String>>,
+    coverage: Vec<Spanned<String>>,
     exclude: Vec<Spanned<String>>,
     goal: Goal,
 }
@@ -74,6 +86,8 @@ impl Raw {
             all: self.all,
             top: self.top,
             dependents_of: self.dependents_of.into_iter().map(|name| file.written(name)).collect(),
+            direct_dependents_of: self.direct_dependents_of.into_iter().map(|name| file.written(name)).collect(),
+            coverage: self.coverage.into_iter().map(|name| file.written(name)).collect(),
             exclude: exclude.build()?,
             goal: self.goal,
             only: None,

@@ -18,12 +18,19 @@ pub struct RunSettings {
     pub baseline: Baseline,
     /// Whether a new crash is run again under the debugger.
     pub debugger: bool,
+    /// The name of its history, where the file's path will not do.
+    pub history: Option<String>,
 }
 
 impl Default for RunSettings {
     fn default() -> Self {
         // A coin toss survives five pairs once in 4^5 = 1,024 times.
-        Self { confirm: const { NonZeroU32::new(5).unwrap() }, baseline: Baseline::Always, debugger: true }
+        Self {
+            confirm: const { NonZeroU32::new(5).unwrap() },
+            baseline: Baseline::Always,
+            debugger: true,
+            history: None,
+        }
     }
 }
 

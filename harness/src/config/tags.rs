@@ -28,14 +28,14 @@ impl TryFrom<String> for Predicate {
         if text.matches(['(', '!']).count() > DEEPEST {
             return Err(format!("a predicate has at most {DEEPEST} of `(` and `!`"));
         }
-        any_of.parse(&text).map_err(|error| {
+        predicate.parse(&text).map_err(|error| {
             let rest = &text[error.offset()..];
             format!("these tags cannot be read from `{rest}` on; write them like '\"array\" && !\"simd\"'")
         })
     }
 }
 
-fn any_of(input: &mut &str) -> Result<Predicate> {
+pub fn predicate(input: &mut &str) -> Result<Predicate> {
     let all_of = separated(1.., operand, "&&").map(Predicate::And);
     separated(1.., all_of, "||").map(Predicate::Or).parse_next(input)
 }
@@ -44,6 +44,6 @@ fn operand(input: &mut &str) -> Result<Predicate> {
     let tag =
         delimited('"', take_till::<_, _, ContextError>(0.., '"'), '"').map(|tag: &str| Predicate::Tag(tag.to_owned()));
     let negated = preceded('!', operand).map(|inner| Predicate::Not(Box::new(inner)));
-    let forms = alt((tag, "ALL".value(Predicate::All), negated, delimited('(', any_of, ')')));
+    let forms = alt((tag, "ALL".value(Predicate::All), negated, delimited('(', predicate, ')')));
     delimited(multispace0, forms, multispace0).parse_next(input)
 }

@@ -12,7 +12,7 @@ use toml::Spanned;
 use super::file::{File, Written};
 use super::limits::Time;
 use crate::fault::{Fault, Mistake};
-use crate::model::AssertionKind;
+use crate::model::{AssertionKind, DIRTY, Location, is_url};
 
 const BUILD_TIME: Duration = Duration::from_hours(4);
 
@@ -25,6 +25,42 @@ pub struct Variant {
     pub env: BTreeMap<String, String>,
     /// The user's own image to run in.
     pub image: Option<String>,
+    /// Local packages that take the place of the registry's on this variant alone.
+    pub paths: Vec<Written<PathBuf>>,
+    /// The compiler of its source, which another machine has built.
+    pub packed: Option<Packed>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Packed {
+    pub tarball: PathBuf,
+    pub commit: Option<String>,
+}
+
+impl Source {
+    /// Makes it name an exact version or a commit. A working tree that has changes stays what it is.
+    pub fn pin(&mut self, id: &str) {
+        match self {
+            Self::Conda { version, .. } | Self::Release { version, .. } => id.clone_into(version),
+            Self::Git(git) => git.rev = (!id.ends_with(DIRTY)).then(|| id.to_owned()),
+            Self::Path(_) | Self::Tarball { .. } => {}
+        }
+    }
+}
+
+impl Variant {
+    pub fn new(name: &str, source: Source) -> Self {
+        Self {
+            name: name.to_owned(),
+            source: Written::nowhere(source),
+            assertions: Written::nowhere(BTreeSet::new()),
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            image: None,
+            paths: Vec::new(),
+            packed: None,
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -37,12 +73,6 @@ pub enum Source {
 }
 
 #[derive(Debug, Clone)]
-pub enum Location {
-    Url(String),
-    Local(PathBuf),
-}
-
-#[derive(Debug, Clone)]
 pub struct GitSource {
     pub repository: Location,
     /// Without one: a local checkout's working tree, or a URL's default branch.
@@ -52,21 +82,11 @@ pub struct GitSource {
     /// The user's own image to build in.
     pub builder: Option<String>,
     pub buildcommands: Option<String>,
+    /// Commands that come before those, from a pull request's comment.
+    pub preparation: Option<String>,
     /// What the build may read, by its path in the container.
     pub buildmounts: BTreeMap<String, PathBuf>,
     pub buildtime: Duration,
-}
-
-impl Location {
-    /// A repository that the command line names.
-    pub fn of_argument(text: &str) -> Result<Self, Mistake> {
-        match is_url(text) {
-            true => Ok(Self::Url(text.to_owned())),
-            false => std::fs::canonicalize(text)
-                .map(Self::Local)
-                .map_err(|error| Mistake::new(format!("cannot open {text}: {error}"))),
-        }
-    }
 }
 
 impl GitSource {
@@ -79,18 +99,9 @@ impl GitSource {
             debug: false,
             builder: None,
             buildcommands: None,
+            preparation: None,
             buildmounts: BTreeMap::new(),
             buildtime: BUILD_TIME,
-        }
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Url(url) => f.write_str(&crate::model::without_credentials(url)),
-            // Reports are shared, so they name a folder without the way to it.
-            Self::Local(path) => path.file_name().unwrap_or_default().display().fmt(f),
         }
     }
 }
@@ -134,6 +145,8 @@ pub struct Raw {
     #[serde(default)]
     env: BTreeMap<Spanned<String>, String>,
     image: Option<String>,
+    #[serde(default)]
+    paths: Vec<Spanned<String>>,
 }
 
 const SOURCES: &str = "`release`, `conda`, `path`, `tarball` or `git`";
@@ -175,6 +188,8 @@ pub fn validate(raw: Spanned<Raw>, image: Option<&String>, file: &File) -> Resul
         args: raw.args,
         env: raw.env.into_iter().map(|(name, value)| (name.into_inner(), value)).collect(),
         image: raw.image.or_else(|| image.cloned()),
+        paths: raw.paths.iter().map(|path| file.written_folder(path)).collect::<Result<_, _>>()?,
+        packed: None,
     })
 }
 
@@ -253,6 +268,7 @@ impl Raw {
             builder: owned(&self.builder),
             // A shell takes the carriage returns of a file saved on Windows for part of a word.
             buildcommands: owned(&self.buildcommands).map(|commands| commands.replace("\r\n", "\n")),
+            preparation: None,
             buildmounts,
             buildtime: self.buildtime.as_ref().map_or(BUILD_TIME, |time| time.get_ref().0),
         })
@@ -263,9 +279,4 @@ impl Raw {
 fn version(text: &Spanned<String>) -> String {
     let text = text.get_ref().trim();
     text.strip_prefix('v').unwrap_or(text).to_owned()
-}
-
-/// Also true of git's `user@host:path`.
-pub fn is_url(text: &str) -> bool {
-    text.contains("://") || text.split_once(':').is_some_and(|(host, _)| host.contains('@') && !host.contains('/'))
 }

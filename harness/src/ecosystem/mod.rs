@@ -2,7 +2,9 @@
 
 mod julia;
 
+use std::collections::BTreeSet;
 use std::io::{self, Read};
+use std::path::Path;
 
 use crate::config::{Config, Variant, Written};
 use crate::fault::Fault;
@@ -24,6 +26,9 @@ pub trait Ecosystem: Sync {
     /// Says why a log failed, from the log alone.
     fn explain(&self, log: &mut dyn Read) -> io::Result<Outcome>;
 
+    /// The name of the package in `folder`, if there is one.
+    fn package_name(&self, folder: &Path) -> Option<String>;
+
     /// The syntax of its probes, if it has any.
     fn grammar(&self) -> Option<tree_sitter::Language>;
 
@@ -34,6 +39,16 @@ pub trait Ecosystem: Sync {
 pub trait Selection {
     /// Whether there is neither a package nor a probe.
     fn is_empty(&self) -> bool;
+
+    /// Each selected package with those that it needs, directly or not, as far as that is known
+    /// without a download. They come in the order of their names.
+    fn closures(&self) -> Result<Vec<(String, Vec<&str>)>, Fault>;
+
+    /// Leaves out all other packages.
+    fn keep_only(&mut self, names: &BTreeSet<String>);
+
+    /// Writes the registry as it is now into a tarball, unless the selection needs none.
+    fn save_registry(&self, tarball: &Path) -> Result<(), Fault>;
 
     /// The selected packages at a glance, for compilers of `versions` where those are known.
     fn outline(&self, versions: &[Option<String>]) -> Result<Vec<Outline>, Fault>;

@@ -33,7 +33,7 @@ impl Inquiry<'_, '_> {
             let (whole, excerpt) = judge::diff([old, new], &Vec::from_iter(sites.map(|site| site.name.as_str())));
             let file =
                 self.folder.add_file(&change.variant, &format!("{}.ir", change.subject), "diff", whole.as_bytes())?;
-            diffs.push((number, CodeDiff { excerpt, file }));
+            diffs.push((number, CodeDiff { excerpt, file: Some(file) }));
         }
         for (number, diff) in diffs {
             run.changes[number].ir_diff = Some(diff);

@@ -67,7 +67,7 @@ impl<'a> Laboratory<'a> {
     }
 
     pub fn releases(&self, source: &Source) -> Result<Vec<semver::Version>, Fault> {
-        toolchain::releases(self.host, &self.docker, self.ecosystem.compiler(), source)
+        toolchain::releases(self.host, self.ecosystem.compiler(), source)
     }
 
     /// How many steps run at once.

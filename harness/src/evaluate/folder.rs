@@ -91,24 +91,51 @@ impl RunFolder {
     }
 
     /// It lies among the logs, which are replaced with the run.
-    pub fn add_picture(&self, svg: &str) -> io::Result<String> {
+    pub fn add_picture(&self, run: &mut Run) -> io::Result<()> {
         let path = format!("{LOGS}/ratios.svg");
-        fs::write(self.root.join(&path), svg).map(|()| path)
+        run.picture =
+            report::picture(run).map(|svg| fs::write(self.root.join(&path), svg).map(|()| path)).transpose()?;
+        Ok(())
+    }
+
+    /// Copies the file `path` of the run in `source`.
+    pub fn adopt(&mut self, source: &Path, path: &str) -> io::Result<String> {
+        let (text, path) = (read_file(source, path)?, Path::new(path));
+        let part = |part: Option<&std::ffi::OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
+        let variant = part(path.parent().and_then(Path::file_name));
+        self.add_file(&variant, &part(path.file_stem()), &part(path.extension()), &text)
     }
 }
 
 /// Writes the results and the report into the folder `root`.
 pub fn save(root: &Path, run: &Run) -> io::Result<()> {
     tree::replace(&root.join(RESULTS), &report::json(run))?;
+    for (path, text) in report::pages(run) {
+        fs::write(root.join(path), text)?;
+    }
     tree::replace(&root.join(REPORT), &report::markdown(run))
 }
 
+/// A file that the run in `root` names. The run may have come from anywhere, so it must be its own.
+pub fn read_file(root: &Path, path: &str) -> io::Result<Vec<u8>> {
+    let file = fs::canonicalize(root.join(path))?;
+    match file.starts_with(fs::canonicalize(root)?) && file.is_file() {
+        true => fs::read(file),
+        false => Err(io::Error::other(format!("{path} is no file of the run in {}", root.display()))),
+    }
+}
+
 /// A user's name as one part of a path, which also needs no quoting in a link.
-fn file_name(name: &str) -> String {
+pub fn file_name(name: &str) -> String {
     let safe = |(at, letter): (usize, char)| {
         if letter.is_alphanumeric() || letter == '_' || (at > 0 && letter == '.') { letter } else { '-' }
     };
     name.char_indices().take_while(|(at, _)| *at < 200).map(safe).collect()
+}
+
+/// The folder of a run that is named by its folder or by its `results.json`.
+pub fn folder_of(path: &Path) -> PathBuf {
+    if path.is_file() { path.with_file_name(".") } else { path.to_owned() }
 }
 
 /// Reads a finished run, from its folder or its `results.json`.

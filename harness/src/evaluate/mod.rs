@@ -9,6 +9,7 @@ mod inquiry;
 mod outliers;
 mod race;
 mod results;
+mod series;
 mod timing;
 
 use std::path::Path;
@@ -18,20 +19,27 @@ use crate::config::{Baseline, Config, Variant};
 use crate::ecosystem::{self, Ecosystem, Equipped, Selection};
 use crate::fault::{Fault, Mistake};
 use crate::host::{Event, Host};
-use crate::model::{FORMAT, Run, Status, timestamp};
+use crate::judge;
+use crate::model::{FORMAT, Run, Shard, Status, timestamp};
 use crate::plan::{Graph, Target};
 use crate::sandbox::Docker;
 use crate::schedule::Scheduler;
 use crate::toolchain::{self, Toolchain};
-use crate::{judge, report};
 pub use experiment::{Ask, Experiment, Laboratory};
-use folder::RunFolder;
-pub use folder::{load, save};
+pub use folder::{RunFolder, file_name, folder_of, load, read_file, save};
 pub use forecast::forecast;
 use inquiry::Inquiry;
+pub use series::record;
 
 /// Evaluates and writes the run's folder. An interrupted run gives its results so far.
-pub fn run(host: &Host, config: &Config, out: &Path, fresh: bool) -> Result<Run, Fault> {
+/// `describe` adds what only the caller knows of it.
+pub fn run(
+    host: &Host,
+    config: &Config,
+    out: &Path,
+    fresh: bool,
+    describe: impl FnOnce(&mut Run),
+) -> Result<Run, Fault> {
     let (started, clock) = (SystemTime::now(), Instant::now());
     let ecosystem = ecosystem::named(&config.ecosystem)?;
     let selection = select(host, ecosystem, config)?;
@@ -47,6 +55,7 @@ pub fn run(host: &Host, config: &Config, out: &Path, fresh: bool) -> Result<Run,
         baseline_on_failure: config.run.baseline == Baseline::OnFailure && config.variants.len() > 1,
         ..Run::default()
     };
+    describe(&mut run);
 
     let mut graph = Graph::default();
     let (toolchains, targets) = match prepare(host, &docker, ecosystem, config, &*selection, &mut graph) {
@@ -70,13 +79,21 @@ pub fn run(host: &Host, config: &Config, out: &Path, fresh: bool) -> Result<Run,
         Inquiry { host, config, targets: &targets, graph: &mut graph, scheduler: &mut scheduler, folder: &mut folder };
     let all_confirmed = inquiry.settle(&mut run)?;
 
-    run.picture = report::picture(&run).map(|svg| folder.add_picture(&svg)).transpose()?;
+    folder.add_picture(&mut run)?;
     run.steps = results::count_steps(&scheduler.ledger);
     run.complete = all_confirmed
         && are_unchanged(host, config, &toolchains)?
         && !host.is_interrupted()
         && run.observations().all(|(_, seen)| seen.outcome.status() != Status::Error);
     run.seconds = clock.elapsed().as_secs_f64();
+    run.sort_changes();
+    match &config.share {
+        Some((shard, _)) => {
+            let sittings = run.results.iter().map(|row| row.seen.sittings.clone()).collect();
+            run.shard = Some(Shard { sittings, ..shard.clone() });
+        }
+        None => record(host, config.series, &mut run),
+    }
     save(out, &run)?;
     Ok(run)
 }
@@ -99,9 +116,15 @@ pub fn build(host: &Host, config: &Config, variants: &[&Variant]) -> Result<Vec<
     toolchain::obtain(host, &connect(host)?, ecosystem.compiler(), variants)
 }
 
-fn select<'a>(host: &'a Host, ecosystem: &dyn Ecosystem, config: &'a Config) -> Result<Box<dyn Selection + 'a>, Fault> {
-    let selection = ecosystem.select(host, config)?;
-    if selection.is_empty() {
+pub fn select<'a>(
+    host: &'a Host,
+    ecosystem: &dyn Ecosystem,
+    config: &'a Config,
+) -> Result<Box<dyn Selection + 'a>, Fault> {
+    let mut selection = ecosystem.select(host, config)?;
+    if let Some((_, names)) = &config.share {
+        selection.keep_only(names);
+    } else if selection.is_empty() {
         let mistake = Mistake::new(format!("{} selects no package and has no probe", config.path.display()));
         return Err(mistake
             .help("add `select`, `paths`, `top`, `all` or `dependents_of` under [packages], a [[probe]] or a [[benchmark]]")

@@ -6,10 +6,11 @@ use std::io;
 use super::folder::RunFolder;
 use crate::config::Config;
 use crate::model::{
-    Observation, Outcome, PackageResult, ProbeResult, Reading, Run, SkipReason, StepCounts, VariantSummary,
-    VersionDifference, timestamp,
+    Coverage, Covered, Observation, Outcome, PackageResult, ProbeResult, Reading, Run, SkipReason, StepCounts,
+    VariantSummary, VersionDifference, timestamp,
 };
 use crate::plan::{Graph, Record, StepId, Target, Work};
+use crate::report;
 use crate::schedule::{Ended, Ledger};
 use crate::store::{Shelf, Store};
 use crate::toolchain::Toolchain;
@@ -118,6 +119,15 @@ impl Sheet<'_> {
                 None => {}
             }
         }
+        if let Work::Excluded(bound) = &target.work {
+            seen.excluded_by = Some(bound.clone());
+        }
+        let counts = target.step().and_then(|step| self.ledger.entry(step)).map(|entry| &entry.record.finding.lines);
+        if let Some(counts) = counts.filter(|counts| !counts.is_empty()) {
+            let lcov = folder.add_file(variant, &target.name, "lcov", report::lcov(counts).as_bytes())?;
+            let files = counts.iter().map(|(file, counts)| (file.clone(), Covered::of(counts))).collect();
+            seen.coverage = Some(Coverage { files, lcov: Some(lcov) });
+        }
         seen.known = self
             .config
             .known
@@ -176,6 +186,7 @@ pub fn outcome(target: &Target, graph: &Graph, ledger: &Ledger) -> Outcome {
             (outcome, _) => outcome,
         },
         Work::Decided(outcome) => outcome.clone(),
+        Work::Excluded(_) => Outcome::Skip(SkipReason::Incompatible),
         Work::Unplanned => Outcome::Error("it was not planned".to_owned()),
     }
 }

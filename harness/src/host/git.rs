@@ -12,9 +12,6 @@ use tokio::process::Command;
 use super::{Host, Interrupted, tree};
 use crate::model::{Key, without_credentials};
 
-/// Follows a commit's id where a working tree differs from it.
-pub const DIRTY: &str = "+dirty";
-
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
     #[error("cannot run `git`, which sources from a repository need")]
@@ -28,7 +25,7 @@ pub enum GitError {
 }
 
 pub struct Repository<'a> {
-    host: &'a Host,
+    pub(super) host: &'a Host,
     folder: PathBuf,
     /// Set for a mirror in the store. Without it this is the user's checkout, which is only read.
     url: Option<String>,
@@ -36,7 +33,7 @@ pub struct Repository<'a> {
 }
 
 impl<'a> Repository<'a> {
-    pub fn checkout(host: &'a Host, folder: &Path) -> Self {
+    pub(super) fn checkout(host: &'a Host, folder: &Path) -> Self {
         Self { host, folder: folder.to_owned(), url: None, _lock: None }
     }
 
@@ -53,6 +50,19 @@ impl<'a> Repository<'a> {
             fs::write(attributes, "* -text -filter -ident -working-tree-encoding\n")?;
         }
         Ok(mirror)
+    }
+
+    pub(super) fn is_mirror(&self) -> bool {
+        self.url.is_some()
+    }
+
+    pub(super) fn name(&self) -> String {
+        self.url.as_deref().map_or_else(|| self.folder.display().to_string(), without_credentials)
+    }
+
+    /// The URL that it was cloned from.
+    pub fn origin(&self) -> Option<String> {
+        self.url.clone().or_else(|| self.text(&["config", "remote.origin.url"]).ok())
     }
 
     /// Brings `refspecs` from a mirror's origin.
@@ -146,7 +156,7 @@ impl<'a> Repository<'a> {
         }
         Err(GitError::Failed {
             action: arguments[0].to_owned(),
-            repository: self.url.as_deref().map_or_else(|| self.folder.display().to_string(), without_credentials),
+            repository: self.name(),
             said: String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or_default().to_owned(),
         })
     }

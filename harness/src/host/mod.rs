@@ -6,15 +6,17 @@
 mod events;
 mod fetch;
 pub mod git;
+mod revision;
 pub mod tree;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::fault::Fault;
+use crate::model::duration;
 use crate::store::Store;
 pub use events::{Event, Listener};
 pub use fetch::FetchError;
@@ -28,6 +30,7 @@ pub struct Host {
     /// How many steps may run at once, if the user said.
     pub jobs: Option<usize>,
     listener: Arc<dyn Listener>,
+    progress: Mutex<String>,
     interrupt: CancellationToken,
     http: OnceLock<reqwest::Client>,
     runtime: Runtime,
@@ -36,7 +39,15 @@ pub struct Host {
 impl Host {
     pub fn new(store: Store, listener: Arc<dyn Listener>) -> Result<Self, Fault> {
         let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-        Ok(Self { store, jobs: None, listener, interrupt: CancellationToken::new(), http: OnceLock::new(), runtime })
+        Ok(Self {
+            store,
+            jobs: None,
+            listener,
+            progress: Mutex::default(),
+            interrupt: CancellationToken::new(),
+            http: OnceLock::new(),
+            runtime,
+        })
     }
 
     /// Turns the first Ctrl-C or SIGTERM into an orderly stop. A second one ends the process with
@@ -75,8 +86,28 @@ impl Host {
         self.runtime.block_on(work)
     }
 
+    pub fn pause(&self, time: std::time::Duration) -> Result<(), Interrupted> {
+        self.wait(async { tokio::time::sleep(time).await })
+    }
+
     pub fn tell(&self, event: Event<'_>) {
+        let mut progress = self.progress.lock().expect("no thread panics with the lock");
+        match event {
+            // What follows a semicolon is a path of this machine.
+            Event::Activity(line) => *progress = line.split("; ").next().unwrap_or_default().to_owned(),
+            Event::Batch { title, .. } => *progress = title.to_owned(),
+            Event::StepEnded { done, steps, seconds_left, .. } => {
+                let title = progress.split(": ").next().unwrap_or_default();
+                *progress = format!("{title}: {done} of {steps} steps, about {} left", duration(seconds_left));
+            }
+            Event::Detail(_) | Event::Warning(_) | Event::StepStarted { .. } | Event::Done => {}
+        }
         self.listener.on(event);
+    }
+
+    /// How far the work is, for somebody who looks only now and then.
+    pub fn progress(&self) -> String {
+        self.progress.lock().expect("no thread panics with the lock").clone()
     }
 
     /// Says what the harness is about to spend time on.

@@ -177,6 +177,22 @@ pub fn unpack(tarball: &Path, destination: &Path) -> io::Result<()> {
     open_up(destination)
 }
 
+/// Packs a folder as a gzipped tarball, which appears whole or not at all.
+pub fn pack(folder: &Path, tarball: &Path) -> io::Result<()> {
+    let partial = tarball.with_extension("partial");
+    let mut packer =
+        tar::Builder::new(flate2::write::GzEncoder::new(fs::File::create(&partial)?, flate2::Compression::fast()));
+    packer.follow_symlinks(false);
+    for child in fs::read_dir(folder)?.filter(|child| !child.as_ref().is_ok_and(|child| child.file_name() == ".git")) {
+        match child? {
+            child if child.file_type()?.is_dir() => packer.append_dir_all(child.file_name(), child.path())?,
+            child => packer.append_path_with_name(child.path(), child.file_name())?,
+        }
+    }
+    packer.into_inner()?.finish()?;
+    fs::rename(partial, tarball)
+}
+
 /// Publishes the tree in `draft`'s data under its hash, unless the store has it already.
 pub fn keep(store: &Store, draft: Draft, hash: TreeHash) -> io::Result<Entry<()>> {
     // One date for all files: a tree that is fetched again must not outdate what was compiled from it.

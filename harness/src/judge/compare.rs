@@ -34,8 +34,8 @@ pub(super) fn standing(outcome: &Outcome) -> Standing {
 }
 
 /// The kinds of difference that one pair of results can show. Time takes many pairs.
-const KINDS: [ChangeKind; 4] =
-    [ChangeKind::Status, ChangeKind::Allocation, ChangeKind::Output, ChangeKind::RuntimeCalls];
+const KINDS: [ChangeKind; 5] =
+    [ChangeKind::Status, ChangeKind::Allocation, ChangeKind::Output, ChangeKind::RuntimeCalls, ChangeKind::Coverage];
 
 pub(super) fn compare(kind: ChangeKind, baseline: &Observation, candidate: &Observation) -> Option<Verdict> {
     let (before, after) = (&baseline.reading, &candidate.reading);
@@ -49,6 +49,9 @@ pub(super) fn compare(kind: ChangeKind, baseline: &Observation, candidate: &Obse
             let were_read = before.runtime_calls.is_some() && after.runtime_calls.is_some();
             let differ = !sites_beyond(before, after).is_empty() || !sites_beyond(after, before).is_empty();
             (were_read && differ).then_some(Verdict::Changed)
+        }
+        ChangeKind::Coverage => {
+            (baseline.coverage.as_ref()?.files != candidate.coverage.as_ref()?.files).then_some(Verdict::Changed)
         }
         ChangeKind::Time => None,
     }
@@ -153,6 +156,7 @@ pub fn across_runs((earlier, first): (&Run, &str), (later, second): (&Run, &str)
                 log,
                 version_differences: Vec::new(),
                 timing: None,
+                history: None,
                 ..seen.clone()
             })
         };

@@ -14,6 +14,7 @@ pub enum ChangeKind {
     Time,
     Output,
     RuntimeCalls,
+    Coverage,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
@@ -59,7 +60,7 @@ pub struct CodeDiff {
     /// The lines around the runtime calls that came or went.
     pub excerpt: Vec<String>,
     /// The whole, relative to the run's folder.
-    pub file: String,
+    pub file: Option<String>,
 }
 
 impl Change {

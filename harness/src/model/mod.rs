@@ -2,25 +2,32 @@
 
 mod bisection;
 mod change;
+mod coverage;
 mod ending;
 mod flat;
 mod forecast;
 mod key;
 mod limits;
+mod location;
 mod measure;
+mod origin;
 mod outcome;
 mod reading;
 mod reduction;
 mod run;
 mod text;
+mod track;
 
 pub use bisection::{Bisection, Check, Sign, short_revision};
 pub use change::{Attempt, Change, ChangeKind, CodeDiff, Confirmation, Tally, Verdict};
+pub use coverage::{Coverage, Covered, LineCounts};
 pub use ending::{Ending, STOP_MARKER, Stop};
 pub use forecast::{Forecast, PlannedAction, PlannedPackage, PlannedProbe, PlannedRow, PlannedVariant};
 pub use key::Key;
 pub use limits::{Limits, Usage};
+pub use location::{DIRTY, Location, is_url};
 pub use measure::{Measure, Measures, Outlier, Trend};
+pub use origin::{PullRequest, Shard};
 pub use outcome::{FailedAssertion, Failure, Outcome, Phase, Reason, SkipReason, Status};
 pub use reading::{Allocation, CallKind, CallSite, Pace, Ratio, Reading, SourceLine, Timing};
 pub use reduction::{Reduction, Side};
@@ -29,3 +36,4 @@ pub use run::{
     Subject, VariantSummary, VersionDifference,
 };
 pub use text::{brief_duration, counted, duration, printable, timestamp, without_credentials};
+pub use track::{Moment, Track};

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
-use super::{Change, Key, Measure, Measures, Outcome, Reading, Status, Timing, Trend, Verdict};
+use super::{
+    Change, Coverage, Key, Measure, Measures, Outcome, PullRequest, Reading, Shard, Status, Timing, Track, Trend,
+    Verdict,
+};
 
 /// The version of `results.json` that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
@@ -45,6 +48,16 @@ pub struct Run {
     /// The file in the run's folder that shows the trends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub picture: Option<String>,
+    /// When the run before started, in this configuration's history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous: Option<String>,
+    /// The arguments that repeat it, where those are not `run --config`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequest>,
 }
 
 impl Run {
@@ -66,6 +79,34 @@ impl Run {
             (name, probe, &*seen.variant) == (subject.name, subject.probe, variant)
         };
         packages.chain(probes).find(|(one, seen)| is_it(one.name, one.probe, seen)).map(|(_, seen)| seen)
+    }
+
+    /// Gives each file that it names the path that `locate` gives, if any.
+    pub fn move_files<E>(&mut self, mut locate: impl FnMut(&str) -> Result<Option<String>, E>) -> Result<(), E> {
+        let mut paths = vec![&mut self.picture];
+        paths.extend(self.variants.iter_mut().map(|variant| &mut variant.build_log));
+        let rows =
+            self.results.iter_mut().map(|row| &mut row.seen).chain(self.probes.iter_mut().map(|row| &mut row.seen));
+        for seen in rows {
+            paths.push(&mut seen.log);
+            paths.extend(seen.coverage.as_mut().map(|coverage| &mut coverage.lcov));
+        }
+        for change in &mut self.changes {
+            paths.extend(change.ir_diff.as_mut().map(|diff| &mut diff.file));
+            if let Some(confirmation) = &mut change.confirmation {
+                paths.push(&mut confirmation.debugger_log);
+                paths.extend(confirmation.attempts.iter_mut().map(|attempt| &mut attempt.log));
+            }
+        }
+        for path in paths {
+            *path = path.as_deref().map(&mut locate).transpose()?.flatten();
+        }
+        Ok(())
+    }
+
+    /// Puts the changes into the one order that does not depend on how they were found.
+    pub fn sort_changes(&mut self) {
+        self.changes.sort_by(|a, b| a.about().cmp(&b.about()));
     }
 
     /// Whether `variant` has assertions that the baseline lacks. They are expected to cost time.
@@ -179,6 +220,13 @@ pub struct Observation {
     /// The packages that it got in another version than on the baseline.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub version_differences: Vec<VersionDifference>,
+    /// The bound that keeps it from being installed beside the variant's own version of a package.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub excluded_by: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<Track>,
     /// For a benchmark: the name of its suite, which has a row of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suite: Option<String>,
@@ -225,6 +273,9 @@ impl Observation {
             precompile_misses: Vec::new(),
             known: None,
             version_differences: Vec::new(),
+            excluded_by: None,
+            coverage: None,
+            history: None,
             suite: None,
             reading: Reading::default(),
             timing: None,

@@ -39,7 +39,8 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// Text from a package's log, without what a terminal would obey.
+/// Text from a package's log, without what a terminal would obey or XML refuses.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|letter| if letter.is_control() && letter != '\t' { '\u{fffd}' } else { letter }).collect()
+    let is_unfit = |letter: char| (letter.is_control() && letter != '\t') || matches!(letter, '\u{fffe}' | '\u{ffff}');
+    text.chars().map(|letter| if is_unfit(letter) { '\u{fffd}' } else { letter }).collect()
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Step, StepId};
-use crate::model::{Key, Measures, Outcome, Reading, Usage};
+use crate::model::{Key, LineCounts, Measures, Outcome, Reading, Usage};
 use crate::sandbox::{Container, Exit};
 use crate::store::Entry;
 
@@ -49,6 +49,8 @@ pub struct Finding {
     pub members: BTreeMap<String, (Outcome, Reading)>,
     #[serde(default, skip_serializing_if = "Measures::is_empty")]
     pub measures: Measures,
+    #[serde(default, skip_serializing_if = "LineCounts::is_empty")]
+    pub lines: LineCounts,
     /// From a run under the debugger.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub backtrace: Vec<String>,
@@ -64,6 +66,7 @@ impl From<Outcome> for Finding {
             code: None,
             members: BTreeMap::new(),
             measures: Measures::new(),
+            lines: LineCounts::new(),
             backtrace: Vec::new(),
         }
     }

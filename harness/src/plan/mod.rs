@@ -28,6 +28,8 @@ pub enum Work {
     Step { step: StepId, pass_means: Option<SkipReason> },
     /// Known without running anything.
     Decided(Outcome),
+    /// That bound keeps it from being installed beside one of the variant's own packages.
+    Excluded(String),
     /// A dry plan would have to download or run something to tell.
     Unplanned,
 }
@@ -40,7 +42,7 @@ impl Target {
     pub fn step(&self) -> Option<StepId> {
         match self.work {
             Work::Step { step, .. } => Some(step),
-            Work::Decided(_) | Work::Unplanned => None,
+            Work::Decided(_) | Work::Excluded(_) | Work::Unplanned => None,
         }
     }
 }

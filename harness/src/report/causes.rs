@@ -1,9 +1,10 @@
 //! The part of the markdown report that explains each cause.
 
 use super::summary::reproduction;
-use super::syntax::{block, code, command, folded, link, some_of, table};
+use super::syntax::{block, code, folded, link, some_of, table};
+use super::{commands, history};
 use crate::judge::Cause;
-use crate::model::{Change, Outcome, Run};
+use crate::model::{Outcome, Run};
 
 /// How many causes are explained in full. The rest get a line each.
 const IN_FULL: usize = 40;
@@ -63,36 +64,10 @@ fn section(run: &Run, number: usize, cause: &Cause<'_>) -> Vec<String> {
         )
     }));
 
-    let (subject, variant) = (&first.change.subject, &first.change.variant);
-    let shell = command(&["pkgeval", "shell", &run.folder, subject, "--variant", variant]);
-    let mut commands = Vec::new();
-    if first.candidate.step.is_some() {
-        let probe = if first.change.probe { " --probe" } else { "" };
-        commands.push(format!("{shell}{probe} -- pkgeval-step  # leave out `-- pkgeval-step` for a shell there"));
-    }
-    commands.push(command(&[
-        "pkgeval",
-        "run",
-        "--config",
-        &run.config,
-        option(first.change),
-        first.candidate.configured(subject),
-    ]));
-    commands.push(bisect_command(run, first.change));
-    parts.push(block("sh", &commands));
+    let shell = first.candidate.step.map(|_| commands::shell(run, first.change));
+    let again = [commands::only(run, first.change, first.candidate)];
+    parts.push(block("sh", &Vec::from_iter(shell.into_iter().chain(again).chain(commands::bisect(run, first.change)))));
     parts
-}
-
-fn option(change: &Change) -> &'static str {
-    if change.probe { "--probe" } else { "--package" }
-}
-
-pub fn bisect_command(run: &Run, change: &Change) -> String {
-    let mut words = vec!["pkgeval", "bisect", "--config", &run.config, option(change), &change.subject];
-    if run.variants.len() > 2 {
-        words.extend(["--variant", &change.variant]);
-    }
-    command(&words)
 }
 
 fn facts(cause: &Cause<'_>) -> Vec<String> {
@@ -132,6 +107,8 @@ fn facts(cause: &Cause<'_>) -> Vec<String> {
     facts.extend(
         first.change.bisection.as_ref().map(|found| format!("**Bisected:** {}.", super::bisection::sentence(found))),
     );
+
+    facts.extend(first.candidate.history.as_ref().map(|track| format!("**History:** {}.", history::sentence(track))));
 
     let others = cause.cases.iter().filter(|case| case.change.subject != cause.root);
     let (blocked, alike): (Vec<_>, Vec<_>) =

@@ -15,6 +15,9 @@ pub fn sides(change: &Change, baseline: &Observation, candidate: &Observation) -
             seen.reading.value.clone().unwrap_or_default()
         }
         (ChangeKind::Output, _) => format!("prints {:?}", seen.reading.output.as_deref().unwrap_or_default()),
+        (ChangeKind::Coverage, _) => {
+            seen.coverage.as_ref().map(|coverage| coverage.total().to_string()).unwrap_or_default()
+        }
         (ChangeKind::RuntimeCalls, _) => match seen.reading.runtime_calls.as_deref() {
             Some([]) | None => "no runtime call".to_owned(),
             Some(calls) => super::syntax::some_of(calls.iter().cloned(), 4),

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::causes::{self, logged};
 use super::summary::{assertions, blind_spots, failing_on_both, statuses, verdict};
-use super::syntax::{block, code, command, folded, link, some_of, table};
-use super::{bisection, change, performance};
+use super::syntax::{block, code, folded, link, some_of, table};
+use super::{bisection, change, commands, coverage, history, pages, performance};
 use crate::judge::{self, Index};
 use crate::model::{
     Change, ChangeKind, Observation, Outcome, Pace, Presence, ProbeResult, Reason, Run, Status, Subject,
@@ -15,21 +15,32 @@ use crate::model::{
 const MOST_NEXT_STEPS: usize = 10;
 
 pub fn markdown(run: &Run) -> String {
+    parts(run, pages::links(run)).join("\n\n") + "\n"
+}
+
+/// In the order of their importance, each whole by itself. `more` leads to what is left out.
+pub(super) fn parts(run: &Run, more: String) -> Vec<String> {
     let index = Index::new(run);
     let causes = judge::causes(run, &index);
     let mut parts =
         vec!["# pkgeval report".to_owned(), format!("**{}**", verdict(run, &causes)), blind_spots(run).join(" ")];
     parts.extend([variants(run), assertion_costs(run), reuse(run)]);
+    parts.push(more);
     parts.extend(causes::sections(run, &causes));
+    parts.extend(titled("## Left out by their compat bounds", exclusions(run)));
     parts.extend(titled("## Harness errors", errors(run)));
 
     let changes = |wanted: &dyn Fn(&Change) -> bool| changes(run, &index, wanted);
     parts.extend(titled(
         "## Allocation, time and output",
-        changes(&|change| change.kind != ChangeKind::Status && change.verdict != Verdict::Flaky),
+        changes(&|change| {
+            ![ChangeKind::Status, ChangeKind::Coverage].contains(&change.kind) && change.verdict != Verdict::Flaky
+        }),
     ));
     parts.extend(next_steps(run));
     parts.extend(performance::code_diffs(run, &index));
+    parts.extend(coverage::sections(run, &index));
+    parts.extend(history::since_the_run_before(run));
     parts.extend(performance::trends(run));
     parts.extend(titled("## Known failures that pass", known_passes(run)));
     let with = |verdict| {
@@ -49,6 +60,7 @@ pub fn markdown(run: &Run) -> String {
         ("Flaky", with(Verdict::Flaky)),
         ("Other changes", with(Verdict::Changed)),
         ("Failing on both sides", both),
+        ("Failing or flaky over time", rows(&history::HEADER, history::troubled(run))),
         ("Different package versions on the two sides", version_differences(run)),
         ("Skipped", skips(run)),
         ("Probes", probes(run)),
@@ -62,7 +74,7 @@ pub fn markdown(run: &Run) -> String {
     );
     parts.push(folded("How to repeat this run", &repeat(run)));
     parts.retain(|part| !part.is_empty());
-    parts.join("\n\n") + "\n"
+    parts
 }
 
 /// Where each regression that is no failure began, or else how to find that out.
@@ -76,7 +88,7 @@ fn next_steps(run: &Run) -> Vec<String> {
             Some(one) => {
                 found.push(format!("- **Bisected** {} ({kind}): {}.", code(&change.subject), bisection::sentence(one)))
             }
-            None => commands.push(format!("{} --kind {kind}", causes::bisect_command(run, change))),
+            None => commands.extend(commands::bisect(run, change)),
         }
     }
     [found.join("\n")].into_iter().chain((!commands.is_empty()).then(|| block("sh", &commands))).collect()
@@ -200,6 +212,13 @@ fn errors(run: &Run) -> Option<Rows> {
     rows(&["Error", "In"], grouped(members).into_iter().map(|(message, members)| vec![code(message), members]))
 }
 
+fn exclusions(run: &Run) -> Option<Rows> {
+    let row = |(subject, seen): (Subject<'_>, &Observation)| {
+        Some(vec![code(subject.name), code(&seen.variant), code(seen.excluded_by.as_ref()?)])
+    };
+    rows(&["Package", "Variant", "Bound"], run.observations().filter_map(row))
+}
+
 fn skips(run: &Run) -> Option<Rows> {
     let was_spared = |seen: &Observation| run.baseline_on_failure && seen.variant == run.variants[0].name;
     let skipped: Vec<_> =
@@ -277,9 +296,9 @@ fn findings(run: &Run) -> Option<Rows> {
 }
 
 fn repeat(run: &Run) -> String {
-    let mut commands = vec![command(&["pkgeval", "run", "--config", &run.config])];
+    let mut commands = vec![commands::again(run, &[])];
     if run.has_regression() {
-        commands.push(command(&["pkgeval", "run", "--config", &run.config, "--regressions-of", &run.folder]));
+        commands.push(commands::again(run, &["--regressions-of", &run.folder]));
     }
     let variants = run.variants.iter().map(|variant| {
         let args = (!variant.args.is_empty()).then(|| format!(", with {}", code(&variant.args.join(" "))));

@@ -1,10 +1,18 @@
 //! Pure: a run, or a forecast, as text.
 
+mod badge;
 mod bisection;
 mod bug;
 mod causes;
 mod change;
+mod commands;
+mod comment;
+mod coverage;
+mod history;
+mod html;
+mod junit;
 mod markdown;
+mod pages;
 mod performance;
 mod picture;
 mod summary;
@@ -13,10 +21,17 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 
+pub use badge::badge;
 pub use bisection::terminal as bisection;
 pub use bug::bug_report;
+pub use comment::{COMMENT_BYTES, comment, failure, progress};
+pub use coverage::lcov;
+pub use html::html;
+pub use junit::junit;
 pub use markdown::markdown;
+pub use pages::pages;
 pub use picture::picture;
+pub use summary::headline;
 pub use terminal::{forecast, terminal, toolchains};
 
 pub fn json(value: &impl serde::Serialize) -> String {

@@ -19,7 +19,7 @@ pub fn code_diffs(run: &Run, index: &Index<'_>) -> Vec<String> {
             format!("### The code of {} on {}", code(&change.subject), code(&change.variant)),
             Vec::from_iter(lists).join("\n"),
             if diff.excerpt.is_empty() { String::new() } else { block("diff", &diff.excerpt) },
-            link("The whole difference in its LLVM IR", &diff.file),
+            diff.file.as_ref().map(|file| link("The whole difference in its LLVM IR", file)).unwrap_or_default(),
         ])
     };
     run.changes.iter().filter_map(section).take(MOST_DIFFS).flatten().collect()

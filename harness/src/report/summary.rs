@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use strum::IntoEnumIterator;
 
-use crate::judge::Cause;
+use crate::judge::{self, Cause, Index};
 use crate::model::{
     Change, ChangeKind, Observation, Outcome, Pace, Run, Status, Subject, VariantSummary, Verdict, counted,
 };
@@ -86,6 +86,7 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
             counted(errors, "result")
         ));
     }
+    sentences.extend(run.shard.as_ref().map(|shard| format!("This is only shard {} of {}.", shard.index, shard.count)));
     let [baseline, _, ..] = &run.variants[..] else { return sentences };
     let (dark, skipped) = (
         failing_on_both(run),
@@ -104,6 +105,11 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
     let skipped: BTreeMap<_, _> = skipped.map(|row| (&row.package, &row.seen)).collect();
     if !skipped.is_empty() {
         sentences.push(format!("Skipped: {}.", main_reasons(skipped.into_values())));
+    }
+    let excluded =
+        BTreeSet::from_iter(run.results.iter().filter(|row| row.seen.excluded_by.is_some()).map(|row| &row.package));
+    if !excluded.is_empty() {
+        sentences.push(format!("Compat bounds keep {} from the new version.", counted(excluded.len(), "dependent")));
     }
     let timings = run.probes.iter().filter_map(|row| row.seen.timing.as_ref());
     let (noisy, all) = (timings.clone().filter(|timing| timing.pace == Pace::Noisy).count(), timings.count());
@@ -138,6 +144,24 @@ fn main_reasons<'a>(rows: impl Iterator<Item = &'a Observation>) -> String {
     let mut counts = Vec::from_iter(counts);
     counts.sort_by_key(|(_, count)| Reverse(*count));
     super::syntax::some_of(counts.into_iter().map(|(reason, count)| format!("{count} {reason}")), 4)
+}
+
+/// The changes of each row that has any, as `regressed` or `changed in time`.
+pub fn verdicts(run: &Run) -> BTreeMap<(Subject<'_>, &str), Vec<String>> {
+    let mut verdicts: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for change in &run.changes {
+        let kind = if change.kind == ChangeKind::Status { String::new() } else { format!(" in {}", change.kind) };
+        verdicts
+            .entry((change.about(), change.variant.as_str()))
+            .or_default()
+            .push(format!("{}{kind}", change.verdict));
+    }
+    verdicts
+}
+
+/// The verdict, for a caller that has no use for the causes.
+pub fn headline(run: &Run) -> String {
+    verdict(run, &judge::causes(run, &Index::new(run)))
 }
 
 /// How a change fared in its reruns.

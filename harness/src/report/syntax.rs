@@ -33,19 +33,18 @@ pub fn link(label: &str, target: &str) -> String {
 }
 
 /// The cells are markdown already.
-pub fn table(header: &[&str], rows: Vec<Vec<String>>) -> String {
+pub fn whole_table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     let line = |cells: Vec<String>| {
         format!("| {} |", Vec::from_iter(cells.iter().map(|cell| cell.replace('|', "\\|"))).join(" | "))
     };
-    let mut lines =
-        vec![line(header.iter().map(ToString::to_string).collect()), format!("|{}", "---|".repeat(header.len()))];
-    let more = rows
-        .len()
-        .checked_sub(MOST)
-        .filter(|&more| more > 0)
-        .map(|more| format!("\nAnd {more} more, in `results.json`."));
-    lines.extend(rows.into_iter().take(MOST).map(line).chain(more));
-    lines.join("\n")
+    let head = [line(header.iter().map(ToString::to_string).collect()), format!("|{}", "---|".repeat(header.len()))];
+    Vec::from_iter(head.into_iter().chain(rows.map(line))).join("\n")
+}
+
+/// As [`whole_table`], with only the first rows.
+pub fn table(header: &[&str], rows: Vec<Vec<String>>) -> String {
+    let more = (rows.len() > MOST).then(|| format!("\n\nAnd {} more, in `results.json`.", rows.len() - MOST));
+    whole_table(header, rows.into_iter().take(MOST)) + &more.unwrap_or_default()
 }
 
 /// The first `most` of `items`, and the number of the rest.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use comfy_table::{ContentArrangement, Table, presets};
 
-use super::summary::{assertions, blind_spots, statuses, verdict};
-use crate::judge::{self, Index};
+use super::summary::{assertions, blind_spots, headline, statuses};
+use crate::judge::Index;
 use crate::model::{
     Forecast, Outcome, PlannedAction, Run, VariantSummary, Verdict, counted, duration, printable, short_revision,
 };
@@ -74,7 +74,7 @@ pub fn terminal(run: &Run) -> String {
         let title = found.title.as_ref().map(|title| format!(" ({title})")).unwrap_or_default();
         printable(&format!("{} changed with {range}{}{title}.", found.subject, short_revision(&found.first_bad)))
     });
-    let sentences = std::iter::once(verdict(run, &judge::causes(run, &index))).chain(blind_spots(run)).chain(bisected);
+    let sentences = std::iter::once(headline(run)).chain(blind_spots(run)).chain(bisected);
     tables.into_iter().chain(sentences.map(|sentence| sentence + "\n")).collect()
 }
 

@@ -78,6 +78,19 @@ fn what_a_package_prints_stays_text() {
     assert!(report.contains("\n```` ``` | <b>@everyone</b> \u{fffd}[2J # heading ````\n"), "{report}");
     assert!(report.contains("\n````text\n``` | <b>@everyone</b> \u{fffd}[2J\u{fffd}# heading\n````\n"), "{report}");
     assert!(report.contains("| load | ```` ``` \\| <b>"), "{report}");
+    for (_, page) in
+        pages(&run_of((0..20).map(|number| (number.to_string(), Outcome::Pass, failed(Reason::Load, hostile)))))
+    {
+        assert!(page.contains("| ```` ``` \\| <b>@everyone</b> \u{fffd}[2J # heading ```` |"), "{page}");
+    }
+    assert_eq!(comment(&run, COMMENT_BYTES).trim_end(), report.trim_end());
+    let mut logged = run.clone();
+    logged.results[1].seen.log = Some("log".to_owned());
+    let page = html(&logged, &|_| Some(b"</script><script>alert(1)</script><!--".to_vec()));
+    assert!(page.contains("alert(1)") && page.matches("</script>").count() == 2 && !page.contains("<!--"));
+    for text in [junit(&run), page, badge(&Observation::new(hostile, Outcome::Pass))] {
+        assert!(text.contains("@everyone") && !text.contains("<b>") && !text.contains('\u{1b}'), "{text}");
+    }
     let alone = Run { variants: run.variants[1..].to_vec(), ..run };
     assert!(terminal(&alone).contains("@everyone") && !terminal(&alone).contains('\u{1b}'));
 }
@@ -90,4 +103,9 @@ fn thousands_of_causes_still_give_a_report_that_github_shows() {
         }));
     let report = markdown(&run);
     assert!(report.len() < 100_000 && report.contains("And 2860 more"));
+    let pages = pages(&run);
+    assert!(pages.iter().all(|(path, _)| report.contains(&format!("]({path})"))));
+    assert_eq!(pages.iter().map(|(_, page)| page.matches("| regressed |").count()).sum::<usize>(), 3000);
+    let cut = comment(&run, 5000);
+    assert!(cut.len() <= 5000 && cut.contains("### 1.") && cut.ends_with("It is in `report.md`.\n"), "{cut}");
 }

@@ -30,7 +30,7 @@ impl Execution<'_> {
                     error @ (SandboxError::Engine { .. } | SandboxError::Vanished(_) | SandboxError::MachineMemory),
                 ) => {
                     tracing::warn!("trying {} again: {}", self.step.label(), crate::fault::with_causes(&error));
-                    self.host.wait(async { tokio::time::sleep(std::time::Duration::from_secs(pause.into())).await })?;
+                    self.host.pause(std::time::Duration::from_secs(pause.into()))?;
                 }
                 done => return done,
             }

@@ -5,6 +5,7 @@
 //! entries/SHELF/KEY/GENERATION/         record.json, and perhaps data/, log and container.json.gz
 //! work/LEASE/                           the unfinished files of one running process
 //! caches/NAME/                          what other tools keep between calls: git, conda, ccache
+//! series/KEY.json                       how each package has fared in the runs of one configuration
 //! history.json                          how long each step took, and its memory
 //! ```
 //!
@@ -15,6 +16,7 @@ mod entry;
 mod gc;
 mod history;
 mod lease;
+mod series;
 #[cfg(test)]
 mod tests;
 

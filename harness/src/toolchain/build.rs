@@ -9,12 +9,12 @@ use fs_err as fs;
 use regex::Regex;
 
 use super::{Effort, Halt, PREFIX, Provider, Unpacked};
-use crate::config::{GitSource, Location, Variant};
+use crate::config::{GitSource, Variant};
 use crate::fault::Mistake;
 use crate::host::Event;
-use crate::host::git::{DIRTY, Repository};
+use crate::host::git::Repository;
 use crate::host::tree::{self, TreeHash};
-use crate::model::{Key, Limits, Stop, printable};
+use crate::model::{DIRTY, Key, Limits, Location, Stop, printable};
 use crate::sandbox::{Container, Exit, Input, Purpose, Sandbox};
 use crate::store::{Draft, Scratch, Shelf, open_up};
 
@@ -52,73 +52,26 @@ struct BuildError {
 impl Provider<'_> {
     pub(super) fn check_out(&self, variant: &Variant, git: &GitSource) -> Result<Checkout, Halt> {
         let files = self.host.store.scratch_path();
-        let (repository, commit) = match &git.repository {
-            Location::Url(url) => {
-                let mirror = Repository::mirror(self.host, url)?;
-                let commit = self.fetch_commit(&mirror, git)?;
-                (mirror, commit)
+        let repository = Repository::at(self.host, &git.repository).map_err(|fault| fault.at(&variant.source.place))?;
+        let commit = match (&git.repository, git.rev.as_deref()) {
+            (Location::Local(_), None) => {
+                repository.export_working_tree(files.path())?;
+                repository.working_commit()?
             }
-            Location::Local(folder) => {
-                let checkout = Repository::checkout(self.host, folder);
-                if !checkout.text(&["rev-parse", "--show-cdup"]).is_ok_and(|way_up| way_up.is_empty()) {
-                    return Err(variant
-                        .source
-                        .mistake(format!("{} is not the top of a git checkout", folder.display()))
-                        .into());
+            (_, rev) => {
+                let rev = rev.unwrap_or("HEAD");
+                if self.effort == Effort::Dry && repository.must_fetch(rev)? {
+                    return Err(Halt::NotStored);
                 }
-                let commit = checkout.resolve(git.rev.as_deref().unwrap_or("HEAD"), "commit")?;
-                (checkout, commit)
+                let commit = repository.commit(rev).map_err(|fault| fault.at(&variant.source.place))?;
+                repository.export(&commit, files.path())?;
+                Some(commit)
             }
         };
-        let mut shown = commit.clone();
-        match (&commit, &git.rev, &git.repository) {
-            (_, None, Location::Local(_)) => {
-                repository.export_working_tree(files.path())?;
-                if !repository.text(&["status", "--porcelain"])?.is_empty() {
-                    shown = shown.map(|commit| format!("{commit}{DIRTY}"));
-                }
-            }
-            (Some(commit), _, _) => repository.export(commit, files.path())?,
-            (None, rev, _) => {
-                let rev = rev.as_deref().unwrap_or("HEAD");
-                let names = repository.text(&["for-each-ref", "--format=%(refname:short)"])?;
-                let mistake =
-                    variant.source.mistake(format!("{} has no branch, tag or commit `{rev}`", git.repository));
-                return Err(mistake.suggest(rev, names.lines()).into());
-            }
-        }
         let stamp =
-            commit.map(|commit| self.compiler.build_stamp(&repository, &commit)).transpose()?.unwrap_or_default();
-        Ok(Checkout {
-            git: git.clone(),
-            tree: TreeHash::of(files.path(), &tree::nothing)?,
-            files,
-            commit: shown,
-            stamp,
-        })
-    }
-
-    fn fetch_commit(&self, mirror: &Repository<'_>, git: &GitSource) -> Result<Option<String>, Halt> {
-        let rev = git.rev.as_deref().unwrap_or("HEAD");
-        // A tag or a commit does not move, so one that is here already needs no network.
-        let is_commit = rev.len() >= 7 && rev.chars().all(|digit| digit.is_ascii_hexdigit());
-        let fixed = if is_commit { rev.to_owned() } else { format!("refs/tags/{rev}") };
-        if let Some(commit) = mirror.resolve(&fixed, "commit")? {
-            return Ok(Some(commit));
-        }
-        self.unless_dry()?;
-        self.host.announce(&format!("Fetching {}", git.repository));
-        mirror.fetch_branches_and_tags()?;
-        let is_special = rev == "HEAD" || rev.trim_start_matches("refs/").starts_with("pull/");
-        if let Some(commit) = mirror.resolve(rev, "commit")?.filter(|_| !is_special) {
-            return Ok(Some(commit));
-        }
-        // A pull request, or a commit on no branch, comes only when it is asked for by name. The
-        // origin has just answered, so a refusal means that it has no such thing.
-        match mirror.fetch(&[], &[&format!("{rev}:refs/pkgeval/wanted")]) {
-            Ok(()) => Ok(mirror.resolve("refs/pkgeval/wanted", "commit")?),
-            Err(_) => Ok(self.host.check_interrupt().map(|()| None)?),
-        }
+            commit.as_ref().map(|commit| self.compiler.build_stamp(&repository, commit.trim_end_matches(DIRTY)));
+        let (stamp, tree) = (stamp.transpose()?.unwrap_or_default(), TreeHash::of(files.path(), &tree::nothing)?);
+        Ok(Checkout { git: git.clone(), tree, files, commit, stamp })
     }
 
     pub(super) fn build(&self, variant: &Variant, checkout: Checkout) -> Result<Unpacked, Halt> {

@@ -14,6 +14,7 @@ use rattler_solve::{SolverImpl, SolverTask, resolvo};
 use super::{Halt, Located, PREFIX, Provider, Unpacked};
 use crate::config::Variant;
 use crate::fault::Fault;
+use crate::host::Host;
 use crate::model::{Key, Limits};
 use crate::sandbox::{Container, ImageId};
 use crate::store::Shelf;
@@ -57,34 +58,14 @@ impl Provider<'_> {
             .filter(|_| is_version);
         let spec = spec.ok_or_else(|| variant.source.mistake(format!("`{version}` is not a version number")))?;
         self.host.announce(&format!("Looking up {package} {version} on conda-forge"));
-        let available = self.query(&spec, mirror, true)?;
+        let available = query(self.host, &spec, mirror, true)?;
         if !available.iter().flat_map(RepoData::iter).any(|record| spec.matches(&record.package_record)) {
-            let newest: Vec<_> = self.conda_versions(mirror)?.iter().rev().take(30).map(ToString::to_string).collect();
+            let newest: Vec<_> =
+                versions(self.host, package, mirror)?.iter().rev().take(30).map(ToString::to_string).collect();
             let mistake = variant.source.mistake(format!("conda-forge has no {package} {version}"));
             return Err(mistake.help(format!("it has {}", newest.join(", "))).into());
         }
         Ok(Located::Conda(Box::new(Request { key, spec, available })))
-    }
-
-    /// Oldest first.
-    pub(super) fn conda_versions(&self, mirror: Option<&str>) -> Result<Vec<semver::Version>, Fault> {
-        let every = self.query(&PackageName::new_unchecked(self.compiler.conda_package()).into(), mirror, false)?;
-        let records = every.iter().flat_map(RepoData::iter);
-        let versions = records.filter_map(|record| record.package_record.version.as_str().parse().ok());
-        Ok(Vec::from_iter(BTreeSet::from_iter(versions)))
-    }
-
-    fn query(&self, spec: &MatchSpec, mirror: Option<&str>, with_dependencies: bool) -> Result<Vec<RepoData>, Fault> {
-        let cache = self.host.store.cache("conda")?;
-        let channel =
-            Channel::from_str(mirror.unwrap_or("conda-forge"), &ChannelConfig::default_with_root_dir(cache.clone()))?;
-        let platforms = [Subdir::current().ok_or(CondaError::Platform)?, Subdir::NoArch];
-        let gateway =
-            Gateway::builder().with_client(self.host.http()?.clone()).with_cache_dir(cache.join("index")).finish();
-        let output = self
-            .host
-            .wait(async { gateway.query([channel], platforms, [spec.clone()]).recursive(with_dependencies).await })?;
-        Ok(output.map_err(|error| CondaError::Index(Box::new(error)))?.repodata)
     }
 
     pub(super) fn install_conda(&self, request: Request, image: &ImageId) -> Result<Unpacked, Halt> {
@@ -116,6 +97,25 @@ impl Provider<'_> {
         let (_, said) = self.ask(&Container::new(image, Limits::default(), ["getconf", "GNU_LIBC_VERSION"]))?;
         Ok(said.strip_prefix("glibc ").ok_or_else(|| CondaError::NoGlibc(said.clone()))?.to_owned())
     }
+}
+
+/// Oldest first.
+pub fn versions(host: &Host, package: &str, mirror: Option<&str>) -> Result<Vec<semver::Version>, Fault> {
+    let every = query(host, &PackageName::new_unchecked(package).into(), mirror, false)?;
+    let records = every.iter().flat_map(RepoData::iter);
+    let versions = records.filter_map(|record| record.package_record.version.as_str().parse().ok());
+    Ok(Vec::from_iter(BTreeSet::from_iter(versions)))
+}
+
+fn query(host: &Host, spec: &MatchSpec, mirror: Option<&str>, with_dependencies: bool) -> Result<Vec<RepoData>, Fault> {
+    let cache = host.store.cache("conda")?;
+    let channel =
+        Channel::from_str(mirror.unwrap_or("conda-forge"), &ChannelConfig::default_with_root_dir(cache.clone()))?;
+    let platforms = [Subdir::current().ok_or(CondaError::Platform)?, Subdir::NoArch];
+    let gateway = Gateway::builder().with_client(host.http()?.clone()).with_cache_dir(cache.join("index")).finish();
+    let output =
+        host.wait(async { gateway.query([channel], platforms, [spec.clone()]).recursive(with_dependencies).await })?;
+    Ok(output.map_err(|error| CondaError::Index(Box::new(error)))?.repodata)
 }
 
 fn solve(request: &Request, glibc: &str) -> Result<Vec<RepoDataRecord>, Fault> {

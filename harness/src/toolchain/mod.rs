@@ -5,6 +5,7 @@ mod build;
 mod conda;
 pub mod elf;
 mod inspect;
+mod pin;
 mod tarball;
 
 use std::collections::BTreeSet;
@@ -21,6 +22,7 @@ use crate::model::{AssertionFinding, AssertionKind, Key, Presence, VariantSummar
 use crate::sandbox::{Container, Docker, Facts, ImageId, Purpose};
 use crate::store::{Draft, Entry, Shelf};
 pub use build::{BUILD_CACHE, BuildScript};
+pub use pin::{pin, releases};
 pub use tarball::Download;
 
 /// Where every container finds its compiler.
@@ -165,7 +167,7 @@ enum Located {
     Ready(Unpacked),
     Conda(Box<conda::Request>),
     Download(Download),
-    Git(build::Checkout),
+    Git(Box<build::Checkout>),
 }
 
 struct Unpacked {
@@ -223,22 +225,6 @@ pub fn obtain_if_usable(
     }
 }
 
-/// The versions that `source` could name in the place of its own, in no order.
-pub fn releases(
-    host: &Host,
-    docker: &Docker,
-    compiler: &dyn Compiler,
-    source: &Source,
-) -> Result<Vec<semver::Version>, Fault> {
-    match source {
-        Source::Release { mirror, .. } => compiler.releases(host, mirror.as_deref()),
-        Source::Conda { mirror, .. } => {
-            Provider { host, docker, compiler, effort: Effort::Full }.conda_versions(mirror.as_deref())
-        }
-        Source::Path(_) | Source::Tarball { .. } | Source::Git(_) => Ok(Vec::new()),
-    }
-}
-
 /// A variant's toolchain, if getting it takes no download, build or container.
 pub fn stored(
     host: &Host,
@@ -256,13 +242,17 @@ pub fn stored(
 
 impl Provider<'_> {
     fn locate(&self, variant: &Variant) -> Result<Located, Halt> {
+        if let Some(packed) = &variant.packed {
+            let unpacked = self.unpack_file(variant, &packed.tarball, None)?;
+            return Ok(Located::Ready(Unpacked { commit: packed.commit.clone(), ..unpacked }));
+        }
         match &variant.source.value {
             Source::Conda { version, mirror } => self.locate_conda(variant, version, mirror.as_deref()),
             Source::Release { version, mirror } => {
                 self.locate_release(variant, version, mirror.as_deref()).map(Located::Download)
             }
             Source::Tarball { location, sha256 } => self.locate_tarball(variant, location, sha256.as_deref()),
-            Source::Git(git) => self.check_out(variant, git).map(Located::Git),
+            Source::Git(git) => self.check_out(variant, git).map(Box::new).map(Located::Git),
             Source::Path(folder) => {
                 self.program(variant, folder)?;
                 Ok(Located::Ready(Unpacked::at(folder_id(self.host, folder)?, folder.clone())))
@@ -276,7 +266,7 @@ impl Provider<'_> {
             Located::Ready(unpacked) => unpacked,
             Located::Conda(request) => self.install_conda(*request, &image)?,
             Located::Download(download) => self.install_download(&download)?,
-            Located::Git(checkout) => self.build(variant, checkout)?,
+            Located::Git(checkout) => self.build(variant, *checkout)?,
         };
         // Its own path matters to a conda environment and to a build tree with absolute links, but
         // a system folder would hide the image's own.

@@ -6,9 +6,9 @@ use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
 use super::{Halt, Located, Provider, Unpacked};
-use crate::config::{Location, Variant};
+use crate::config::Variant;
 use crate::host::tree;
-use crate::model::{Key, without_credentials};
+use crate::model::{Key, Location, without_credentials};
 use crate::store::Shelf;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -49,12 +49,15 @@ impl Provider<'_> {
         location: &Location,
         sha256: Option<&str>,
     ) -> Result<Located, Halt> {
-        let file = match location {
+        match location {
             Location::Url(url) => {
-                return Ok(Located::Download(Download { url: url.clone(), sha256: sha256.map(String::from) }));
+                Ok(Located::Download(Download { url: url.clone(), sha256: sha256.map(String::from) }))
             }
-            Location::Local(file) => file,
-        };
+            Location::Local(file) => self.unpack_file(variant, file, sha256).map(Located::Ready),
+        }
+    }
+
+    pub(super) fn unpack_file(&self, variant: &Variant, file: &Path, sha256: Option<&str>) -> Result<Unpacked, Halt> {
         let found = tree::content_id(&self.host.store, file)?;
         if let Some(expected) = sha256.filter(|expected| *expected != found) {
             return Err(variant
@@ -62,7 +65,7 @@ impl Provider<'_> {
                 .mistake(format!("this file has the SHA-256 checksum {found}, not {expected}"))
                 .into());
         }
-        self.unpack(&found, &file.display().to_string(), || Ok(file.clone())).map(Located::Ready)
+        self.unpack(&found, &file.display().to_string(), || Ok(file.to_owned()))
     }
 
     pub(super) fn install_download(&self, download: &Download) -> Result<Unpacked, Halt> {

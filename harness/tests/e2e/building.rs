@@ -2,16 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Call, Package, Project, commit_all, fixture, has, tool, write};
-
-/// A project with a store of its own and the fixture's source committed in `julia`.
-fn with_checkout() -> (Project, String) {
-    let project = Project::new().with_own_store();
-    tool(&project.path(""), "cp", &["-r", fixture("compiler").to_str().unwrap(), "julia"]);
-    write(project.path("julia/.gitignore"), "Make.user\n");
-    let commit = commit_all(&project.path("julia"));
-    (project, commit)
-}
+use crate::support::{Call, Package, Project, commit_all, has, tool, write};
 
 fn build(project: &Project, lines: &str) -> Call {
     project.configure(format!("[[variant]]\nname = \"built\"\n{lines}")).call(&["build"])
@@ -23,7 +14,7 @@ fn has_built(call: &Call) -> bool {
 
 #[test]
 fn an_assertion_build_is_verified_and_its_failures_are_named() {
-    let (project, commit) = with_checkout();
+    let (project, commit) = Project::with_checkout();
     ["TripsLlvm", "TripsRuntime", "Calm"]
         .iter()
         .for_each(|name| Package::new(name, "1.0.0").write(&project.path(name)));
@@ -71,7 +62,7 @@ fn an_assertion_build_is_verified_and_its_failures_are_named() {
 
 #[test]
 fn a_working_tree_is_built_as_it_is_and_never_written_to() {
-    let (project, _) = with_checkout();
+    let (project, _) = Project::with_checkout();
     assert!(has_built(&build(&project, "git = \"julia\"").exits(0)));
     assert!(!has_built(&build(&project, "git = \"julia\"\nrev = \"main\"").exits(0)), "the same tree");
 
@@ -87,7 +78,7 @@ fn a_working_tree_is_built_as_it_is_and_never_written_to() {
 
 #[test]
 fn a_url_is_built_at_a_branch_a_tag_a_commit_or_a_pull_request() {
-    let (project, first) = with_checkout();
+    let (project, first) = Project::with_checkout();
     let checkout = project.path("julia");
     tool(&checkout, "git", &["tag", "v1.10.0"]);
     for (version, reference) in [("1.10.9", "refs/pull/7/head"), ("1.10.1", "refs/heads/next")] {
@@ -109,7 +100,7 @@ fn a_url_is_built_at_a_branch_a_tag_a_commit_or_a_pull_request() {
 
 #[test]
 fn downloads_and_compiled_objects_carry_over_and_a_mount_is_part_of_the_key() {
-    let (project, _) = with_checkout();
+    let (project, _) = Project::with_checkout();
     let recipe = r#"git = "julia"
 buildmounts = { "/mirror" = "mirror" }
 buildcommands = """
@@ -130,7 +121,7 @@ make install prefix=$PKGEVAL_PREFIX SUFFIX=-$(cat deps/srccache/llvm.tar).hits$h
 
 #[test]
 fn a_failed_build_shows_its_first_real_error_and_keeps_its_log() {
-    let (project, _) = with_checkout();
+    let (project, _) = Project::with_checkout();
     write(project.path("julia/llvm.c"), "int broken(void) { return undeclared; }\n");
     let call =
         build(&project, "git = \"julia\"").exits(3).says(&["failed with exit code 2:\n\n    llvm.c:1:27: error:"]);
@@ -142,14 +133,14 @@ fn a_failed_build_shows_its_first_real_error_and_keeps_its_log() {
 
 #[test]
 fn a_build_that_runs_out_of_time_is_stopped() {
-    let (project, _) = with_checkout();
+    let (project, _) = Project::with_checkout();
     let recipe = "git = \"julia\"\nbuildtime = \"5s\"\nbuildcommands = \"echo waiting; sleep 600\"";
     build(&project, recipe).exits(3).says(&["reached its time limit of 5s", "waiting"]);
 }
 
 #[test]
 fn a_build_that_ignores_the_flags_is_refused() {
-    let (project, _) = with_checkout();
+    let (project, _) = Project::with_checkout();
     write(project.path("julia/Makefile"), project.read("julia/Makefile").replace("-include Make.user", ""));
     build(&project, "git = \"julia\"\nassertions = [\"llvm\", \"runtime\"]")
         .exits(2)

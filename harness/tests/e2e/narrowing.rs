@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Package, Project, Server, UNTIMED, commit_all, fixture, good_and_broken, has, tool, write};
+use crate::support::{Package, Project, Server, UNTIMED, commit_all, good_and_broken, has, tool, write};
 
 /// A repository of the fixture compiler, which the test changes commit by commit.
 struct History {
@@ -12,11 +12,9 @@ struct History {
 
 impl History {
     fn new() -> Self {
-        let project = Project::new().with_own_store();
-        tool(&project.path(""), "cp", &["-r", fixture("compiler").to_str().unwrap(), "julia"]);
+        let (project, commit) = Project::with_checkout();
         Package::new("Victim", "1.0.0").write(&project.path("Victim"));
-        let commits = vec![commit_all(&project.path("julia"))];
-        Self { project, commits }
+        Self { project, commits: vec![commit] }
     }
 
     fn git(&self, arguments: &[&str]) -> String {
@@ -31,8 +29,7 @@ impl History {
     }
 
     fn edit(&mut self, file: &str, old: &str, new: &str) -> String {
-        let file = format!("julia/{file}");
-        write(self.project.path(&file), self.project.read(&file).replace(old, new));
+        self.project.edit(&format!("julia/{file}"), old, new);
         self.pass(1);
         self.commits.last().unwrap().clone()
     }
@@ -101,7 +98,7 @@ fn a_broken_commit_beside_the_regression_gives_a_range_and_the_ends_are_checked(
     let mut history = History::new();
     history.edit("llvm.c", "void replace_uses", "syntax error void replace_uses");
     history.plant();
-    write(history.project.path("julia/llvm.c"), history.project.read("julia/llvm.c").replace("syntax error ", ""));
+    history.project.edit("julia/llvm.c", "syntax error ", "");
     let working_tree = "git = \"julia\"\nassertions = [\"llvm\", \"runtime\"]";
     history.configure(&at(&history.commits[0]), working_tree);
     let bisect = || history.project.call(&["bisect", "--package", "Victim"]);

@@ -34,7 +34,7 @@ fn dependents_load_the_stored_compilation_and_compile_nothing_again() {
     let versions = ["1.6.2", JULIA, "1.12.5"];
     project.configure(
         versions.map(|version| conda(version, version)).concat()
-            + "[packages]\npaths = [\"Shared\", \"Trigger\", \"Left\", \"Right\", \"Top\"]",
+            + "[packages]\npaths = [\"Shared\", \"Trigger\", \"Left\", \"Right\", \"Top\"]\n[run]\nconfirm = 1",
     );
     let results = project.run(&["--package", "Left", "--package", "Right", "--package", "Top"], 0);
     results.assert_all_pass(&project);

@@ -40,19 +40,21 @@ pub struct Prepared {
 /// One Julia, with the packages that have been read for it.
 pub struct Site {
     pub stdlibs: Stdlibs,
+    replacements: Overrides,
     stdlib_path: String,
     platform: Platform,
     packages: Mutex<HashMap<(Uuid, Origin), Arc<Package>>>,
 }
 
 impl Site {
-    pub fn new(toolchain: &Toolchain) -> Result<Self, Fault> {
+    pub fn new(toolchain: &Toolchain, replacements: Overrides) -> Result<Self, Fault> {
         let tags = toolchain
             .facts
             .iter()
             .filter_map(|(name, value)| Some((name.strip_prefix("platform.")?.to_owned(), value.clone())));
         Ok(Self {
             stdlibs: Stdlibs::read(toolchain)?,
+            replacements,
             stdlib_path: toolchain.facts.get("stdlib").cloned().unwrap_or_default(),
             platform: tags.collect(),
             packages: Mutex::default(),
@@ -172,11 +174,14 @@ impl Preparer<'_> {
             }
             (Some(uuid), _) => uuid,
         };
-        self.selected
-            .newest(uuid, &choice.versions, &[site.stdlibs.julia])
-            .map_err(|error| harness(&error))?
-            .ok_or(incompatible)?;
-        Ok(Dependency::on(&choice.name, uuid, choice.versions.clone()))
+        let newest =
+            self.selected.newest(uuid, &choice.versions, &[site.stdlibs.julia]).map_err(|error| harness(&error))?;
+        let newest = newest.ok_or(incompatible)?;
+        // A dependent must not escape a replaced package by going back to an older version of itself.
+        let is_held = self.sites.iter().any(|site| !site.replacements.is_empty())
+            && !self.selected.all_locals().any(|local| local.uuid == uuid);
+        let held = newest.parse::<version::Version>().ok().filter(|_| is_held).map(version::Versions::singleton);
+        Ok(Dependency::on(&choice.name, uuid, held.unwrap_or_else(|| choice.versions.clone())))
     }
 
     fn complete(&self, sites: &[Arc<Site>], wishes: Vec<Result<Wish, Work>>) -> Vec<Result<Environment, Work>> {
@@ -201,16 +206,26 @@ impl Preparer<'_> {
                 stdlibs: &site.stdlibs,
                 wanted: &sandbox.wanted,
                 helpers: self.helpers(sandbox),
+                replacements: &site.replacements,
                 earlier: earlier.as_ref(),
             })
         });
-        let resolver = Resolver { registry: &self.selected.registry, locals: &self.selected.locals };
-        let mut resolutions = resolver.resolve(&requests.collect::<Vec<_>>()).map(Vec::into_iter);
+        let (requests, resolver) =
+            (Vec::from_iter(requests), Resolver { registry: &self.selected.registry, locals: &self.selected.locals });
+        let mut answers = resolver.resolve(&requests).map(|resolutions| {
+            let known = resolutions.iter().find_map(|resolution| resolution.as_ref().ok()).cloned();
+            let refusal = |request, failure| match resolver.bound_against(request, known.as_ref()) {
+                Some(bound) => Work::Excluded(bound),
+                None => Work::Decided(Outcome::Failed(failure)),
+            };
+            let answers = requests
+                .iter()
+                .zip(resolutions)
+                .map(|(request, resolution)| resolution.map_err(|failure| refusal(request, failure)));
+            Vec::from_iter(answers).into_iter()
+        });
         let answer = |wish: Result<Wish, Work>| {
-            let wish = wish?;
-            let resolution =
-                resolutions.as_mut().map_err(|error| harness(error))?.next().expect("each request has its answer");
-            Ok((wish, resolution.map_err(|failure| Work::Decided(Outcome::Failed(failure)))?))
+            Ok((wish?, answers.as_mut().map_err(|error| harness(error))?.next().expect("each request has its answer")?))
         };
         wishes.into_iter().map(answer).collect()
     }

@@ -15,8 +15,10 @@ macro_rules! regex {
 mod artifacts;
 mod code;
 mod compiler;
+mod coverage;
 mod environment;
 mod imports;
+mod local;
 mod log;
 mod package;
 mod planner;
@@ -31,6 +33,7 @@ mod steps;
 mod version;
 
 use std::io::{self, Read};
+use std::path::Path;
 
 use super::{Ecosystem, Selection};
 use crate::config::Config;
@@ -64,6 +67,10 @@ impl Ecosystem for Julia {
                 length => scanner.feed(&buffer[..length]),
             }
         }
+    }
+
+    fn package_name(&self, folder: &Path) -> Option<String> {
+        project::Project::read(folder).ok()?.filter(|project| project.uuid.is_some())?.name
     }
 
     fn grammar(&self) -> Option<tree_sitter::Language> {

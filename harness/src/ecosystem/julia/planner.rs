@@ -1,11 +1,12 @@
 //! Gives every selected package and probe, on every variant, its steps.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::environment::{Environment, Prepared, Preparer, Site, Use};
+use super::release::Origin;
 use super::select::{Choice, Selected};
 use super::sources::Sources;
 use super::steps::{Flags, Setting, Steps};
@@ -33,12 +34,16 @@ impl<'a> Planner<'a> {
     pub fn new(selected: &'a Selected<'a>, variants: &'a [Equipped<'a>], dry: bool) -> Result<Self, Fault> {
         let mut by_toolchain: HashMap<Key, Arc<Site>> = HashMap::new();
         let mut sites = Vec::new();
-        for Equipped { toolchain, .. } in variants {
-            let site = match by_toolchain.get(&toolchain.installation.id) {
+        for Equipped { toolchain, index, .. } in variants {
+            // A compiler that a search tries is set up like the last variant.
+            let own = selected.replacements.get(*index).or(selected.replacements.last()).cloned().unwrap_or_default();
+            let trees = BTreeSet::from_iter(own.values().map(|release| release.tree()));
+            let key = Key::of("site").with(&toolchain.installation.id).with(&trees).finish();
+            let site = match by_toolchain.get(&key) {
                 Some(site) => Arc::clone(site),
-                None => Arc::new(Site::new(toolchain)?),
+                None => Arc::new(Site::new(toolchain, own)?),
             };
-            by_toolchain.insert(toolchain.installation.id, Arc::clone(&site));
+            by_toolchain.insert(key, Arc::clone(&site));
             sites.push(site);
         }
         let sources = Sources::new(selected.host, &selected.registry, dry);
@@ -105,7 +110,7 @@ impl<'a> Planner<'a> {
     /// Spares a dry plan from resolving thousands of packages of which nothing was ever downloaded.
     fn is_surely_not_stored(&self, choice: &Choice) -> bool {
         let selected = self.preparer.selected;
-        let uuid = choice.uuid.filter(|uuid| !selected.locals.contains_key(uuid));
+        let uuid = choice.uuid.filter(|uuid| selected.all_locals().all(|local| local.uuid != *uuid));
         let published = uuid.and_then(|uuid| selected.registry.if_loaded()?.get(uuid)?.published().ok());
         self.stored
             .as_ref()
@@ -147,12 +152,13 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// Standard libraries are part of the compiler, so they are meant to differ.
+/// Standard libraries and a variant's own packages are meant to differ.
 fn differences((baseline, other): (&Environment, &Environment)) -> BTreeMap<String, (String, String)> {
     let pairs =
         baseline.packages.iter().filter_map(|(uuid, first)| Some((&first.release, &other.packages.get(uuid)?.release)));
-    let differing =
-        pairs.filter(|(first, second)| first.version != second.version && first.tree().and(second.tree()).is_some());
+    let differing = pairs.filter(|(first, second)| {
+        first.version != second.version && [first, second].iter().all(|one| matches!(one.origin, Origin::Registry(_)))
+    });
     differing
         .map(|(first, second)| (first.name.to_string(), (first.version.to_string(), second.version.to_string())))
         .collect()

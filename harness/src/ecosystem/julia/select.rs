@@ -1,23 +1,23 @@
 //! From the names and rules in the configuration to a list of packages.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use uuid::Uuid;
 
+use super::local;
 use super::planner::Planner;
-use super::project::Project;
-use super::registry::{LazyRegistry, Listing, RegistryError};
-use super::release::{Origin, Release, is_wrapper};
+use super::registry::{LazyRegistry, Listing, Registry, RegistryError};
+use super::release::{Release, is_wrapper};
 use super::resolve::Overrides;
 use super::stdlib;
 use super::version::{self, Version, Versions};
 use crate::config::{Config, Goal, Written};
 use crate::ecosystem::{Equipped, Outline, Selection};
-use crate::fault::{Fault, Mistake, nearest, with_causes};
-use crate::host::{Host, tree};
+use crate::fault::{Fault, nearest, with_causes};
+use crate::host::Host;
 use crate::model::SkipReason;
 use crate::plan::{Graph, Target};
 
@@ -26,6 +26,10 @@ pub struct Selected<'a> {
     pub config: &'a Config,
     pub registry: LazyRegistry<'a>,
     pub locals: Overrides,
+    /// For each of the configuration's variants, the local packages that only it has.
+    pub replacements: Vec<Overrides>,
+    /// The packages whose tests count lines.
+    pub covered: BTreeSet<String>,
     /// In the order of their names.
     pub packages: Vec<Choice>,
     /// The packages of each of the configuration's probes.
@@ -51,13 +55,32 @@ impl Choice {
 impl<'a> Selected<'a> {
     pub fn new(host: &'a Host, config: &'a Config) -> Result<Self, Fault> {
         let registry = LazyRegistry::new(host, &config.packages.registry);
-        let mut selected =
-            Self { host, config, registry, locals: Overrides::new(), packages: Vec::new(), probes: Vec::new() };
+        let mut selected = Self {
+            host,
+            config,
+            registry,
+            locals: Overrides::new(),
+            replacements: Vec::new(),
+            covered: BTreeSet::new(),
+            packages: Vec::new(),
+            probes: Vec::new(),
+        };
         let mut chosen = BTreeMap::new();
         for path in &config.packages.paths {
-            let release = selected.add_local(&path.value, &|message| path.mistake(message))?;
+            let release = local::add(host, &mut selected.locals, path)?;
             chosen.insert(release.name.to_string(), Choice::any_version(&release.name, Some(release.uuid)));
         }
+        for variant in &config.variants {
+            let mut own = Overrides::new();
+            variant.paths.iter().try_for_each(|path| local::add(host, &mut own, path).map(drop))?;
+            selected.replacements.push(own);
+        }
+        selected.covered = config
+            .packages
+            .coverage
+            .iter()
+            .map(|name| Ok(selected.choose(name)?.name))
+            .collect::<Result<_, Fault>>()?;
         for name in
             config.package_limits.iter().filter(|(name, _)| !config.probes.iter().any(|probe| probe.name == **name))
         {
@@ -72,7 +95,7 @@ impl<'a> Selected<'a> {
             let mut packages: Vec<_> =
                 probe.packages.iter().map(|name| selected.choose(name)).collect::<Result<_, _>>()?;
             if let Some(path) = &probe.path {
-                let release = selected.add_local(&path.value, &|message| path.mistake(message))?;
+                let release = local::add(host, &mut selected.locals, path)?;
                 packages.push(Choice::any_version(&release.name, Some(release.uuid)));
             }
             selected.probes.push(packages);
@@ -132,8 +155,10 @@ impl<'a> Selected<'a> {
     /// What `all`, `top` and `dependents_of` select.
     fn by_rule(&self) -> Result<Vec<&Listing>, Fault> {
         let packages = &self.config.packages;
-        let roots = packages.dependents_of.iter().map(|name| self.choose(name)).collect::<Result<Vec<_>, _>>()?;
-        if !packages.all && packages.top.is_none() && roots.is_empty() {
+        let choose =
+            |names: &[Written<String>]| names.iter().map(|name| self.choose(name)).collect::<Result<Vec<_>, _>>();
+        let (roots, direct_roots) = (choose(&packages.dependents_of)?, choose(&packages.direct_dependents_of)?);
+        if !packages.all && packages.top.is_none() && roots.is_empty() && direct_roots.is_empty() {
             return Ok(Vec::new());
         }
         let registry = self.registry.require()?;
@@ -150,6 +175,9 @@ impl<'a> Selected<'a> {
         for root in roots {
             listings.extend(dependents.of(&root.name).into_iter().filter_map(|name| registry.named(name)));
         }
+        for root in direct_roots {
+            listings.extend(dependents.direct(&root.name).iter().filter_map(|name| registry.named(name)));
+        }
         Ok(listings)
     }
 
@@ -159,11 +187,11 @@ impl<'a> Selected<'a> {
         let versions = pin
             .map_or_else(|| Ok(version::any()), version::pinned)
             .map_err(|error| written.mistake(error.to_string()))?;
-        let local = self.locals.values().find(|local| &*local.name == name);
+        let local = self.all_locals().find(|local| &*local.name == name);
         if local.is_some() || stdlib::is_name(name) {
             return Ok(Choice { versions, ..Choice::any_version(name, local.map(|local| local.uuid)) });
         }
-        let at_hand = || stdlib::names().chain(self.locals.values().map(|local| &*local.name));
+        let at_hand = || stdlib::names().chain(self.all_locals().map(|local| &*local.name));
         let unknown = || written.mistake(format!("there is no package `{name}`"));
         let registry = match self.registry.require() {
             Ok(registry) => registry,
@@ -201,39 +229,14 @@ impl<'a> Selected<'a> {
         Ok(Choice { versions, ..Choice::any_version(name, Some(listing.uuid)) })
     }
 
-    /// Also adds the packages that its `[sources]` point to, without selecting them.
-    fn add_local(&mut self, folder: &Path, mistake: &dyn Fn(String) -> Mistake) -> Result<Arc<Release>, Fault> {
-        let invalid = |error| mistake(format!("in {}, {}", folder.display(), with_causes(&error)));
-        let no_package =
-            || mistake(format!("{} is no package: it needs a Project.toml with a name and a uuid", folder.display()));
-        let project = Project::read(folder).map_err(invalid)?.ok_or_else(no_package)?;
-        let (hash, _) = tree::snapshot(&self.host.store, folder)?;
-        let release =
-            Arc::new(Release::of_project(&project, Origin::Local(hash)).map_err(invalid)?.ok_or_else(no_package)?);
-        if let Some(other) = self.locals.values().find(|other| other.uuid == release.uuid || other.name == release.name)
-        {
-            return match other.origin == release.origin {
-                true => Ok(release),
-                false => {
-                    Err(mistake(format!("two local packages have the name or the uuid of {}", release.name)).into())
-                }
-            };
-        }
-        self.locals.insert(release.uuid, Arc::clone(&release));
-        let tests = Project::read(&folder.join("test")).map_err(invalid)?.unwrap_or_default();
-        let sources = project
-            .source_paths()
-            .map(|path| folder.join(path))
-            .chain(tests.source_paths().map(|path| folder.join("test").join(path)));
-        for source in sources.filter_map(|source| source.canonicalize().ok()) {
-            self.add_local(&source, mistake)?;
-        }
-        Ok(release)
+    /// The local packages, those of single variants included.
+    pub fn all_locals(&self) -> impl Iterator<Item = &Arc<Release>> {
+        self.locals.values().chain(self.replacements.iter().flat_map(Overrides::values))
     }
 
     /// The newest version of a package that declares support for all of `julias`.
     pub fn newest(&self, uuid: Uuid, versions: &Versions, julias: &[Version]) -> Result<Option<String>, RegistryError> {
-        if let Some(local) = self.locals.get(&uuid) {
+        if let Some(local) = self.all_locals().find(|local| local.uuid == uuid) {
             let fits = versions.contains(&local.version) && julias.iter().all(|julia| local.julia.contains(julia));
             return Ok(fits.then(|| local.label.clone().unwrap_or_default()));
         }
@@ -278,6 +281,33 @@ impl Selection for Selected<'_> {
             Ok(Outline { name: choice.name.clone(), versions })
         };
         Ok(self.packages.par_iter().map(outline).collect::<Result<_, RegistryError>>()?)
+    }
+
+    fn closures(&self) -> Result<Vec<(String, Vec<&str>)>, Fault> {
+        let edges = self.registry.if_loaded().map(Registry::dependencies).transpose()?;
+        let closure = |choice: &Choice| {
+            let local = self.all_locals().find(|local| Some(local.uuid) == choice.uuid);
+            let direct = local.into_iter().flat_map(|local| &local.dependencies).filter(|one| one.listed);
+            let mut names = BTreeSet::from_iter(direct.map(|one| &*one.name));
+            if let Some(edges) = &edges {
+                let below: Vec<_> = names.iter().flat_map(|name| edges.of(name)).collect();
+                names.extend(below.into_iter().chain(edges.of(&choice.name)));
+            }
+            (choice.name.clone(), Vec::from_iter(names))
+        };
+        Ok(self.packages.par_iter().map(closure).collect())
+    }
+
+    fn keep_only(&mut self, names: &BTreeSet<String>) {
+        self.packages.retain(|choice| names.contains(&choice.name));
+    }
+
+    fn save_registry(&self, tarball: &Path) -> Result<(), Fault> {
+        let is_at_hand = |name: &str| stdlib::is_name(name) || self.all_locals().any(|local| &*local.name == name);
+        let is_needed =
+            self.all_locals().flat_map(|local| &local.dependencies).any(|one| one.listed && !is_at_hand(&one.name));
+        let registry = if is_needed { Some(self.registry.require()?) } else { self.registry.if_loaded() };
+        Ok(registry.map_or(Ok(()), |registry| registry.save(tarball))?)
     }
 
     fn is_empty(&self) -> bool {

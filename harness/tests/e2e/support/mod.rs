@@ -1,5 +1,6 @@
 //! What the tests share: a folder to work in, the program, and readers for what it leaves.
 
+pub mod github;
 mod package;
 mod server;
 
@@ -85,6 +86,20 @@ impl Project {
         Self { store: self.path("store"), ..self }
     }
 
+    /// With a store of its own, and the fixture compiler's source committed in `julia`. Gives that commit too.
+    pub fn with_checkout() -> (Self, String) {
+        let project = Self::new().with_own_store();
+        tool(&project.path(""), "cp", &["-r", fixture("compiler").to_str().unwrap(), "julia"]);
+        write(project.path("julia/.gitignore"), "Make.user\n");
+        let commit = commit_all(&project.path("julia"));
+        (project, commit)
+    }
+
+    pub fn edit(&self, name: &str, old: &str, new: &str) {
+        has(&self.read(name), &[old]);
+        write(self.path(name), self.read(name).replace(old, new));
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -104,6 +119,7 @@ impl Project {
             .current_dir(self.folder.path())
             .args(arguments)
             .env("PKGEVAL_STORE", &self.store)
+            .env_remove("GITHUB_STEP_SUMMARY")
             .envs(self.env.clone());
         command
     }

@@ -39,9 +39,11 @@ pub fn script(variant: &Variant, git: &GitSource) -> BuildScript {
     let debug = ["JULIA_BUILD_MODE=debug", "BUNDLE_DEBUG_LIBS=1"].into_iter().filter(|_| git.debug);
     let assertions = variant.assertions.value.iter().map(|kind| flag(*kind));
     let flags = git.buildflags.iter().map(String::as_str).chain(debug).chain(assertions);
+    let preparation =
+        git.preparation.as_ref().map(|commands| format!("(export MAKEFLAGS=-j$PKGEVAL_JOBS\n{commands}\n)\n"));
     let files = [
         ("Make.user", flags.map(|flag| format!("override {flag}\n")).collect()),
-        ("commands.sh", git.buildcommands.as_deref().unwrap_or(DEFAULT_COMMANDS).to_owned()),
+        ("commands.sh", String::from_iter(preparation) + git.buildcommands.as_deref().unwrap_or(DEFAULT_COMMANDS)),
         ("build.sh", include_str!("build.sh").to_owned()),
     ];
     BuildScript {

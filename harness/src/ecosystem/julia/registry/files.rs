@@ -62,6 +62,13 @@ impl Files {
         }
     }
 
+    pub fn save(&self, destination: &Path) -> io::Result<()> {
+        match self {
+            Self::Folder(folder) => tree::pack(folder, destination),
+            Self::Packed { tarball, .. } => fs::copy(tarball, destination).map(drop),
+        }
+    }
+
     pub fn folder(&self, host: &Host) -> io::Result<PathBuf> {
         match self {
             Self::Folder(folder) => Ok(folder.clone()),

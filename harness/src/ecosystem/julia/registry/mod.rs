@@ -6,7 +6,7 @@ mod obtain;
 mod rank;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -73,6 +73,10 @@ impl Registry {
 
     pub fn listings(&self) -> impl Iterator<Item = &Listing> {
         self.packages.values()
+    }
+
+    pub fn save(&self, tarball: &Path) -> std::io::Result<()> {
+        self.files.save(tarball)
     }
 
     /// The registry as a folder, for tests that call Pkg themselves.

@@ -148,8 +148,9 @@ fn download(host: &Host, url: &str, key: Key) -> Result<Files, Fault> {
 
 fn clone(host: &Host, url: &str) -> Result<Files, Fault> {
     host.announce(&format!("Fetching the registry {}", without_credentials(url)));
+    let (url, rev) = url.split_once('#').unwrap_or((url, "HEAD"));
     let mirror = Repository::mirror(host, url)?;
-    mirror.fetch(&["--depth=1"], &["HEAD:refs/pkgeval/registry"])?;
+    mirror.fetch(&["--depth=1"], &[&format!("{rev}:refs/pkgeval/registry")])?;
     let tree = mirror.text(&["rev-parse", "refs/pkgeval/registry^{tree}"])?;
     let key = Key::of("registry tree").with(&tree).finish();
     let entry = host.store.find_or_make(Shelf::Downloads, key, |draft| mirror.export(&tree, &draft.data()))?;

@@ -7,10 +7,11 @@ use rayon::prelude::*;
 
 use super::{Listing, Registry, RegistryError};
 
-pub struct Dependents<'a>(HashMap<&'a str, Vec<&'a str>>);
+/// From each package to its dependencies, or else to its dependents.
+pub struct Edges<'a>(HashMap<&'a str, Vec<&'a str>>);
 
 impl Registry {
-    pub fn dependents(&self) -> Result<Dependents<'_>, RegistryError> {
+    pub fn dependencies(&self) -> Result<Edges<'_>, RegistryError> {
         let needs = self.packages.par_iter().map(|(_, listing)| {
             let newest = listing.published()?.iter().find(|published| !published.yanked);
             Ok((
@@ -18,21 +19,29 @@ impl Registry {
                 newest.map(|newest| listing.required_by(newest.version)).transpose()?.unwrap_or_default(),
             ))
         });
+        needs.collect::<Result<_, _>>().map(Edges)
+    }
+
+    pub fn dependents(&self) -> Result<Edges<'_>, RegistryError> {
         let mut dependents: HashMap<&str, Vec<&str>> = HashMap::new();
-        for (dependent, needs) in needs.collect::<Result<Vec<_>, RegistryError>>()? {
+        for (dependent, needs) in self.dependencies()?.0 {
             needs.into_iter().for_each(|need| dependents.entry(need).or_default().push(dependent));
         }
-        Ok(Dependents(dependents))
+        Ok(Edges(dependents))
     }
 }
 
-impl<'a> Dependents<'a> {
-    /// All that need `package`, directly or not.
+impl<'a> Edges<'a> {
+    pub fn direct(&self, package: &str) -> &[&'a str] {
+        self.0.get(package).map_or(&[], Vec::as_slice)
+    }
+
+    /// All that `package` leads to, directly or not.
     pub fn of(&self, package: &str) -> HashSet<&'a str> {
         let mut found = HashSet::new();
         let mut pending: Vec<&str> = vec![package];
         while let Some(package) = pending.pop() {
-            for &dependent in self.0.get(package).into_iter().flatten() {
+            for &dependent in self.direct(package) {
                 if found.insert(dependent) {
                     pending.push(dependent);
                 }

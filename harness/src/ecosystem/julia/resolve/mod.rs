@@ -33,6 +33,8 @@ pub struct Request<'a> {
     pub wanted: &'a [Dependency],
     /// Further local packages, for this environment alone.
     pub helpers: Overrides,
+    /// The variant's own local packages, which come before all others.
+    pub replacements: &'a Overrides,
     /// Versions to keep if they fit.
     pub earlier: Option<&'a Solution>,
 }
@@ -57,6 +59,23 @@ impl Resolver<'_> {
             }
         }
         self.resolve_each(requests, &[])
+    }
+
+    /// For a `request` that has no solution: the bound that rules out one of its replacements, in the
+    /// `known` solution of another variant, or else in the one that it would have without them.
+    pub fn bound_against(self, request: &Request<'_>, known: Option<&Solution>) -> Option<String> {
+        let replacements = Some(request.replacements).filter(|replacements| !replacements.is_empty())?;
+        let plain = Request { helpers: request.helpers.clone(), replacements: &Overrides::new(), ..*request };
+        let solution = known.cloned().or_else(|| self.resolve_each(&[plain], &[]).ok()?.pop()?.ok())?;
+        let others = solution.values().filter(|release| !replacements.contains_key(&release.uuid));
+        let bounds = others.flat_map(|release| {
+            release.dependencies.iter().map(move |one| (format!("{} {}", release.name, release.version), one))
+        });
+        let of_tests = request.wanted.iter().map(|one| ("its test environment".to_owned(), one));
+        bounds.chain(of_tests).find_map(|(owner, one)| {
+            let new = replacements.get(&one.uuid).filter(|new| !one.versions.contains(&new.version))?;
+            Some(format!("{owner} needs {} {}, not {}", one.name, one.versions, new.version))
+        })
     }
 
     fn resolve_each(self, requests: &[Request<'_>], others: &[&Stdlibs]) -> Result<Vec<Resolution>, RegistryError> {
@@ -125,7 +144,7 @@ impl Search<'_> {
     /// The best release of a package that is `wanted` and can be used here.
     fn find(&self, uuid: Uuid, wanted: &dyn Fn(Version) -> bool) -> Result<Option<Arc<Release>>, RegistryError> {
         let stdlibs = self.request.stdlibs;
-        if let Some(local) = self.resolver.locals.get(&uuid).or_else(|| self.request.helpers.get(&uuid)) {
+        if let Some(local) = self.local(uuid) {
             return Ok((wanted(local.version) && local.julia.contains(&self.julia())).then(|| Arc::clone(local)));
         }
         let Some(shipped) = stdlibs.get(uuid) else { return self.find_registered(uuid, wanted) };
@@ -137,11 +156,15 @@ impl Search<'_> {
         }
     }
 
+    fn local(&self, uuid: Uuid) -> Option<&Arc<Release>> {
+        [self.request.replacements, self.resolver.locals, &self.request.helpers]
+            .into_iter()
+            .find_map(|locals| locals.get(&uuid))
+    }
+
     fn needs_registry(&self) -> bool {
-        let Request { stdlibs, helpers, wanted, .. } = self.request;
-        let is_at_hand = |uuid| {
-            stdlibs.get(uuid).is_some() || self.resolver.locals.contains_key(&uuid) || helpers.contains_key(&uuid)
-        };
+        let Request { stdlibs, wanted, .. } = self.request;
+        let is_at_hand = |uuid| stdlibs.get(uuid).is_some() || self.local(uuid).is_some();
         wanted.iter().any(|one| one.is_required(self.julia()) && !is_at_hand(one.uuid))
     }
 

@@ -55,9 +55,16 @@ fn resolve(rows: &[&str], wanted: &[&str], julias: &[&str]) -> Vec<String> {
     };
     let stdlibs: Vec<_> = julias.iter().map(stdlibs).collect();
     let wanted: Vec<_> = wanted.iter().map(|name| Dependency::on(name, uuid(name), version::any())).collect();
+    let none = Overrides::new();
     let requests: Vec<_> = stdlibs
         .iter()
-        .map(|stdlibs| Request { stdlibs, wanted: &wanted, helpers: Overrides::new(), earlier: None })
+        .map(|stdlibs| Request {
+            stdlibs,
+            wanted: &wanted,
+            helpers: Overrides::new(),
+            replacements: &none,
+            earlier: None,
+        })
         .collect();
     let words = |resolution: Resolution| match resolution {
         Ok(solution) => {

@@ -5,6 +5,7 @@ use super::job::{Action, JuliaJob};
 use super::outputs::{COMPILED, DEPOT_ADDITIONS, SCRATCH_SPACES, TREE, latest_tree};
 use super::probe;
 use super::unit::{Closure, Unit};
+use crate::ecosystem::julia::coverage;
 use crate::ecosystem::julia::package::{DEPOT, manifest_header};
 use crate::model::{Limits, Phase};
 use crate::plan::{Inputs, Rerun, Step};
@@ -35,6 +36,12 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
     // `--eval` leaves `PROGRAM_FILE` empty, as it is under Pkg.
     let run = ["--eval".to_owned(), format!("include(\"{DRIVER}/{driver}\")"), "--".to_owned()];
     let julia = std::iter::once(&setting.installation.program).chain(&setting.arguments).cloned();
+    let julia = julia.chain(match &job.action {
+        Action::Test { subject, counts_lines: true, .. } => {
+            coverage::arguments(&subject.package, setting.julia()).into()
+        }
+        _ => Vec::new(),
+    });
     let mut container = Container::new(
         &setting.installation.image,
         step.limits,
@@ -74,7 +81,11 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
                 (format!("{DEPOT}/{scratch}"), format!("{DEPOT_ADDITIONS}/{scratch}")),
             ]);
         }
-        Action::Test { subject, preferences } => {
+        Action::Test { subject, preferences, counts_lines } => {
+            if *counts_lines {
+                container.inputs.push(Input::Folder { target: coverage::TRACES.to_owned() });
+                container.outputs.push((coverage::TRACES.to_owned(), coverage::OUTPUT.to_owned()));
+            }
             container.workdir = format!("{}/test", subject.package.path);
             if !preferences.is_empty() {
                 container.add_text(format!("{PROJECT}/LocalPreferences.toml"), preferences.to_string());

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::unit::Unit;
 use super::{Setting, container, measures, outputs, probe};
 use crate::config::Code;
+use crate::ecosystem::julia::coverage;
 use crate::ecosystem::julia::log::{Facts, Scanner};
 use crate::model::{Key, Outcome, Phase};
 use crate::plan::{Finding, Inputs, Job, LogReader, Rerun, Step, StepKind};
@@ -35,6 +36,7 @@ pub enum Action {
     Test {
         subject: Arc<Unit>,
         preferences: toml::Table,
+        counts_lines: bool,
     },
     Probe {
         code: Code,
@@ -81,7 +83,7 @@ impl JuliaJob {
             Action::Build { .. } => key,
             Action::Precompile { must_load, .. } => key.with(must_load),
             Action::Load => key.with("load"),
-            Action::Test { .. } => key.with(&self.setting.twin),
+            Action::Test { counts_lines, .. } => key.with(&self.setting.twin).with(counts_lines),
             Action::Probe { code, owner } => {
                 key.with(&self.setting.twin).with(code).with(&owner.as_ref().map(|unit| unit.uuid()))
             }
@@ -137,6 +139,10 @@ impl LogReader for Reader<'_> {
         let kept = outputs::sift(self.job, self.inputs, folder, passed)?;
         if passed {
             finding.measures = measures::of(action, exit, folder, &kept.files);
+        }
+        if let Action::Test { subject, counts_lines: true, .. } = action {
+            let traces = std::fs::read_dir(folder.join(coverage::OUTPUT)).into_iter().flatten().flatten();
+            finding.lines = coverage::read(&subject.package, traces.filter_map(|file| probe::read_left(&file.path())));
         }
         let backtrace = self.debugger.map(|log| backtrace(&String::from_utf8_lossy(&log.finish()))).unwrap_or_default();
         Ok(Finding { outputs: kept.files, misses: kept.misses, backtrace, ..finding })

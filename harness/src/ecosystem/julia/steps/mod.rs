@@ -63,7 +63,9 @@ impl<'a> Steps<'a> {
         let unit =
             Arc::clone(direct.iter().find(|unit| unit.uuid() == subject).expect("an environment lists its subject"));
         if let Some(imports) = package.test_imports().filter(|_| goal == Goal::Test) {
-            let action = Action::Test { subject: Arc::clone(&unit), preferences: environment.preferences.clone() };
+            let counts_lines = self.preparer.selected.covered.contains(package.name());
+            let action =
+                Action::Test { subject: Arc::clone(&unit), preferences: environment.preferences.clone(), counts_lines };
             let mut needs = self.needs(setting, &direct, &imports, None);
             needs.extend(unit.build.map(|step| Need { step, essential: true }));
             return Work::Step { step: self.add(setting, package.name(), action, direct, needs), pass_means: None };

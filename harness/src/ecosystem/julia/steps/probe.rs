@@ -142,7 +142,7 @@ fn members(suite: &str, text: &str) -> BTreeMap<String, (Outcome, Reading)> {
 }
 
 /// The code under test could have left a link or a pipe in the file's place.
-fn read_left(file: &Path) -> Option<String> {
+pub fn read_left(file: &Path) -> Option<String> {
     file.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
     let mut bytes = Vec::new();
     std::fs::File::open(file).ok()?.take(MOST_BYTES).read_to_end(&mut bytes).ok()?;

@@ -1,0 +1,179 @@
+//! The commands around pull requests: `pr`, `post` and `trigger`.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+
+use super::args::Evaluation;
+use super::{code, diagnostic, print, run, say, with_host};
+use crate::config::Config;
+use crate::fault::{Fault, Mistake};
+use crate::github::{self, Answer, Client, Event};
+use crate::host::Host;
+use crate::model::{DIRTY, Location, PullRequest, Run, without_credentials};
+use crate::pull::{self, Dependents, Proposal, Request};
+use crate::{evaluate, report};
+
+const USUAL_CONFIG: &str = "pkgeval.toml";
+
+#[derive(Args)]
+pub struct Pr {
+    /// The checkout or the URL of the compiler or the package
+    #[arg(default_value = ".", value_name = "REPOSITORY")]
+    repository: String,
+    /// Gives the packages, limits and probes, and the pattern for both variants [default: pkgeval.toml, if it exists]
+    #[arg(long, short, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The change [default: the working tree]
+    #[arg(long, value_name = "REV")]
+    head: Option<String>,
+    /// What it is to be merged into [default: the main branch]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// A request as in a comment, such as '@pkgeval runtests(["Example"])'
+    #[arg(long, value_name = "TEXT")]
+    request: Option<String>,
+    /// Take all of those from this GitHub event, and answer in its pull request
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["repository", "head", "base", "request"])]
+    event: Option<PathBuf>,
+    /// The package's folder within the repository
+    #[arg(long, value_name = "DIR")]
+    subdir: Option<String>,
+    /// Which of a package's dependents to test
+    #[arg(long, value_enum, default_value = "direct")]
+    dependents: Dependents,
+    /// Compare the lines that a package's tests run, and write LCOV
+    #[arg(long)]
+    coverage: bool,
+    /// How many cores to use [default: all of the engine's]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    evaluation: Evaluation,
+}
+
+#[derive(Subcommand)]
+pub enum Trigger {
+    /// Print the request in a comment, as JSON
+    Parse {
+        /// The comment
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+}
+
+pub fn trigger(Trigger::Parse { text }: &Trigger) -> Result<u8, Fault> {
+    print(&report::json(&required_request(text)?)).map(|()| code::NO_REGRESSION)
+}
+
+fn required_request(text: &str) -> Result<Request, Mistake> {
+    Request::find(text)?
+        .ok_or_else(|| Mistake::new("this asks for nothing").help("a request is written as @pkgeval `runtests()`"))
+}
+
+pub fn pr(arguments: &Pr) -> Result<u8, Fault> {
+    with_host(arguments.jobs.map(usize::from), |host| match &arguments.event {
+        Some(file) => answer(host, arguments, &Event::read(file)?),
+        None => {
+            let request = arguments.request.as_deref().map(required_request).transpose()?.unwrap_or_default();
+            let repository = Location::of_argument(&arguments.repository)?;
+            let head =
+                arguments.head.clone().or_else(|| matches!(repository, Location::Url(_)).then(|| "HEAD".to_owned()));
+            let proposal = arguments.proposal(repository, [arguments.base.clone(), head], request);
+            compare(host, arguments, &proposal, None)?.map_or(Ok(code::NO_REGRESSION), |run| run::conclude(host, &run))
+        }
+    })
+}
+
+fn answer(host: &Host, arguments: &Pr, event: &Event) -> Result<u8, Fault> {
+    let request = event.comment().map_or_else(|| Ok(Some(Request::default())), Request::find).transpose();
+    let Some(request) = request.filter(|_| event.is_of_interest()) else {
+        say("This event asks for no run.");
+        return Ok(code::NO_REGRESSION);
+    };
+    let client = Client::from_environment(host)?;
+    let accepted = event.accept(&client)?;
+    let (pull, answer) = (&accepted.pull_request, Answer::new(&client, &accepted.pull_request));
+    let request =
+        request.map_err(Fault::from).inspect_err(|fault| answer.failure(&diagnostic::text(fault, false), false))?;
+
+    let sides = [Some(accepted.base_branch.clone()), Some(pull.head.clone())];
+    let proposal = arguments.proposal(Location::Url(accepted.clone_url.clone()), sides, request);
+    let run = answer.while_doing(|| compare(host, arguments, &proposal, Some(pull)));
+    let Some(run) = run.inspect_err(|fault| answer.failure(&diagnostic::text(fault, false), true))? else {
+        answer.failure("The earlier run has no regression to repeat.", true);
+        return Ok(code::NO_REGRESSION);
+    };
+    let code = run::conclude(host, &run);
+    if let Err(refusal) = answer.verdict(&run) {
+        say(&format!("warning: {refusal}\nTo post it again: pkgeval post {}", shlex::try_quote(&run.folder)?));
+    }
+    code
+}
+
+/// `None` if there is nothing to evaluate.
+fn compare(host: &Host, arguments: &Pr, proposal: &Proposal, pull: Option<&PullRequest>) -> Result<Option<Run>, Fault> {
+    let template = arguments.config.as_deref().or(Some(Path::new(USUAL_CONFIG)).filter(|path| path.exists()));
+    let mut comparison = pull::compare(host, Config::load_template(template)?, proposal)?;
+    if !run::narrow(&mut comparison.config, &arguments.evaluation.narrowing)? {
+        return Ok(None);
+    }
+    let command = arguments.repetition(proposal, &comparison.commits);
+    run::evaluate(host, &comparison.config, &arguments.evaluation, |run| {
+        (run.command, run.pull_request) = (command, pull.cloned())
+    })
+    .map(Some)
+}
+
+impl Pr {
+    fn proposal(&self, repository: Location, [base, head]: [Option<String>; 2], mut request: Request) -> Proposal {
+        request.subdir = request.subdir.or_else(|| self.subdir.clone());
+        Proposal {
+            repository,
+            head,
+            base,
+            server: github::server(),
+            request,
+            dependents: self.dependents,
+            coverage: self.coverage,
+        }
+    }
+
+    /// The arguments that compare the same two commits on anybody's machine.
+    fn repetition(&self, proposal: &Proposal, [base, head]: &[String; 2]) -> Vec<String> {
+        let repository = match &proposal.repository {
+            Location::Url(url) => without_credentials(url),
+            Location::Local(_) => self.repository.clone(),
+        };
+        let options = [
+            ("config", self.config.as_ref().map(|path| path.display().to_string())),
+            ("base", proposal.request.vs.is_none().then(|| base.clone())),
+            ("head", (!head.ends_with(DIRTY)).then(|| head.clone())),
+            ("request", proposal.request.text.clone()),
+            ("subdir", self.subdir.clone()),
+            (
+                "dependents",
+                (self.dependents != Dependents::Direct).then(|| format!("{:?}", self.dependents).to_lowercase()),
+            ),
+        ];
+        let options = options.into_iter().filter_map(|(name, value)| Some([format!("--{name}"), value?])).flatten();
+        ["pr".to_owned(), repository]
+            .into_iter()
+            .chain(options)
+            .chain(self.coverage.then(|| "--coverage".to_owned()))
+            .collect()
+    }
+}
+
+pub fn post(path: &Path) -> Result<u8, Fault> {
+    let run = evaluate::load(path)?;
+    let pull = run
+        .pull_request
+        .as_ref()
+        .ok_or_else(|| Mistake::new(format!("{} is not the run of a GitHub event", path.display())))?;
+    with_host(None, |host| {
+        Answer::new(&Client::from_environment(host)?, pull).verdict(&run)?;
+        Ok(code::NO_REGRESSION)
+    })
+}

@@ -1,0 +1,34 @@
+//! What a run is a part of: a set of shards, or a pull request.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Key, Measure};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Shard {
+    /// It counts from 1.
+    pub index: usize,
+    pub count: usize,
+    /// Equal for the shards that belong together.
+    pub split: Key,
+    /// The history that the merged run is added to.
+    pub series: Option<Key>,
+    /// For each of the `results`, which process took each measure.
+    #[serde(default)]
+    pub sittings: Vec<BTreeMap<Measure, Key>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PullRequest {
+    /// As `owner/name`.
+    pub repository: String,
+    pub number: u64,
+    /// The commit that gets the status.
+    pub head: String,
+    /// The comment that asked for the run. Each request gets an answer of its own.
+    pub request: Option<u64>,
+    /// The page of the CI job, which has the logs.
+    pub job: Option<String>,
+}

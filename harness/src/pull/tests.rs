@@ -1,0 +1,120 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use super::Request;
+
+fn read(text: &str) -> Value {
+    serde_json::to_value(Request::find(text).unwrap().unwrap()).unwrap()
+}
+
+#[test]
+fn the_forms_that_people_use_are_understood() {
+    let cases = [
+        ("@nanosoldier `runtests()`", "/packages", json!([])),
+        ("Risky, so: @pkgeval `runtests(ALL; priority=\"high\")`", "/all", json!(true)),
+        ("Two lines.\r\n@nanosoldier runtests(\"One\", subdir = \"lib/One\")", "/subdir", json!("lib/One")),
+        ("@Nanosoldier `runtests([\"A\", \"B_2\",], use_blacklist = false)`", "/packages", json!(["A", "B_2"])),
+        (
+            "@pkgeval `runtests(vs = \"#v1.10.4\")`",
+            "/vs",
+            json!({"repository": null, "kind": "tag", "name": "v1.10.4"}),
+        ),
+        (
+            "@pkgeval `runtests(vs = \"a/b@0123abc\")`",
+            "/vs",
+            json!({"repository": "a/b", "kind": "commit", "name": "0123abc"}),
+        ),
+        (
+            "@pkgeval `runtests(vs = \"release/1\")`",
+            "/vs",
+            json!({"repository": null, "kind": "ref", "name": "release/1"}),
+        ),
+        (
+            "@pkgeval `runtests(vs = \"%self\", configuration = (goal = :load))`",
+            "/vs_configuration/goal",
+            json!("load"),
+        ),
+        (
+            "@pkgeval `runtests(configuration = (julia_args = [\"-O3\"],), vs_configuration = ())`",
+            "/vs_configuration/julia_args",
+            json!([]),
+        ),
+        (
+            "@pkgeval `runtests(configuration = (memory_limit = 4 * 2^30,))`",
+            "/configuration/memory_limit",
+            json!(4_u64 << 30),
+        ),
+        (
+            "@pkgeval `runtests(buildflags = [\"A=1\"], vs_buildflags = [\"B=2\"])`",
+            "/vs_configuration/buildflags",
+            json!(["B=2"]),
+        ),
+        (
+            "@pkgeval `runbenchmarks(!\"a\" && (\"b\" || \"c\"), vs = \":main\")`",
+            "/tags",
+            json!("!\"a\" && (\"b\" || \"c\")"),
+        ),
+        ("@pkgeval `runbenchmarks(vs = \":main\")`", "/vs/kind", json!("branch")),
+    ];
+    for (text, field, expected) in cases {
+        assert_eq!(read(text).pointer(field), Some(&expected), "{text}");
+    }
+}
+
+#[test]
+fn talk_and_quotations_ask_for_nothing() {
+    for text in [
+        "Should @nanosoldier look at this?",
+        "> @pkgeval `runtests()`\n\nDone.",
+        "me@pkgeval runtests()",
+        "@pkgeval runs nightly",
+    ] {
+        assert!(Request::find(text).unwrap().is_none(), "{text}");
+    }
+}
+
+#[test]
+fn a_mistake_is_pointed_at() {
+    let cases = [
+        ("runtest()", "runtest(", "no command"),
+        ("runtests", "`", "expected `(`"),
+        ("runtests(ALL, sv = \":a\")", "sv", "no keyword `sv`"),
+        ("runtests([\"A\" \"B\"])", "\"B\"", "expected `,` or `]`"),
+        ("runtests(“A”)", "“A", "straight quotes"),
+        ("runtests(vs = \":--upload-pack=x\")", "\":--", "`vs` must be"),
+        ("runtests(ALL, \"A\")", "\"A\"", "name = value"),
+        ("runtests(configuration = (rr = true,))", "rr", "no configuration field `rr`"),
+        ("runtests(configuration = (registry = \"/etc\",))", "\"/etc", "`registry` must be"),
+        (
+            "runtests(configuration = (goal = :load,), vs_configuration = (goal = :test,))",
+            "(goal = :test",
+            "same on both",
+        ),
+        ("runbenchmarks(\"a\" & \"b\")", "& \"b", "`&&` or `||`"),
+    ];
+    for (call, place, message) in cases {
+        let text = format!("é @pkgeval `{call}`");
+        let mistake = Request::find(&text).unwrap_err();
+        assert!(
+            text[mistake.place.unwrap().span.start..].starts_with(place) && mistake.message.contains(message),
+            "{call}: {}",
+            mistake.message
+        );
+    }
+    for command in ["runtests", "runbenchmarks"] {
+        assert!(Request::find(&format!("@pkgeval {command}{}", "(".repeat(60_000))).is_err());
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_mistake_lies_within_the_text(call in r#"run(tests|benchmarks)\((vs=|configuration=|ALL|[é"()\[\],;:!&1*^ \\\n]){0,16}"#) {
+        let text = format!("@pkgeval {call}");
+        if let Err(mistake) = Request::find(&text) {
+            prop_assert!(text.get(mistake.place.unwrap().span).is_some());
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! A saved plan: all that could move while shards start, fixed in one folder.
+//!
+//! ```text
+//! plan.json              the compilers' versions and commits, and each shard's packages
+//! registry.tar.gz        the registry, if the run needs one
+//! compiler-N.tar.gz      the Nth variant's compiler, once `build` has made it
+//! ```
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use fs_err as fs;
+use serde::{Deserialize, Serialize};
+
+use super::Part;
+use crate::config::{Config, Packed, RegistrySource, Source, Variant, Written};
+use crate::fault::{Fault, Mistake};
+use crate::host::{Host, tree};
+use crate::model::Key;
+use crate::toolchain::{self, Toolchain};
+use crate::{ecosystem, evaluate, report};
+
+const FORMAT: u32 = 1;
+const PLAN: &str = "plan.json";
+const REGISTRY: &str = "registry.tar.gz";
+
+#[derive(Serialize, Deserialize)]
+pub struct Frozen {
+    format: u32,
+    id: Key,
+    config: Key,
+    /// For each variant, its exact version or its commit.
+    pins: Vec<Option<String>>,
+    shards: Vec<BTreeSet<String>>,
+    #[serde(skip)]
+    folder: PathBuf,
+}
+
+impl Frozen {
+    /// The shards are made even by the durations that this store has on record.
+    pub fn save(host: &Host, config: &Config, count: usize, folder: &Path) -> Result<Self, Fault> {
+        if folder.read_dir().is_ok_and(|mut children| children.next().is_some()) {
+            let mistake = Mistake::new(format!("{} is not empty", folder.display()));
+            return Err(mistake
+                .help("a plan needs a new folder, since shards may still be reading an older one")
+                .into());
+        }
+        let ecosystem = ecosystem::named(&config.ecosystem)?;
+        let selection = evaluate::select(host, ecosystem, config)?;
+        let pin = |variant: &Variant| {
+            toolchain::pin(host, ecosystem.compiler(), variant).map_err(|fault| fault.at(&variant.source.place))
+        };
+        let plan = Self {
+            format: FORMAT,
+            id: Key::random(),
+            config: config.identity,
+            pins: config.variants.iter().map(pin).collect::<Result<_, _>>()?,
+            shards: super::divide(config, &*selection, count, host.store.history())?,
+            folder: folder.to_owned(),
+        };
+        fs::create_dir_all(folder)?;
+        selection.save_registry(&folder.join(REGISTRY))?;
+        tree::replace(&folder.join(PLAN), &report::json(&plan))?;
+        Ok(plan)
+    }
+
+    /// Also makes `config` name what the plan has fixed.
+    pub fn load(folder: &Path, config: &mut Config) -> Result<Self, Fault> {
+        let no_plan = |why: String| Mistake::new(format!("{} is not a saved plan: {why}", folder.display()));
+        let json = fs::read(folder.join(PLAN)).map_err(|error| no_plan(error.to_string()))?;
+        let plan: Self = serde_json::from_slice(&json).map_err(|error| no_plan(error.to_string()))?;
+        if plan.format > FORMAT {
+            return Err(no_plan(format!("it has format {}", plan.format)).help("upgrade pkgeval").into());
+        }
+        if plan.config != config.identity {
+            let mistake = Mistake::new(format!(
+                "{} was not made from {} as that is now",
+                folder.display(),
+                config.path.display()
+            ));
+            return Err(mistake.help("save a new plan").into());
+        }
+        let plan = Self { folder: fs::canonicalize(folder)?, ..plan };
+        for (place, (variant, pin)) in config.variants.iter_mut().zip(&plan.pins).enumerate() {
+            pin.iter().for_each(|pin| variant.source.value.pin(pin));
+            let tarball = plan.tarball(place);
+            variant.packed = tarball.exists().then(|| Packed { tarball, commit: pin.clone() });
+        }
+        if plan.folder.join(REGISTRY).exists() {
+            config.packages.registry = Written::nowhere(RegistrySource::Tarball(plan.folder.join(REGISTRY)));
+        }
+        Ok(plan)
+    }
+
+    pub fn take(&self, config: &mut Config, part: Part) -> Result<(), Fault> {
+        if part.count != self.shards.len() {
+            return Err(Mistake::new(format!("the plan has {} shards, not {}", self.shards.len(), part.count)).into());
+        }
+        super::narrow(config, part, self.id, &self.shards);
+        Ok(())
+    }
+
+    /// Whether the variant at `place` is one that every shard could not simply download for itself.
+    pub fn carries(&self, config: &Config, place: usize) -> bool {
+        match config.variants[place].source.value {
+            Source::Git(_) => true,
+            Source::Release { .. } => self.pins[place].is_none(),
+            Source::Conda { .. } | Source::Path(_) | Source::Tarball { .. } => false,
+        }
+    }
+
+    pub fn add_compiler(&self, config: &Config, place: usize, toolchain: &Toolchain) -> Result<(), Fault> {
+        if self.carries(config, place) && !self.tarball(place).exists() {
+            tree::pack(&toolchain.installation.folder, &self.tarball(place))?;
+        }
+        Ok(())
+    }
+
+    fn tarball(&self, place: usize) -> PathBuf {
+        self.folder.join(format!("compiler-{}.tar.gz", place + 1))
+    }
+}

@@ -1,0 +1,134 @@
+//! Makes one run of the runs of all shards.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use crate::evaluate::{self, RunFolder};
+use crate::fault::{Fault, Mistake};
+use crate::host::Host;
+use crate::judge;
+use crate::model::{Run, Shard, VariantSummary};
+
+#[derive(Debug, thiserror::Error)]
+enum MergeError {
+    #[error("a shard is missing: {0}")]
+    Unreadable(String),
+    #[error("{0} is not the finished run of a shard")]
+    NoShard(String),
+    #[error("{0} and {1} do not belong together: they differ in their {2}")]
+    Foreign(String, String, &'static str),
+    #[error("shard {0} is given twice, as {1} and as {2}")]
+    Repeated(usize, String, String),
+    #[error("of {count} shards, these are missing: {missing}")]
+    Missing { count: usize, missing: String },
+}
+
+struct Piece {
+    folder: PathBuf,
+    shard: Shard,
+    run: Run,
+}
+
+pub fn merge(host: &Host, runs: &[PathBuf], out: &Path) -> Result<Run, Fault> {
+    let mut pieces = runs.iter().map(|path| Piece::load(path)).collect::<Result<Vec<_>, _>>()?;
+    pieces.sort_by_key(|piece| piece.shard.index);
+    check(&pieces)?;
+    if pieces
+        .iter()
+        .any(|piece| out.canonicalize().is_ok_and(|out| piece.folder.canonicalize().is_ok_and(|own| own == out)))
+    {
+        return Err(Mistake::new(format!("{} is one of the shards", out.display()))
+            .help("name another folder with --out")
+            .into());
+    }
+    RunFolder::check(out)?;
+    let mut folder = RunFolder::begin(out)?;
+    let series = pieces[0].shard.series;
+    let mut whole: Option<Run> = None;
+    for Piece { folder: source, shard, mut run } in pieces {
+        run.results.iter_mut().zip(shard.sittings).for_each(|(row, sittings)| row.seen.sittings = sittings);
+        run.picture = None;
+        if whole.is_some() {
+            run.variants.iter_mut().for_each(|variant| variant.build_log = None);
+        }
+        let mut copies = HashMap::new();
+        run.move_files(|path| {
+            if !copies.contains_key(path) {
+                copies.insert(path.to_owned(), folder.adopt(&source, path)?);
+            }
+            Ok::<_, std::io::Error>(copies.get(path).cloned())
+        })?;
+        whole = Some(whole.into_iter().fold(run, |run, whole| join(whole, run)));
+    }
+
+    let mut run = Run { folder: out.display().to_string(), ..whole.expect("there is a shard") };
+    run.results.sort_by(|a, b| a.package.cmp(&b.package));
+    run.sort_changes();
+    run.trends = judge::trends(&run).0;
+    folder.add_picture(&mut run)?;
+    evaluate::record(host, series, &mut run);
+    evaluate::save(out, &run)?;
+    Ok(run)
+}
+
+impl Piece {
+    fn load(path: &Path) -> Result<Self, Fault> {
+        let mut run = evaluate::load(path).map_err(|fault| MergeError::Unreadable(fault.describe()))?;
+        let shard = run.shard.take().ok_or_else(|| MergeError::NoShard(path.display().to_string()))?;
+        Ok(Self { folder: evaluate::folder_of(path), shard, run })
+    }
+}
+
+/// The `pieces` are in order.
+fn check(pieces: &[Piece]) -> Result<(), MergeError> {
+    let name = |piece: &Piece| piece.folder.display().to_string();
+    // A shard that was interrupted early has no compilers to tell of.
+    let compiler = |one: &VariantSummary| {
+        (!one.version.is_empty()).then(|| (one.version.clone(), one.commit.clone(), one.assertions.clone()))
+    };
+    for (first, second) in pieces.iter().zip(&pieces[1..]) {
+        let compilers =
+            first.run.variants.iter().zip(&second.run.variants).filter_map(|(a, b)| compiler(a).zip(compiler(b)));
+        let differences = [
+            (first.shard.count != second.shard.count, "number of shards"),
+            (first.shard.split != second.shard.split, "configuration, registry or plan"),
+            (compilers.into_iter().any(|(a, b)| a != b), "compilers; a saved plan prevents that"),
+        ];
+        if let Some((_, what)) = differences.into_iter().find(|(differs, _)| *differs) {
+            return Err(MergeError::Foreign(name(first), name(second), what));
+        }
+        if first.shard.index == second.shard.index {
+            return Err(MergeError::Repeated(first.shard.index, name(first), name(second)));
+        }
+    }
+    let count = pieces[0].shard.count;
+    let missing = (1..=count).filter(|index| pieces.binary_search_by_key(index, |piece| piece.shard.index).is_err());
+    let missing = Vec::from_iter(missing.map(|index| index.to_string())).join(", ");
+    if missing.is_empty() { Ok(()) } else { Err(MergeError::Missing { count, missing }) }
+}
+
+fn join(mut whole: Run, part: Run) -> Run {
+    let weights = [&whole, &part].map(|run| run.variants.first().map_or(0.0, |baseline| baseline.seconds));
+    for (sum, one) in whole.variants.iter_mut().zip(part.variants) {
+        sum.seconds += one.seconds;
+        let mean = sum
+            .time_ratio
+            .zip(one.time_ratio)
+            .map(|(a, b)| (a * weights[0] + b * weights[1]) / (weights[0] + weights[1]));
+        sum.time_ratio = mean.or(sum.time_ratio).or(one.time_ratio);
+    }
+    let steps = &mut whole.steps;
+    (steps.ran, steps.reused) = (steps.ran + part.steps.ran, steps.reused + part.steps.reused);
+    steps.precompile_misses += part.steps.precompile_misses;
+    steps.reused_from = steps.reused_from.take().into_iter().chain(part.steps.reused_from).min();
+    steps.reused_until = steps.reused_until.take().max(part.steps.reused_until);
+    whole.results.extend(part.results);
+    whole.probes.extend(part.probes);
+    whole.changes.extend(part.changes);
+    Run {
+        complete: whole.complete && part.complete,
+        started: whole.started.min(part.started),
+        seconds: whole.seconds.max(part.seconds),
+        ..whole
+    }
+}
