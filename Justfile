@@ -31,6 +31,18 @@ bench-timing *arguments:
     cargo build --release
     python3 bench/timing.py "$@"
 
+# Render 12,000 packages in every format, and use the HTML in Debian's chromium
+bench-reports *arguments:
+    cargo build --release
+    python3 -m venv target/tools
+    target/tools/bin/pip install --quiet --requirement bench/requirements.txt
+    target/tools/bin/python bench/reports.py "$@"
+
+# Run four shards on a two-node Slurm on this machine, and kill one; needs root
+slurm *arguments:
+    cargo build --release
+    python3 bench/slurm.py "$@"
+
 # Classify a folder of logs, and compare with its labels.tsv if it has one
 explain-logs folder:
     cargo build --release

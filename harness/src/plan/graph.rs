@@ -23,6 +23,13 @@ pub enum StepKind {
     Probe,
 }
 
+impl StepKind {
+    /// What `subject`'s step is called, in progress lines and in the store's history.
+    pub fn title(self, subject: &str) -> String {
+        format!("{self} {subject}")
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Need {
     pub step: StepId,
@@ -79,7 +86,7 @@ pub struct Step {
 impl Step {
     /// The same on every variant and in every run.
     pub fn title(&self) -> String {
-        format!("{} {}", self.kind, self.subject)
+        self.kind.title(&self.subject)
     }
 
     pub fn label(&self) -> String {

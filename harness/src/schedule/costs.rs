@@ -19,7 +19,7 @@ impl Costs {
         let guesses =
             [(StepKind::Build, 10.0), (StepKind::Precompile, 5.0), (StepKind::Test, 30.0), (StepKind::Probe, 3.0)];
         let typical = guesses.map(|(kind, guess)| {
-            let prefix = format!("{kind} ");
+            let prefix = kind.title("");
             let known: Vec<_> =
                 history.iter().filter(|(title, _)| title.starts_with(&prefix)).map(|(_, cost)| cost.seconds).collect();
             (kind, if known.is_empty() { guess } else { known.iter().sum::<f64>() / known.len() as f64 })
@@ -29,7 +29,7 @@ impl Costs {
 
     /// The time that `subject`'s step of this kind should take, and whether that is on record.
     pub fn seconds_of(&self, kind: StepKind, subject: &str) -> (f64, bool) {
-        self.history.get(&format!("{kind} {subject}")).map_or((self.typical[&kind], false), |cost| (cost.seconds, true))
+        self.history.get(&kind.title(subject)).map_or((self.typical[&kind], false), |cost| (cost.seconds, true))
     }
 
     pub fn seconds(&self, step: &Step) -> f64 {

@@ -7,7 +7,9 @@ use crate::evaluate::{self, RunFolder};
 use crate::fault::{Fault, Mistake};
 use crate::host::Host;
 use crate::judge;
-use crate::model::{Run, Shard, VariantSummary};
+use crate::model::{Measure, Observation, Outcome, PackageResult, Phase, Run, Shard, VariantSummary};
+use crate::plan::StepKind;
+use crate::store::{Cost, History};
 
 #[derive(Debug, thiserror::Error)]
 enum MergeError {
@@ -68,7 +70,25 @@ pub fn merge(host: &Host, runs: &[PathBuf], out: &Path) -> Result<Run, Fault> {
     folder.add_picture(&mut run)?;
     evaluate::record(host, series, &mut run);
     evaluate::save(out, &run)?;
+    host.store.add_history(durations(&run, &host.store.history()))?;
     Ok(run)
+}
+
+/// The shards ran with other stores, and the next plan may be made with this one.
+fn durations(run: &Run, known: &History) -> History {
+    let steps = run.results.iter().flat_map(|PackageResult { package, seen, .. }| {
+        let test = seen.duration.filter(|_| seen.measures.contains_key(&Measure::TestSeconds) || ended_in_tests(seen));
+        let precompile = seen.measures.get(&Measure::PrecompileSeconds).copied();
+        [(StepKind::Test, test), (StepKind::Precompile, precompile)].map(|(kind, seconds)| {
+            let title = kind.title(package);
+            Some((title.clone(), Cost { seconds: seconds?, memory: known.get(&title).and_then(|cost| cost.memory) }))
+        })
+    });
+    steps.flatten().collect()
+}
+
+fn ended_in_tests(seen: &Observation) -> bool {
+    matches!(&seen.outcome, Outcome::Failed(failure) if failure.phase == Some(Phase::Test))
 }
 
 impl Piece {

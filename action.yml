@@ -1,0 +1,85 @@
+name: pkgeval
+description: Runs one pkgeval command, and keeps its store between runs
+
+inputs:
+  arguments:
+    description: The command and its options, one argument on each line
+    required: true
+  store:
+    description: The name under which the store is kept. Jobs that run at the same time need different ones.
+    default: main
+  store-size:
+    description: What the store is shrunk to before it is kept
+    default: 8GiB
+  token:
+    description: For answering in pull requests, and for cloning a private repository
+    default: ${{ github.token }}
+
+outputs:
+  exit-code:
+    description: 0 for no regression, 1 for a regression, and more if there is no verdict
+    value: ${{ steps.run.outputs.exit-code }}
+
+runs:
+  using: composite
+  steps:
+    - id: source
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        find Cargo.* harness/src images configs -type f -print0 | sort -z | xargs -0 sha256sum |
+          sha256sum | sed 's/^/hash=/; s/ .*//' >>"$GITHUB_OUTPUT"
+        echo "$RUNNER_TEMP/pkgeval/bin" >>"$GITHUB_PATH"
+        echo "PKGEVAL_STORE=$RUNNER_TEMP/pkgeval-store" >>"$GITHUB_ENV"
+
+    - id: program
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/pkgeval
+        key: pkgeval-program-${{ runner.arch }}-${{ steps.source.outputs.hash }}
+
+    - if: steps.program.outputs.cache-hit != 'true'
+      shell: bash
+      run: cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/pkgeval"
+
+    - if: steps.program.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/pkgeval
+        key: ${{ steps.program.outputs.cache-primary-key }}
+
+    - id: store
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/pkgeval-store
+        key: pkgeval-store/${{ inputs.store }}/${{ github.run_id }}-${{ github.run_attempt }}-${{ github.job }}
+        restore-keys: pkgeval-store/${{ inputs.store }}/
+
+    # Inputs reach the shell as variables, never as a part of its script.
+    - id: run
+      shell: bash
+      env:
+        ARGUMENTS: ${{ inputs.arguments }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+      run: |
+        mapfile -t arguments < <(grep . <<<"$ARGUMENTS")
+        export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="credential.$GITHUB_SERVER_URL.helper"
+        # shellcheck disable=SC2016 # git's own shell expands it.
+        export GIT_CONFIG_VALUE_0='!printf "username=x-access-token\npassword=%s\n" "$GITHUB_TOKEN"; :'
+        code=0
+        pkgeval "${arguments[@]}" || code=$?
+        echo "exit-code=$code" >>"$GITHUB_OUTPUT"
+        # A shard's regression is for the merge to report.
+        [[ $code = 1 && " ${arguments[*]}" = *" --shard"[\ =]* ]] || exit "$code"
+
+    - if: always() && steps.run.outcome != 'skipped'
+      shell: bash
+      env:
+        SIZE: ${{ inputs.store-size }}
+      run: pkgeval gc --max-size "$SIZE"
+
+    - if: always() && steps.run.outcome != 'skipped'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/pkgeval-store
+        key: ${{ steps.store.outputs.cache-primary-key }}

@@ -1,0 +1,114 @@
+# Runs assertions.toml every night in four shards. The compiler is built once.
+name: Nightly assertions
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency: nightly-assertions
+
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      # The merge keeps the history and the durations in this store.
+      - uses: OWNER/pkgeval@main
+        with:
+          store: history
+          arguments: |
+            plan
+            --config=assertions.toml
+            --save=plan
+            --shards=4
+      - uses: actions/upload-artifact@v4
+        with:
+          name: plan
+          path: plan
+          overwrite: true
+
+  build:
+    needs: plan
+    runs-on: ubuntu-latest
+    timeout-minutes: 360
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: plan
+          path: plan
+      - uses: OWNER/pkgeval@main
+        with:
+          store: builds
+          store-size: 3GiB
+          arguments: |
+            build
+            --config=assertions.toml
+            --plan=plan
+      - uses: actions/upload-artifact@v4
+        with:
+          name: built-plan
+          path: plan
+          overwrite: true
+
+  shard:
+    needs: build
+    runs-on: ubuntu-latest
+    timeout-minutes: 360
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: built-plan
+          path: plan
+      - uses: OWNER/pkgeval@main
+        with:
+          store: shard-${{ matrix.shard }}
+          arguments: |
+            run
+            --config=assertions.toml
+            --plan=plan
+            --shard=${{ matrix.shard }}/4
+            --out=shard
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: shard-${{ matrix.shard }}
+          path: shard
+          overwrite: true
+
+  merge:
+    needs: [build, shard]
+    if: ${{ !cancelled() && needs.build.result == 'success' }}
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: shard-*
+      - id: merge
+        uses: OWNER/pkgeval@main
+        with:
+          store: history
+          arguments: |
+            merge
+            shard-1
+            shard-2
+            shard-3
+            shard-4
+            --out=report
+      - if: ${{ !cancelled() && hashFiles('report/results.json') }}
+        run: pkgeval report report --format html --out report/report.html || [ $? = 1 ]
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: report
+          path: report
+          overwrite: true
