@@ -1,6 +1,11 @@
 //! Pure: divides packages into shards that cost the same and have few dependencies in common.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
+
+use fixedbitset::FixedBitSet;
+
+/// Halvings of the range of capacities, which leave it narrower than 1%.
+const ROUNDS: usize = 12;
 
 /// What evaluating a package takes, in seconds.
 pub struct Prices<'a> {
@@ -8,11 +13,25 @@ pub struct Prices<'a> {
     pub precompile: &'a dyn Fn(&str) -> f64,
 }
 
+struct Item<'a> {
+    name: &'a str,
+    test: f64,
+    /// The number and the price of all that it compiles, itself included.
+    compiles: Vec<(usize, f64)>,
+}
+
 #[derive(Clone, Default)]
 struct Share<'a> {
-    packages: BTreeSet<String>,
-    compiled: HashSet<&'a str>,
+    packages: Vec<&'a str>,
+    compiled: FixedBitSet,
     cost: f64,
+}
+
+impl Item<'_> {
+    fn adds_to(&self, share: &Share<'_>) -> f64 {
+        let missing = self.compiles.iter().filter(|(number, _)| !share.compiled.contains(*number));
+        self.test + missing.map(|(_, price)| price).sum::<f64>()
+    }
 }
 
 /// Each of `packages` comes with all that it needs. The first shard starts with `head_start` seconds.
@@ -22,29 +41,45 @@ pub fn split(
     prices: &Prices<'_>,
     head_start: f64,
 ) -> Vec<BTreeSet<String>> {
-    let compiles = |share: &Share<'_>, (name, needs): &(String, Vec<&str>)| -> f64 {
-        let all = needs.iter().copied().chain([name.as_str()]);
-        all.filter(|name| !share.compiled.contains(name)).map(prices.precompile).sum()
-    };
-    let alone = |package: &(String, Vec<&str>)| (prices.test)(&package.0) + compiles(&Share::default(), package);
-    let mut queue = Vec::from_iter(packages.iter().map(|package| (alone(package), package)));
-    queue.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let mut left: f64 = packages.iter().map(|(name, _)| (prices.test)(name)).sum();
-    let mut shares = vec![Share::default(); count];
-    shares[0].cost = head_start;
-    for (_, package @ (name, needs)) in queue {
-        left -= (prices.test)(name);
-        // A shard may run ahead to keep relatives together, by no more than the rest can make up.
-        let limit =
-            shares.iter().map(|share| share.cost).fold(f64::INFINITY, f64::min) + left.max(0.0) / (2 * count) as f64;
-        let open = shares.iter_mut().filter(|share| share.cost <= limit).map(|share| (compiles(share, package), share));
-        let best = open.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cost.total_cmp(&b.1.cost)));
-        let (compiling, share) = best.expect("the cheapest shard is within the limit");
-        share.cost += compiling + (prices.test)(name);
-        share.compiled.extend(needs.iter().copied().chain([name.as_str()]));
-        share.packages.insert(name.clone());
+    let mut known = HashMap::new();
+    let mut items = Vec::new();
+    for (name, needs) in packages {
+        let compiles = needs.iter().copied().chain([name.as_str()]).map(|name| {
+            let number = known.len();
+            *known.entry(name).or_insert_with(|| (number, (prices.precompile)(name)))
+        });
+        items.push(Item { name, test: (prices.test)(name), compiles: compiles.collect() });
     }
-    shares.into_iter().map(|share| share.packages).collect()
+    let alone = |item: &Item<'_>| item.adds_to(&Share::default());
+    items.sort_by(|a, b| alone(b).total_cmp(&alone(a)));
+
+    // The least capacity at which all fit leaves no shard with room to spare.
+    let mut empty = vec![Share::default(); count];
+    empty[0].cost = head_start;
+    let mut high = 1.0 + head_start + items.iter().map(alone).sum::<f64>();
+    let mut best = pack(&items, empty.clone(), f64::INFINITY).expect("there is room for anything");
+    let mut low = high / 1e6;
+    for _ in 0..ROUNDS {
+        let capacity = (low * high).sqrt();
+        match pack(&items, empty.clone(), capacity) {
+            Some(shares) => (best, high) = (shares, capacity),
+            None => low = capacity,
+        }
+    }
+    best.into_iter().map(|share| share.packages.into_iter().map(str::to_owned).collect()).collect()
+}
+
+/// Puts each item where it adds the least, among the shares that have room for it or are empty.
+fn pack<'a>(items: &[Item<'a>], mut shares: Vec<Share<'a>>, capacity: f64) -> Option<Vec<Share<'a>>> {
+    for item in items {
+        let offers = shares.iter_mut().map(|share| (item.adds_to(share), share));
+        let open = offers.filter(|(added, share)| share.cost == 0.0 || share.cost + added <= capacity);
+        let (added, share) = open.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cost.total_cmp(&b.1.cost)))?;
+        share.cost += added;
+        share.compiled.extend(item.compiles.iter().map(|(number, _)| *number));
+        share.packages.push(item.name);
+    }
+    Some(shares)
 }
 
 #[cfg(test)]
