@@ -53,21 +53,23 @@ fn at(rev: &str) -> String {
 fn a_regression_is_traced_through_a_merge_past_broken_commits_and_another_failure() {
     let mut history = History::new();
     history.git(&["remote", "add", "origin", "git@example.org:lang/julia.git"]);
-    history.pass(16);
+    // The two kinds of hole lie where the search looks first and second.
+    history.pass(17);
     history.edit("llvm.c", "void replace_uses", "syntax error void replace_uses");
     history.pass(1);
     history.edit("llvm.c", "syntax error ", "");
-    history.pass(2);
+    history.pass(4);
     history.edit("julia.c", "jl_set_type(!(strstr(last, \"/TripsRuntime/", "jl_set_type(!(strstr(last, \"/Victim/");
+    history.pass(1);
     history.edit("julia.c", "jl_set_type(!(strstr(last, \"/Victim/", "jl_set_type(!(strstr(last, \"/TripsRuntime/");
     history.git(&["checkout", "--quiet", "-b", "side", "HEAD"]);
     history.pass(2);
     let planted = history.plant();
     history.pass(2);
     history.git(&["checkout", "--quiet", "main"]);
-    history.pass(4);
+    history.pass(2);
     history.git(&["merge", "--quiet", "--no-edit", "side"]);
-    history.pass(4);
+    history.pass(3);
     history.configure(&at(&history.commits[0]), &at("main"));
 
     let project = &history.project;
@@ -132,9 +134,9 @@ fn releases_are_searched_first_and_then_the_commits_between_two_of_them() {
         history.git(&["tag", &format!("v{version}")]);
         let script = "cp -r julia copy && cd copy && make -o doc/_build/html/en/index.html install prefix=made \
             && mkdir -p ../served/bin && tar -czf ../served/$0 made && cd .. && rm -rf copy && sha256sum served/$0";
-        let printed = tool(&history.project.path(""), "sh", &["-c", script, &version]);
+        let printed = tool(&history.project.path(""), "sh", &["-c", script, &format!("{version}.tar.gz")]);
         let file = json!({
-            "url": format!("{}/{version}", server.url),
+            "url": format!("{}/{version}.tar.gz", server.url),
             "triplet": format!("{}-linux-gnu", std::env::consts::ARCH),
             "sha256": printed.lines().last().unwrap()[..64],
         });
