@@ -1,6 +1,7 @@
 //! Compares the time of a run's probes and benchmarks, last of all, when nothing else of the run is
 //! using the machine.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use super::inquiry::Inquiry;
@@ -22,6 +23,7 @@ impl Inquiry<'_, '_> {
                 None => add_failure(run, row, complete),
             }
         }
+        prefer_timed_seconds(run);
         Ok(complete)
     }
 
@@ -56,6 +58,23 @@ fn add_timing(run: &mut Run, row: usize, timing: Timing) {
     };
     run.changes.extend(change);
     run.probes[row].seen.timing = Some(timing);
+}
+
+/// A row's first time was taken beside other steps, and gives way to the least that was taken alone.
+fn prefer_timed_seconds(run: &mut Run) {
+    let mut timed: BTreeMap<(String, String), f64> = BTreeMap::new();
+    for row in &run.probes {
+        for &(baseline, candidate) in row.seen.timing.iter().flat_map(|timing| &timing.samples) {
+            for (variant, seconds) in [(&run.variants[0].name, baseline), (&row.seen.variant, candidate)] {
+                let least = timed.entry((row.probe.clone(), variant.clone())).or_insert(seconds);
+                *least = least.min(seconds);
+            }
+        }
+    }
+    for row in &mut run.probes {
+        let alone = timed.remove(&(row.probe.clone(), row.seen.variant.clone()));
+        row.seen.reading.seconds = alone.or(row.seen.reading.seconds);
+    }
 }
 
 /// A process gave no time. That is the probe's doing only if the harness did its part.

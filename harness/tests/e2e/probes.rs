@@ -119,7 +119,10 @@ fn a_suite_is_selected_by_tags_and_compared_benchmark_by_benchmark() {
         "throws status regressed",
     ];
     assert_eq!(changes(results.list("changes")), expected.map(|change| format!("suite/{change}")));
-    assert_eq!(results.row("suite/sleeps", "broken")["timing"]["samples"].as_array().unwrap().len(), 5);
+    let sleeps = results.row("suite/sleeps", "broken");
+    let samples = sleeps["timing"]["samples"].as_array().unwrap();
+    assert_eq!(samples.len(), 5);
+    assert_eq!(sleeps["seconds"].as_f64(), samples.iter().filter_map(|pair| pair[1].as_f64()).reduce(f64::min));
     has(&project.read("out/report.md"), &["exists on one side only", "in 5 pairs of processes", "--probe suite\n"]);
     assert_eq!(project.run(&["--regressions-of", "out"], 1).0["steps"]["ran"], 0);
 }
