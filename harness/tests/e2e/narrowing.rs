@@ -125,7 +125,7 @@ fn releases_are_searched_first_and_then_the_commits_between_two_of_them() {
             planted = history.edit(
                 "julia.c",
                 "    FILE *report",
-                "    if (strstr(last, \"/Victim/test\")) abort();\n    FILE *report",
+                "    if (strstr(last, \"/Victim/\") && strstr(last, \"runtests.jl\")) abort();\n    FILE *report",
             );
         }
         let version = format!("1.10.{minor}");
