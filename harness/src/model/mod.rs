@@ -35,5 +35,5 @@ pub use run::{
     AssertionFinding, AssertionKind, FORMAT, Observation, PackageResult, Presence, ProbeResult, Run, StepCounts,
     Subject, VariantSummary, VersionDifference,
 };
-pub use text::{brief_duration, counted, duration, printable, timestamp, without_credentials};
+pub use text::{brief_duration, counted, duration, printable, timestamp, without_credentials, without_escapes};
 pub use track::{Moment, Track};

@@ -1,6 +1,10 @@
 //! Small values in the words that reports, logs and messages all use.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
 use std::time::SystemTime;
+
+use regex::Regex;
 
 /// A URL that is safe to show: CI puts tokens into the user part and into the query.
 pub fn without_credentials(url: &str) -> String {
@@ -37,6 +41,14 @@ pub fn brief_duration(seconds: f64) -> String {
 /// `1 package`, `2 packages`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A line as a terminal shows it, without the sequences that colour it or move the cursor.
+pub fn without_escapes(line: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)?").expect("the pattern is valid")
+    });
+    if line.contains('\x1b') { ESCAPE.replace_all(line, "") } else { Cow::Borrowed(line) }
 }
 
 /// Text from a package's log, without what a terminal would obey or XML refuses.

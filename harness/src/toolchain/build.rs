@@ -14,7 +14,7 @@ use crate::fault::Mistake;
 use crate::host::Event;
 use crate::host::git::Repository;
 use crate::host::tree::{self, TreeHash};
-use crate::model::{DIRTY, Key, Limits, Location, Stop, printable};
+use crate::model::{DIRTY, Key, Limits, Location, Stop, printable, without_escapes};
 use crate::sandbox::{Container, Exit, Input, Purpose, Sandbox};
 use crate::store::{Draft, Scratch, Shelf, open_up};
 
@@ -138,7 +138,7 @@ impl Provider<'_> {
                 written = file.write_all(bytes);
             }
             if let Some(line) = String::from_utf8_lossy(bytes).lines().rfind(|line| !line.trim().is_empty()) {
-                self.host.tell(Event::Detail(line));
+                self.host.tell(Event::Detail(&without_escapes(line)));
             }
         })?;
         written?;
@@ -182,7 +182,7 @@ fn excerpt(log: &Path, seek_error: bool) -> io::Result<String> {
     let mut kept = std::collections::VecDeque::new();
     let mut found = false;
     for line in io::BufReader::new(fs::File::open(log)?).split(b'\n') {
-        let line = printable(String::from_utf8_lossy(&line?).trim_end());
+        let line = printable(without_escapes(&String::from_utf8_lossy(&line?)).trim_end());
         if seek_error && !found && REAL_ERROR.is_match(&line) {
             found = true;
             // What `make` complains of has usually spoken just before.

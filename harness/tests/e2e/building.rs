@@ -123,6 +123,8 @@ make install prefix=$PKGEVAL_PREFIX SUFFIX=-$(cat deps/srccache/llvm.tar).hits$h
 fn a_failed_build_shows_its_first_real_error_and_keeps_its_log() {
     let (project, _) = Project::with_checkout();
     write(project.path("julia/llvm.c"), "int broken(void) { return undeclared; }\n");
+    // Julia's own Makefiles print in colour, terminal or not.
+    project.edit("julia/Makefile", "-c llvm.c", "-c llvm.c -fdiagnostics-color=always");
     let call =
         build(&project, "git = \"julia\"").exits(3).says(&["failed with exit code 2:\n\n    llvm.c:1:27: error:"]);
     let log = call.stderr.trim().rsplit_once("Its whole log is ").unwrap().1;

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::model::without_escapes;
+
 /// How much is kept from each end of a long line. The end matters because an old-style stack
 /// frame has its location after the argument types.
 const KEPT: usize = 2048;
@@ -27,14 +29,11 @@ impl Lines {
     /// Ends the current line.
     pub fn flush(&mut self, mut emit: impl FnMut(&str)) {
         // The strict check is several times faster than the lossy one on valid text.
-        let mut text = match str::from_utf8(&self.pending) {
+        let text = match str::from_utf8(&self.pending) {
             Ok(text) => Cow::Borrowed(text),
             Err(_) => String::from_utf8_lossy(&self.pending),
         };
-        if memchr::memchr(0x1b, &self.pending).is_some() {
-            let escape = regex!(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)?");
-            text = Cow::Owned(escape.replace_all(&text, "").into_owned());
-        }
+        let text = without_escapes(&text);
         let line = text.trim_end();
         if !line.is_empty() {
             emit(line);
