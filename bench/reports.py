@@ -42,6 +42,7 @@ def generate(run: Path) -> None:
         {"name": "assertions", "version": "1.12.5", "assertions": ["llvm"]},
     ]
     results = {"format": 1, "complete": True, "config": "pkgeval.toml", "variants": variants}
+    results |= {"started": "2026-01-01T00:00:00Z"}
     (run / "results.json").write_text(json.dumps(results | {"results": rows, "changes": changes}))
 
 
@@ -63,6 +64,7 @@ def browse(folder: Path) -> None:
         page.fill("#search", "error 16:")
         expect(page.locator("#count")).to_have_text(f"{PACKAGES // 200} of {PACKAGES}")
         print(f"A search takes {time.monotonic() - started:.2f} s")
+        page.locator("#matrix-section").evaluate("section => section.scrollIntoView()")
         page.screenshot(path=folder / "matrix.png")
 
         page.locator("#matrix button:not(.pass)").first.click()

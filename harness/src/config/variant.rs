@@ -27,6 +27,8 @@ pub struct Variant {
     pub image: Option<String>,
     /// Local packages that take the place of the registry's on this variant alone.
     pub paths: Vec<Written<PathBuf>>,
+    /// The commit that such a package was taken from, where a change to it is what the variants differ in.
+    pub package_commit: Option<String>,
     /// The compiler of its source, which another machine has built.
     pub packed: Option<Packed>,
 }
@@ -58,6 +60,7 @@ impl Variant {
             env: BTreeMap::new(),
             image: None,
             paths: Vec::new(),
+            package_commit: None,
             packed: None,
         }
     }
@@ -189,6 +192,7 @@ pub fn validate(raw: Spanned<Raw>, image: Option<&String>, file: &File) -> Resul
         env: raw.env.into_iter().map(|(name, value)| (name.into_inner(), value)).collect(),
         image: raw.image.or_else(|| image.cloned()),
         paths: raw.paths.iter().map(|path| file.written_folder(path)).collect::<Result<_, _>>()?,
+        package_commit: None,
         packed: None,
     })
 }

@@ -177,6 +177,9 @@ pub struct VariantSummary {
     pub assertion_findings: Vec<AssertionFinding>,
     #[serde(default)]
     pub commit: Option<String>,
+    /// Set where the variants are the two sides of a change to a package.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub package_commit: Option<String>,
     /// Where the toolchain came from, in words.
     #[serde(default)]
     pub source: String,
@@ -190,6 +193,13 @@ pub struct VariantSummary {
     pub time_ratio: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build_log: Option<String>,
+}
+
+impl VariantSummary {
+    /// The commit that is being evaluated, which is the compiler's unless it is a package's.
+    pub fn evaluated_commit(&self) -> Option<&str> {
+        self.package_commit.as_deref().or(self.commit.as_deref())
+    }
 }
 
 /// What packages and probes have in common: how one of them fared on one variant.

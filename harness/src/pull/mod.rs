@@ -80,7 +80,11 @@ pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Com
         Some(_) => {
             let stable = Variant::new("", Source::Release { version: "stable".to_owned(), mirror: None });
             let compiler = config.variants.first().cloned().unwrap_or(stable);
-            [export(0)?, head].map(|folder| Variant { paths: vec![Written::nowhere(folder)], ..compiler.clone() })
+            [(export(0)?, &sides[0].1), (head, &sides[1].1)].map(|(folder, commit)| Variant {
+                paths: vec![Written::nowhere(folder)],
+                package_commit: Some(commit.clone()),
+                ..compiler.clone()
+            })
         }
         None if request.subdir.is_some() => {
             return Err(Mistake::new(format!("{} holds no package", subdir.display())).into());

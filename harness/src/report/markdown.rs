@@ -114,7 +114,7 @@ fn variants(run: &Run) -> String {
         .chain(names.iter().map(String::as_str))
         .chain(["Time"]);
     let row = |variant: &VariantSummary| {
-        let commit = variant.commit.as_deref().map(|commit| code(&short_revision(commit))).unwrap_or_default();
+        let commit = variant.evaluated_commit().map(|commit| code(&short_revision(commit))).unwrap_or_default();
         let counts = statuses.iter().map(|&status| run.count(&variant.name, status).to_string());
         let first = [code(&variant.name), code(&variant.version), commit, assertions(variant)];
         first.into_iter().chain(counts).chain([duration(variant.seconds)]).collect()

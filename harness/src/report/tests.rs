@@ -86,7 +86,7 @@ fn what_a_package_prints_stays_text() {
     assert_eq!(comment(&run, COMMENT_BYTES).trim_end(), report.trim_end());
     let mut logged = run.clone();
     logged.results[1].seen.log = Some("log".to_owned());
-    let page = html(&logged, &|_| Some(b"</script><script>alert(1)</script><!--".to_vec()));
+    let page = html(&logged, &|_| Some(b"</script><script>alert(\x1b[91m1)</script><!--".to_vec()));
     assert!(page.contains("alert(1)") && page.matches("</script>").count() == 2 && !page.contains("<!--"));
     for text in [junit(&run), page, badge(&Observation::new(hostile, Outcome::Pass))] {
         assert!(text.contains("@everyone") && !text.contains("<b>") && !text.contains('\u{1b}'), "{text}");

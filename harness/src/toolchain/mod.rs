@@ -116,6 +116,7 @@ impl Toolchain {
             assertions: proven.map(|finding| finding.kind).collect(),
             assertion_findings: self.assertions.clone(),
             commit: self.commit.clone(),
+            package_commit: variant.package_commit.clone(),
             source: variant.source.value.to_string(),
             args: variant.args.clone(),
             ..VariantSummary::default()

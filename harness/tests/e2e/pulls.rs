@@ -20,7 +20,7 @@ fn a_packages_change_is_tried_on_its_dependents_with_its_coverage() {
 
     let checkout = project.path("checkout");
     library("1.0.0", 1).write(&checkout.join("lib/Library"));
-    commit_all(&checkout);
+    let commit = commit_all(&checkout);
     library("1.1.0", 2).source("function untested(x)\n    x + 1\nend").write(&checkout.join("lib/Library"));
     project.configure(conda("julia", JULIA) + "[run]\nconfirm = 1");
     project.call(&["pr", "checkout", "--subdir", "lib/Library", "--coverage", "--out", "out"]).exits(1);
@@ -40,6 +40,7 @@ fn a_packages_change_is_tried_on_its_dependents_with_its_coverage() {
             "pkgeval pr checkout --base ",
         ],
     );
+    has(&report, &[&format!("| `base` | `{JULIA}` | `{commit:.10}` |"), &format!("`{commit:.10}+dirty` |")]);
     has(&report, &["| `src/Library.jl` | 100.0% (1 of 1 line) | 33.3% (1 of 3 lines) | -66.7 points |"]);
     has(&project.read("out/logs/head/Library.lcov"), &["SF:src/Library.jl\nDA:3,1\nDA:4,0\nDA:5,0\nLH:1\nLF:3\n"]);
 

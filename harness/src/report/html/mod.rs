@@ -7,18 +7,20 @@ use serde_json::{Value, json};
 use super::summary::{assertions, blind_spots, reproduction, verdict, verdicts};
 use super::{change, commands, history, picture};
 use crate::judge::{self, Cause, Index};
-use crate::model::{ChangeKind, Observation, Run, Subject, printable, short_revision};
+use crate::model::{ChangeKind, Observation, Run, Subject, printable, short_revision, without_escapes};
 
 /// How much of one log's end, and of all logs, the page holds. The rest is linked.
 const LOG_BYTES: usize = 32 << 10;
 const ALL_LOG_BYTES: usize = 20 << 20;
+/// Few read the log of a pass, so only a page that is smaller than this takes one.
+const SMALL_PAGE_BYTES: usize = 2 << 20;
 
 /// `read` gives a file of the run's folder.
 pub fn html(run: &Run, read: &dyn Fn(&str) -> Option<Vec<u8>>) -> String {
     let index = Index::new(run);
     let causes = judge::causes(run, &index);
     let variants = run.variants.iter().map(|variant| {
-        let commit = variant.commit.as_deref().map(short_revision);
+        let commit = variant.evaluated_commit().map(short_revision);
         json!({"name": variant.name, "version": variant.version, "commit": commit, "assertions": assertions(variant)})
     });
     let changes = run.changes.iter().filter(|one| one.kind != ChangeKind::Status).filter_map(|one| {
@@ -97,11 +99,14 @@ fn logs<'a>(run: &'a Run, causes: &[Cause<'a>], read: &dyn Fn(&str) -> Option<Ve
         .chain(failures)
         .chain(run.observations().map(|(_, seen)| seen));
     let (mut logs, mut size) = (BTreeMap::new(), 0);
-    for path in rows.filter_map(|seen| seen.log.as_deref()) {
-        if let Some(bytes) = (size < ALL_LOG_BYTES && !logs.contains_key(path)).then(|| read(path)).flatten() {
+    for (seen, path) in rows.filter_map(|seen| Some((seen, seen.log.as_deref()?))) {
+        let room = if seen.outcome.failure().is_some() { ALL_LOG_BYTES } else { SMALL_PAGE_BYTES };
+        if let Some(bytes) = (size < room && !logs.contains_key(path)).then(|| read(path)).flatten() {
             let start = bytes.len().saturating_sub(LOG_BYTES);
             let note = if start > 0 { "[The start of this log is left out.]\n" } else { "" };
-            let lines = Vec::from_iter(String::from_utf8_lossy(&bytes[start..]).lines().map(printable));
+            let lines = Vec::from_iter(
+                String::from_utf8_lossy(&bytes[start..]).lines().map(|line| printable(&without_escapes(line))),
+            );
             size += bytes.len() - start + path.len();
             logs.insert(path, note.to_owned() + &lines.join("\n"));
         }
