@@ -122,9 +122,12 @@ fn overwriting_a_method_fails_only_where_precompiling_is_the_goal() {
 #[test]
 fn a_broken_dependency_is_one_confirmed_cause_that_blocks_only_what_loads_it() {
     let project = Project::new();
+    // Other tests run Root afresh in this store, which would replace the steps that this one reuses.
+    let own = format!("env.NONCE = \"{}\"\n", nonce());
     project.configure(format!(
-        "{}[packages]\n{}",
-        good_and_broken(),
+        "{}{own}{}{own}env.BROKEN = \"1\"\n[packages]\n{}",
+        conda("good", JULIA),
+        conda("broken", JULIA),
         fixture_paths(&["Root", "Branch", "Leafy", "OnlyLists", "LoadsLate"])
     ));
     let selected = ["--package", "Branch", "--package", "Leafy", "--package", "OnlyLists", "--package", "LoadsLate"];
