@@ -54,9 +54,9 @@ def show(name: str, seconds: float, cold: Measured) -> None:
     )
 
 
-def show_verdicts(cold: Measured, plain: dict[Job, Done]) -> None:
+def show_verdicts(cold: Measured, with_pkg: dict[Job, Done]) -> None:
     rows = {(row["package"], row["variant"]): row for row in cold.results["results"]}
-    for job, done in plain.items():
+    for job, done in with_pkg.items():
         row = rows[job.package, job.variant]
         mark = "" if done.passed == (row["status"] == "pass") else "  DISAGREES"
         print(
@@ -100,7 +100,9 @@ def main() -> None:
             sum(done.seconds for done in plain.values()) / len(sample) * len(jobs) / cores,
             cold,
         )
-        show_verdicts(cold, plain)
+        shared |= plain
+    if options.select:
+        show_verdicts(cold, shared)
 
 
 if __name__ == "__main__":

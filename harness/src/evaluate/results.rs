@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::io;
+use std::sync::Arc;
 
 use super::folder::RunFolder;
 use crate::config::Config;
@@ -12,7 +13,7 @@ use crate::model::{
 use crate::plan::{Graph, Record, StepId, Target, Work};
 use crate::report;
 use crate::schedule::{Ended, Ledger};
-use crate::store::{Shelf, Store};
+use crate::store::{Entry, Shelf, Store};
 use crate::toolchain::Toolchain;
 
 pub struct Sheet<'a> {
@@ -77,7 +78,8 @@ impl Sheet<'_> {
     }
 
     pub fn add_variants(&self, run: &mut Run, toolchains: &[Toolchain], folder: &mut RunFolder) -> io::Result<()> {
-        let times: Vec<_> = (0..self.config.variants.len()).map(|variant| self.times(variant)).collect();
+        let times = (0..self.config.variants.len()).map(|variant| self.times(variant));
+        let times = times.collect::<io::Result<Vec<_>>>()?;
         for (index, variant) in self.config.variants.iter().enumerate() {
             let mut summary = toolchains.get(index).map(|toolchain| toolchain.summary(variant)).unwrap_or_default();
             if let Some(log) = toolchains.get(index).and_then(|toolchain| toolchain.build_log.as_ref()) {
@@ -107,17 +109,9 @@ impl Sheet<'_> {
                 (failure.evidence.join("\n") + "\n").as_bytes(),
             )?);
         }
-        for step in target.step().into_iter().flat_map(|step| self.graph.own_steps(step)).filter(|_| !target.probe) {
-            // A stored verdict is reused without the steps that led to it.
-            match self.ledger.entry(step) {
-                Some(entry) => add_measures(&mut seen, &entry.record),
-                None if seen.cached => self
-                    .store
-                    .find(Shelf::Steps, self.graph[step].key)?
-                    .iter()
-                    .for_each(|entry| add_measures(&mut seen, &entry.record)),
-                None => {}
-            }
+        let measured = target.step().filter(|&step| !target.probe && self.ledger.get(step).is_some());
+        for step in measured.into_iter().flat_map(|step| self.graph.own_steps(step)) {
+            self.record(step)?.iter().for_each(|entry| add_measures(&mut seen, &entry.record));
         }
         if let Work::Excluded(bound) = &target.work {
             seen.excluded_by = Some(bound.clone());
@@ -143,23 +137,32 @@ impl Sheet<'_> {
         Ok(seen)
     }
 
-    fn times(&self, variant: usize) -> Times {
+    /// The record of a step that has ended, or that led to a verdict which was reused without it.
+    fn record(&self, step: StepId) -> io::Result<Option<Arc<Entry<Record>>>> {
+        match self.ledger.get(step) {
+            Some(_) => Ok(self.ledger.entry(step).cloned()),
+            None => Ok(self.store.find(Shelf::Steps, self.graph[step].key)?.map(Arc::new)),
+        }
+    }
+
+    fn times(&self, variant: usize) -> io::Result<Times> {
         let mut steps = BTreeSet::new();
-        let mut pending: Vec<_> =
-            self.targets.iter().filter(|target| target.variant == variant).filter_map(Target::step).collect();
+        let own = self.targets.iter().filter(|target| target.variant == variant).filter_map(Target::step);
+        let mut pending: Vec<_> = own.filter(|&step| self.ledger.get(step).is_some()).collect();
         while let Some(step) = pending.pop() {
             if steps.insert(step) {
                 pending.extend(self.graph[step].needs.iter().map(|need| need.step));
             }
         }
         let mut times = Times::default();
-        for (step, entry) in steps.into_iter().filter_map(|step| Some((step, self.ledger.entry(step)?))) {
+        for step in steps {
+            let Some(entry) = self.record(step)? else { continue };
             times.total += entry.record.usage.seconds;
             if entry.record.finding.outcome == Outcome::Pass {
                 *times.passed.entry(self.graph[step].title()).or_default() += entry.record.usage.seconds;
             }
         }
-        times
+        Ok(times)
     }
 }
 

@@ -141,6 +141,8 @@ impl Docker {
             env: Some(env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
             user: Some(format!("{}:{}", user.uid, user.gid)),
             hostname: Some("localhost".to_owned()),
+            // Setting up even the network `none` takes the engine as long as all the rest. Loopback still works.
+            network_disabled: Some(!limits.network),
             labels: Some(Self::labels(host)),
             tty: Some(keyboard == Keyboard::Terminal),
             open_stdin: Some(keyboard != Keyboard::None),

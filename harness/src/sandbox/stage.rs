@@ -47,7 +47,10 @@ impl Stage {
             "pkgeval:x:{uid}:{gid}::{HOME}:/bin/sh\nroot:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"
         );
         stage.add(&Input::Text { text, target: "/etc/passwd".to_owned() })?;
-        if let Some(bundle) = container.limits.network.then(|| openssl_probe::probe().cert_file).flatten() {
+        if !container.limits.network {
+            let text = "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n".to_owned();
+            stage.add(&Input::Text { text, target: "/etc/hosts".to_owned() })?;
+        } else if let Some(bundle) = openssl_probe::probe().cert_file {
             stage.add(&Input::ReadOnly { host: bundle, target: AUTHORITIES.to_owned() })?;
         }
         container

@@ -2,10 +2,10 @@
 
 use std::collections::{BinaryHeap, HashMap};
 use std::io;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Instant;
 
-use super::execute::Execution;
+use super::execute::{Execution, work};
 use super::{Costs, Ended, Ledger};
 use crate::fault::with_causes;
 use crate::host::{Event, Host};
@@ -114,8 +114,11 @@ impl<'a> Scheduler<'a> {
         let room = Capacity { cores: batch.cores.unwrap_or(machine.cores), memory: machine.memory / 10 * 9 };
         let mut running: HashMap<StepId, Capacity> = HashMap::new();
         let mut errors_in_a_row = Vec::new();
-        let (sender, receiver) = mpsc::channel();
+        let ((sender, receiver), (orders, inbox)) = (mpsc::channel(), mpsc::channel());
+        let inbox = Mutex::new(inbox);
         std::thread::scope(|scope| {
+            // The workers end when `orders` is dropped.
+            let (orders, mut workers) = (orders, 0);
             loop {
                 while let Some(&(_, id)) = batch.ready.peek().filter(|_| !host.is_interrupted()) {
                     let step = &graph[id];
@@ -133,15 +136,11 @@ impl<'a> Scheduler<'a> {
                     running.insert(id, claim);
                     self.tell(Event::StepStarted { label: &step.label() });
                     let (inputs, made_from) = (self.ledger.inputs(graph, id), self.ledger.made_from(graph, id));
-                    let sender = sender.clone();
-                    scope.spawn(move || {
-                        let execution = Execution { host, sandbox, graph, step, inputs, made_from };
-                        // A worker that panicked in silence would leave the dispatcher waiting.
-                        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| execution.run()));
-                        sender
-                            .send((id, result.unwrap_or_else(|_| Err(io::Error::other("pkgeval panicked").into()))))
-                            .ok()
-                    });
+                    orders.send((id, Execution { host, sandbox, graph, step, inputs, made_from })).ok();
+                    if workers < running.len() {
+                        workers += 1;
+                        scope.spawn(|| work(&inbox, &sender));
+                    }
                 }
                 let Some((id, result)) = (!running.is_empty()).then(|| receiver.recv().ok()).flatten() else {
                     return Ok(());

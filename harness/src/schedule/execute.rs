@@ -1,12 +1,16 @@
 //! Runs one step in its container and stores what came of it.
 
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, mpsc};
+
 use fs_err as fs;
 
 use super::CappedLog;
 use super::ledger::passed_on;
 use crate::host::Host;
 use crate::model::{Key, Outcome};
-use crate::plan::{Graph, Inputs, Record, Step};
+use crate::plan::{Graph, Inputs, Record, Step, StepId};
 use crate::sandbox::{Exit, Sandbox, SandboxError};
 use crate::store::{Entry, Shelf, remove_tree};
 
@@ -22,8 +26,19 @@ pub struct Execution<'a> {
     pub made_from: Key,
 }
 
+type Executed = Result<Entry<Record>, SandboxError>;
+
+/// A worker's life: it runs one step after another, until no more can come.
+pub fn work(inbox: &Mutex<mpsc::Receiver<(StepId, Execution<'_>)>>, ends: &mpsc::Sender<(StepId, Executed)>) {
+    for (id, execution) in std::iter::from_fn(|| inbox.lock().ok()?.recv().ok()) {
+        // A worker that panicked in silence would leave the dispatcher waiting.
+        let result = catch_unwind(AssertUnwindSafe(|| execution.run()));
+        ends.send((id, result.unwrap_or_else(|_| Err(io::Error::other("pkgeval panicked").into())))).ok();
+    }
+}
+
 impl Execution<'_> {
-    pub fn run(&self) -> Result<Entry<Record>, SandboxError> {
+    fn run(&self) -> Executed {
         for pause in 1..TRIES {
             match self.run_once() {
                 Err(
@@ -38,7 +53,7 @@ impl Execution<'_> {
         self.run_once()
     }
 
-    fn run_once(&self) -> Result<Entry<Record>, SandboxError> {
+    fn run_once(&self) -> Executed {
         let (step, store) = (self.step, &self.host.store);
         let container = step.job.container(step, &self.inputs);
         let draft = store.draft()?;

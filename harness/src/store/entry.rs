@@ -125,9 +125,12 @@ impl Store {
         fs::write(draft.0.path().join(RECORD), serde_json::to_vec(&envelope)?)?;
         let slot = self.slot(shelf, key);
         let _guard = lock(&self.root.join("gc.lock"), Access::Shared)?;
-        fs::create_dir_all(&slot)?;
+        let mut is_new = std::fs::create_dir(&slot).is_ok();
         loop {
-            let newest = generations(&slot)?.first().copied().unwrap_or(0);
+            let newest = match std::mem::take(&mut is_new) {
+                true => 0,
+                false => fs::create_dir_all(&slot).and_then(|()| generations(&slot))?.first().copied().unwrap_or(0),
+            };
             let folder = slot.join((newest + 1).to_string());
             match fs::rename(draft.0.path(), &folder) {
                 Ok(()) => return Ok(Entry::new(envelope, folder)),

@@ -98,7 +98,7 @@ impl Store {
         Ok(scratch)
     }
 
-    /// As [`Self::scratch`], for a caller that makes the folder itself, if it needs it at all.
+    /// As [`Self::scratch`], for a caller that makes the folder or a file itself, if it needs one at all.
     pub fn scratch_path(&self) -> Scratch {
         Scratch(self.lease.unused_path())
     }
@@ -131,7 +131,9 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         // What stays goes with the lease, or at the next `gc`.
-        let _ = remove_tree(&self.0);
+        if remove_tree(&self.0).is_err() {
+            let _ = fs::remove_file(&self.0);
+        }
     }
 }
 

@@ -6,6 +6,10 @@ const CHECKS: &str = r#"
 status = read("/proc/self/status", String)
 @assert ccall(:geteuid, Cuint, ()) != 0 && occursin(r"CapBnd:\s*0+\n", status) && occursin(r"NoNewPrivs:\s*1", status)
 @assert !("eth0" in readdir("/sys/class/net"))
+let Sockets = Base.require(Base.PkgId(Base.UUID("6462fe0b-24de-5631-8697-dd941f90decc"), "Sockets"))
+    port, server = Sockets.listenany(8000)
+    @assert isopen(Sockets.connect("localhost", port)) && isopen(Sockets.connect(gethostname(), port))
+end
 @assert all(ENV[name] == "true" for name in ("CI", "PKGEVAL", "JULIA_PKGEVAL")) && ENV["LANG"] == "C.UTF-8"
 @assert ENV["GIVEN"] == "a b'c" && !any(haskey(ENV, name) for name in ("HOST_SECRET", "JULIA_PKG_SERVER", "DISPLAY"))
 @assert isempty(ARGS) && isempty(PROGRAM_FILE) && pwd() == @__DIR__

@@ -147,4 +147,5 @@ fn a_package_that_allocates_far_more_is_remeasured_and_fails_the_run_only_if_ask
 
     let stored = project.configure(config + "[performance]\npackages_regress = true").run(&[], 1);
     assert_eq!((&stored.0["steps"]["ran"], &stored.0["trends"]), (&json!(0), &results.0["trends"]));
+    assert_eq!(stored.0["variants"], results.0["variants"]);
 }

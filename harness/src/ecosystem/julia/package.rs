@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 use toml::{Table, Value};
@@ -28,6 +28,7 @@ pub struct Package {
     pub project: Project,
     /// The packages that loading this one is certain to load.
     pub imports: BTreeSet<String>,
+    test_imports: OnceLock<Option<BTreeSet<String>>>,
     pub has_build: bool,
     pub artifacts: Vec<(TreeHash, PathBuf)>,
     /// Its part of a `Manifest.toml`.
@@ -60,6 +61,7 @@ impl Package {
         let entry = project.entryfile.clone().unwrap_or_else(|| format!("src/{}.jl", release.name));
         Ok(Self {
             imports: inside(&folder, &folder.join(entry)).map(|file| imports::certain(&file)).unwrap_or_default(),
+            test_imports: OnceLock::new(),
             has_build: release.tree().is_some() && folder.join("deps/build.jl").is_file(),
             manifest_entry: manifest_entry(release, &project, &path, julia),
             artifacts: Vec::new(),
@@ -75,9 +77,12 @@ impl Package {
     }
 
     /// The packages that its tests are certain to load, or `None` if it has no tests.
-    pub fn test_imports(&self) -> Option<BTreeSet<String>> {
-        let file = self.folder.join("test/runtests.jl");
-        file.is_file().then(|| inside(&self.folder, &file).map(|file| imports::certain(&file)).unwrap_or_default())
+    pub fn test_imports(&self) -> Option<&BTreeSet<String>> {
+        let read = || {
+            let file = self.folder.join("test/runtests.jl");
+            file.is_file().then(|| inside(&self.folder, &file).map(|file| imports::certain(&file)).unwrap_or_default())
+        };
+        self.test_imports.get_or_init(read).as_ref()
     }
 
     /// `subfolder` and `target` are such as `test` and `test`, or `deps` and `build`.
@@ -121,8 +126,9 @@ impl Release {
 
 /// The real `path`, if it lies below `folder`. A package must not lead us to other files of ours.
 fn inside(folder: &Path, path: &Path) -> Option<PathBuf> {
-    let folder = folder.canonicalize().ok()?;
-    path.canonicalize().ok().filter(|real| real.starts_with(&folder) && *real != folder)
+    let real = path.canonicalize().ok()?;
+    let is_below = |folder: &Path| real.starts_with(folder) && real != folder;
+    (is_below(folder) || is_below(&folder.canonicalize().ok()?)).then_some(real)
 }
 
 /// The `path`s in the manifest in `folder`, in either of its formats.

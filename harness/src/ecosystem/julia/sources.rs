@@ -134,16 +134,16 @@ impl<'a> Sources<'a> {
     }
 
     fn download(&self, url: &str, sha256: Option<&str>, destination: &Path) -> Result<(), SourceError> {
-        let scratch = self.host.store.scratch()?;
-        let file = scratch.path().join("tarball");
-        self.host.download(url, &file)?;
+        let scratch = self.host.store.scratch_path();
+        let file = scratch.path();
+        self.host.download(url, file)?;
         if let Some(expected) = sha256 {
-            let found = tree::sha256(&file)?;
+            let found = tree::sha256(file)?;
             if !found.eq_ignore_ascii_case(expected) {
                 return Err(SourceError::Mismatch { url: without_credentials(url), what: "SHA-256 checksum", found });
             }
         }
-        Ok(tree::unpack(&file, destination)?)
+        Ok(tree::unpack(file, destination)?)
     }
 
     fn export(&self, url: &str, hash: TreeHash, destination: &Path) -> Result<(), SourceError> {

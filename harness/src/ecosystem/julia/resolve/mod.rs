@@ -18,6 +18,7 @@ use super::stdlib::Stdlibs;
 use super::version::{Version, Versions};
 use crate::model::{Failure, Phase, Reason};
 
+mod guess;
 #[cfg(test)]
 mod tests;
 
@@ -83,7 +84,7 @@ impl Resolver<'_> {
         for request in requests {
             let first = resolutions.iter().find_map(|resolution| resolution.as_ref().ok());
             let search = Search { resolver: self, request, others, preferred: [first, request.earlier] };
-            resolutions.push(search.run()?);
+            resolutions.push(search.guess()?.map_or_else(|| search.run(), |solution| Ok(Ok(solution)))?);
         }
         Ok(resolutions)
     }
@@ -141,7 +142,19 @@ impl Search<'_> {
         self.request.stdlibs.julia
     }
 
-    /// The best release of a package that is `wanted` and can be used here.
+    /// A preferred release within `range`, or else the newest.
+    fn best(&self, uuid: Uuid, range: &Versions) -> Result<Option<Arc<Release>>, RegistryError> {
+        let preferred = self.preferred.iter().flatten().filter_map(|solution| solution.get(&uuid));
+        // Another variant's standard library says nothing about which version is best here.
+        for release in preferred.filter(|release| release.tree().is_some() && range.contains(&release.version)) {
+            if let Some(found) = self.find(uuid, &|version| version == release.version)? {
+                return Ok(Some(found));
+            }
+        }
+        self.find(uuid, &|version| range.contains(&version))
+    }
+
+    /// The newest release of a package that is `wanted` and can be used here.
     fn find(&self, uuid: Uuid, wanted: &dyn Fn(Version) -> bool) -> Result<Option<Arc<Release>>, RegistryError> {
         let stdlibs = self.request.stdlibs;
         if let Some(local) = self.local(uuid) {
@@ -243,19 +256,7 @@ impl DependencyProvider for Search<'_> {
             return Ok(Some(if node.0 == ROOT { ROOT_VERSION } else { Version::ABSENT })
                 .filter(|version| range.contains(version)));
         }
-        // Another variant's standard library says nothing about which version is best here.
-        let preferred = self
-            .preferred
-            .iter()
-            .flatten()
-            .filter_map(|solution| solution.get(&node.0))
-            .filter(|release| release.tree().is_some());
-        for release in preferred.filter(|release| range.contains(&release.version)) {
-            if self.find(node.0, &|version| version == release.version)?.is_some() {
-                return Ok(Some(release.version));
-            }
-        }
-        Ok(self.find(node.0, &|version| range.contains(&version))?.map(|release| release.version))
+        Ok(self.best(node.0, range)?.map(|release| release.version))
     }
 
     fn get_dependencies(

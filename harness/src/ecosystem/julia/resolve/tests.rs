@@ -32,8 +32,8 @@ fn write_registry(folder: &std::path::Path, rows: &[&str]) {
     }
 }
 
-/// For each Julia, which ships `Dates` and `Statistics` in its own version: what `wanted` resolves to.
-fn resolve(rows: &[&str], wanted: &[&str], julias: &[&str]) -> Vec<String> {
+/// Gives `then` a request for each Julia, which ships `Dates` and `Statistics` in its own version.
+fn ask<T>(rows: &[&str], wanted: &[&str], julias: &[&str], then: impl FnOnce(Resolver<'_>, &[Request<'_>]) -> T) -> T {
     let folder = tempfile::tempdir().unwrap();
     write_registry(folder.path(), rows);
     let (host, source) = (
@@ -66,16 +66,53 @@ fn resolve(rows: &[&str], wanted: &[&str], julias: &[&str]) -> Vec<String> {
             earlier: None,
         })
         .collect();
-    let words = |resolution: Resolution| match resolution {
+    then(Resolver { registry: &LazyRegistry::new(&host, &source), locals: &Overrides::new() }, &requests)
+}
+
+fn words(resolution: Resolution) -> String {
+    match resolution {
         Ok(solution) => {
             let sorted: std::collections::BTreeSet<_> =
                 solution.values().map(|release| format!("{} {}", release.name, release.version)).collect();
             Vec::from_iter(sorted).join(", ")
         }
         Err(failure) => failure.signature,
-    };
-    let resolver = Resolver { registry: &LazyRegistry::new(&host, &source), locals: &Overrides::new() };
-    resolver.resolve(&requests).unwrap().into_iter().map(words).collect()
+    }
+}
+
+fn resolve(rows: &[&str], wanted: &[&str], julias: &[&str]) -> Vec<String> {
+    ask(rows, wanted, julias, |resolver, requests| resolver.resolve(requests).unwrap().into_iter().map(words).collect())
+}
+
+#[test]
+fn a_guess_is_what_the_search_finds() {
+    let (mut chance, mut guessed) = (fastrand::Rng::with_seed(1), [0, 0]);
+    for _ in 0..60 {
+        let names = ["A", "B", "C", "D", "Statistics"];
+        let mut rows = Vec::new();
+        for (place, version) in (0..names.len()).flat_map(|place| [(place, "1.11.5"), (place, "2.0.0")]) {
+            let need = |other| {
+                let form = chance.choice(["=1", "=2", "=1-2", "=1-2", "?1", "?2", "", "", "", ""]).unwrap();
+                (!form.is_empty()).then(|| format!(" {other}{form}"))
+            };
+            let needs: String = names[place + 1..].iter().filter_map(need).collect();
+            rows.push(format!("{} {version}{needs}", names[place]));
+        }
+        let rows = Vec::from_iter(rows.iter().map(String::as_str));
+        ask(&rows, &["A", "C"], &["1.6.0", "1.10.0", "1.11.0"], |resolver, requests| {
+            let mut earlier = None;
+            for request in requests {
+                let search = Search { resolver, request, others: &[], preferred: [earlier.as_ref(), None] };
+                let (guess, found) = (search.guess().unwrap(), search.run().unwrap());
+                guessed[usize::from(guess.is_some())] += 1;
+                if let Some(guess) = guess {
+                    assert_eq!(words(Ok(guess)), words(found.clone()), "{rows:?}");
+                }
+                earlier = found.ok();
+            }
+        });
+    }
+    assert!(guessed.iter().all(|&count| count > 20), "{guessed:?}");
 }
 
 #[test]

@@ -66,7 +66,7 @@ impl<'a> Steps<'a> {
             let counts_lines = self.preparer.selected.covered.contains(package.name());
             let action =
                 Action::Test { subject: Arc::clone(&unit), preferences: environment.preferences.clone(), counts_lines };
-            let mut needs = self.needs(setting, &direct, &imports, None);
+            let mut needs = self.needs(setting, &direct, imports, None);
             needs.extend(unit.build.map(|step| Need { step, essential: true }));
             return Work::Step { step: self.add(setting, package.name(), action, direct, needs), pass_means: None };
         }

@@ -42,8 +42,8 @@ impl Unit {
     }
 }
 
-/// Some units and all that they depend on.
-pub struct Closure<'a>(BTreeMap<Uuid, &'a Arc<Unit>>);
+/// Some units and all that they depend on, by their UUIDs as numbers, which compare faster.
+pub struct Closure<'a>(BTreeMap<u128, &'a Arc<Unit>>);
 
 pub struct Extension<'a> {
     pub name: &'a str,
@@ -56,7 +56,7 @@ impl<'a> Closure<'a> {
         let mut found = BTreeMap::new();
         let mut pending: Vec<_> = units.iter().collect();
         while let Some(unit) = pending.pop() {
-            if let std::collections::btree_map::Entry::Vacant(slot) = found.entry(unit.uuid()) {
+            if let std::collections::btree_map::Entry::Vacant(slot) = found.entry(unit.uuid().as_u128()) {
                 pending.extend(&slot.insert(unit).dependencies);
             }
         }
@@ -83,7 +83,7 @@ impl<'a> Closure<'a> {
                     .map(|trigger| project.weakdeps.get(trigger).or_else(|| project.deps.get(trigger)));
                 let waited_for =
                     uuids.filter(|uuid| !uuid.is_some_and(|uuid| setting.site.stdlibs.is_in_system_image(*uuid)));
-                let triggers: Option<Vec<_>> = waited_for.map(|uuid| self.0.get(uuid?).copied()).collect();
+                let triggers: Option<Vec<_>> = waited_for.map(|uuid| self.0.get(&uuid?.as_u128()).copied()).collect();
                 extensions.extend(
                     triggers.map(|triggers| Extension { name, tops: tops(triggers.into_iter().chain([parent])) }),
                 );
@@ -99,7 +99,7 @@ fn tops<'a>(members: impl Iterator<Item = &'a Arc<Unit>>) -> Vec<Arc<Unit>> {
     let below: Vec<_> = members.values().map(|unit| Closure::of(&unit.dependencies)).collect();
     let mut tops: Vec<_> = members
         .values()
-        .filter(|unit| !below.iter().any(|closure| closure.0.contains_key(&unit.uuid())))
+        .filter(|unit| !below.iter().any(|closure| closure.0.contains_key(&unit.uuid().as_u128())))
         .copied()
         .cloned()
         .collect();
