@@ -27,6 +27,8 @@ pub enum Code {
         text: String,
         /// Whether any call into the runtime fails it.
         is_static: bool,
+        /// Whether it is enough to know that it fails, and not why.
+        is_terse: bool,
     },
     Suite {
         tags: Predicate,
@@ -53,6 +55,7 @@ impl Raw {
             file_name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             text: read_text(&path).map_err(|mistake| mistake.at(file.place(self.file.span())))?,
             is_static: self.r#static,
+            is_terse: false,
         };
         let packages = self.packages.into_iter().map(|name| file.written(name)).collect();
         Ok(Probe { name: self.name.into_inner(), code, packages, path: None })

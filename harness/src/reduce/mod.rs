@@ -114,8 +114,9 @@ fn with_programs(ends: &Ends<'_>, programs: &[String]) -> Config {
     let original = config.probes.remove(0);
     for program in programs {
         let mut probe: Probe = original.clone();
-        if let Code::Program { text, .. } = &mut probe.code {
+        if let Code::Program { text, is_terse, .. } = &mut probe.code {
             text.clone_from(program);
+            *is_terse = ends.symptom.kind() != ChangeKind::Status;
         }
         config.probes.push(probe);
     }

@@ -5,6 +5,7 @@ use super::job::{Action, JuliaJob};
 use super::outputs::{COMPILED, DEPOT_ADDITIONS, SCRATCH_SPACES, TREE, latest_tree};
 use super::probe;
 use super::unit::{Closure, Unit};
+use crate::config::Code;
 use crate::ecosystem::julia::coverage;
 use crate::ecosystem::julia::package::{DEPOT, manifest_header};
 use crate::model::{Limits, Phase};
@@ -34,7 +35,13 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
         _ => Vec::new(),
     };
     // `--eval` leaves `PROGRAM_FILE` empty, as it is under Pkg.
-    let run = ["--eval".to_owned(), format!("include(\"{DRIVER}/{driver}\")"), "--".to_owned()];
+    let include = format!("include(\"{DRIVER}/{driver}\")");
+    let program = match job.action {
+        // Printing an error with its backtrace takes Julia several times as long as a small probe does.
+        Action::Probe { code: Code::Program { is_terse: true, .. }, .. } => format!("try {include} catch; exit(1) end"),
+        _ => include,
+    };
+    let run = ["--eval".to_owned(), program, "--".to_owned()];
     let julia = std::iter::once(&setting.installation.program).chain(&setting.arguments).cloned();
     let julia = julia.chain(match &job.action {
         Action::Test { subject, counts_lines: true, .. } => {
