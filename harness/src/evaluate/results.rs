@@ -1,6 +1,6 @@
 //! From the steps' ends to the rows of a run.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::sync::Arc;
 
@@ -170,7 +170,7 @@ impl Sheet<'_> {
 struct Times {
     total: f64,
     /// By the step's title.
-    passed: HashMap<String, f64>,
+    passed: BTreeMap<String, f64>,
 }
 
 impl Times {

@@ -48,7 +48,8 @@ impl Stage {
         );
         stage.add(&Input::Text { text, target: "/etc/passwd".to_owned() })?;
         if !container.limits.network {
-            let text = "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n".to_owned();
+            // Servers listen on 127.0.0.1, and clients would try only ::1 if `localhost` meant that too.
+            let text = "127.0.0.1 localhost\n::1 ip6-localhost ip6-loopback\n".to_owned();
             stage.add(&Input::Text { text, target: "/etc/hosts".to_owned() })?;
         } else if let Some(bundle) = openssl_probe::probe().cert_file {
             stage.add(&Input::ReadOnly { host: bundle, target: AUTHORITIES.to_owned() })?;
