@@ -27,20 +27,29 @@ def arguments() -> argparse.Namespace:
         help="time every Nth package the plain way, and scale; 0 for none",
     )
     parser.add_argument(
+        "--shared-first",
+        type=int,
+        metavar="N",
+        help="time the shared depot and the floor on the N packages with the fewest dependencies, and scale",
+    )
+    parser.add_argument(
         "--server", type=Path, help="a static Pkg server with real packages, in the place of generated ones"
     )
     parser.add_argument("--select", nargs="+", metavar="NAME", help="the packages of that server")
     return parser.parse_args()
 
 
+def rounds_a_second(julia: Path, level: str) -> float:
+    timing = f"print(@elapsed {workload.work(10**9)})"
+    return 10**9 / float(subprocess.check_output([julia / "bin/julia", "--startup-file=no", level, "-e", timing]))
+
+
 def generate(options: argparse.Namespace, julia: Path, server: Path) -> list[str]:
     """The packages' names, ordered by their number of dependencies."""
-    timing = f"print(@elapsed {workload.work(10**9)})"
-    rounds_a_second = 10**9 / float(subprocess.check_output([julia / "bin/julia", "--startup-file=no", "-e", timing]))
+    # Julia does not optimise the code that it runs while precompiling.
+    precompiling, testing = rounds_a_second(julia, "-O0"), rounds_a_second(julia, "-O2")
     packages = workload.graph(options.packages, shared=5, mean_closure=options.packages / 4)
-    workload.serve(
-        server, packages, int(2 * rounds_a_second), int(options.test_seconds * rounds_a_second), workload.GENERAL_SIZE
-    )
+    workload.serve(server, packages, int(2 * precompiling), int(options.test_seconds * testing), workload.GENERAL_SIZE)
     print(
         f"{len(packages)} packages with {sum(len(one.closure) for one in packages) / len(packages):.1f} transitive dependencies on average"
     )
@@ -89,9 +98,11 @@ def main() -> None:
     versions = {(row["package"], row["variant"]): row["version"] for row in cold.results["results"]}
     jobs = [Job(name, versions[name, variant], variant, julia) for name in names for variant, julia in variants.items()]
     opponents = Opponents(folder, server, cores)
-    seconds, shared = opponents.with_pkg("shared", jobs)
-    show(f"shared depot ({sum(done.passed for done in shared.values())} of {len(jobs)} pass)", seconds, cold)
-    show("floor", opponents.floor(jobs), cold)
+    first = [job for job in jobs if job.package in names[: options.shared_first]]
+    seconds, shared = opponents.with_pkg("shared", first)
+    scale = len(jobs) / len(first)
+    show(f"shared depot ({sum(done.passed for done in shared.values())} of {len(first)} pass)", seconds * scale, cold)
+    show("floor", opponents.floor(first) * scale, cold)
     if options.plain_every:
         sample = [job for job in jobs if job.package in names[options.plain_every // 2 :: options.plain_every]]
         _, plain = opponents.with_pkg("plain", sample)
