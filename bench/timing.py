@@ -15,13 +15,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-# Each does `ROUNDS` times some work: arithmetic, memory, allocation, and branches.
+# An argument, and one round of work on it: arithmetic, memory, allocation, and branches.
 KERNELS = [
-    "setup() = (1.5,)\nprobe(x) = foldl((y, _) -> sqrt(y + x), 1:ROUNDS; init = x)",
-    "setup() = (ones(4096),)\nprobe(values) = sum(round -> sum(values) + round, 1:ROUNDS)",
-    "setup() = (64,)\nprobe(size) = sum(round -> length(string(round + size; pad = 20)), 1:ROUNDS)",
-    "setup() = (Dict(key => key for key in 1:64),)\nprobe(table) = sum(round -> get(table, round % 100, 0), 1:ROUNDS)",
+    ("1.5", "total = sqrt(total + x)"),
+    ("ones(4096)", "@simd for value in x; total += value; end"),
+    ("64", "total += length(string(round + x; pad = 20))"),
+    ("Dict(key => key for key in 1:64)", "total += get(x, round % 100, 0)"),
 ]
+
+PROBE = """const ROUNDS = Ref(parse(Int, ENV["ROUNDS"]))
+setup() = ({argument},)
+function probe(x)
+    total = {number}.0
+    for round in 1:ROUNDS[]
+        {work}
+    end
+    return total < 0
+end
+"""
 
 
 def configure(folder: Path, julia: str, count: int, rounds: int) -> None:
@@ -30,9 +41,8 @@ def configure(folder: Path, julia: str, count: int, rounds: int) -> None:
     sides = {"one": 1000, "other": rounds}
     tables = [f'[[variant]]\nname = "{name}"\nconda = "{julia}"\nenv.ROUNDS = "{n}"\n' for name, n in sides.items()]
     for number in range(count):
-        kernel = KERNELS[number % len(KERNELS)].replace("probe(", "@noinline work(").replace("ROUNDS", "ROUNDS[]")
-        program = f'const ROUNDS = Ref(parse(Int, ENV["ROUNDS"]))\n{kernel}\nprobe(x) = work(x) < -{number}\n'
-        (folder / f"{number}.jl").write_text(program)
+        argument, work = KERNELS[number % len(KERNELS)]
+        (folder / f"{number}.jl").write_text(PROBE.format(argument=argument, work=work, number=number))
         tables.append(f'[[probe]]\nname = "{number}"\nfile = "{number}.jl"\n')
     (folder / "pkgeval.toml").write_text("".join(tables) + "[run]\nconfirm = 1\n")
 

@@ -1,8 +1,8 @@
 # Where packages are built and tested: the tools that their scripts take for granted, a virtual
-# display with a font, and a debugger for native backtraces.
+# display with a font, a debugger for native backtraces, and GNU time for a compiler's peak memory.
 ARG BASE
 FROM ${BASE}
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-      build-essential ca-certificates cmake curl fonts-dejavu-core gdb git unzip xauth xvfb \
+      build-essential ca-certificates cmake curl fonts-dejavu-core gdb git time unzip xauth xvfb \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin /var/cache/apt/archives/*.deb

@@ -16,7 +16,7 @@ pub struct Performance {
 
 impl Default for Performance {
     fn default() -> Self {
-        Self { threshold: Threshold(0.05), processes: Processes(20), packages_regress: false }
+        Self { threshold: Threshold(0.05), processes: Processes(30), packages_regress: false }
     }
 }
 

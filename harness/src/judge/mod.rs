@@ -3,6 +3,7 @@
 mod cause;
 mod code;
 mod compare;
+mod floor;
 mod interval;
 mod symptom;
 #[cfg(test)]

@@ -1,8 +1,9 @@
 //! Decides from pairs of timed processes whether a probe's time has changed, or asks for more.
 
+use super::floor::Floors;
 use super::interval::Estimate;
 use crate::config::{PAIRS_PER_LOOK, Performance};
-use crate::model::{Pace, Timing};
+use crate::model::{Pace, Ratio, Timing};
 
 /// The chance that a whole run reports a change in time where there is none.
 const RISK: f64 = 0.05;
@@ -18,18 +19,19 @@ pub fn timing(samples: &[(f64, f64)], comparisons: usize, settings: Performance)
         return None;
     }
     let estimate = Estimate::of(samples.iter().map(|(baseline, candidate)| (candidate / baseline).ln()), TRIM)?;
-    // Bonferroni's allowance, for the comparisons and for each time that we look at one.
-    let strict = estimate.ratio(RISK / comparisons as f64 / f64::from(most.div_ceil(PAIRS_PER_LOOK)));
-    let ratio = estimate.ratio(RISK);
+    let floors = Floors::of(samples);
+    let both = |risk| [Some(estimate.ratio(risk)), floors.ratio(risk)];
+    // Bonferroni's allowance: for the two estimates, the comparisons, and each time that we look at one.
+    let strict = both(RISK / 2.0 / comparisons as f64 / f64::from(most.div_ceil(PAIRS_PER_LOOK)));
     let quickest = samples.iter().map(|(baseline, _)| *baseline).fold(f64::INFINITY, f64::min);
     let bound = 1.0 + settings.threshold.0.max(LEAST_SECONDS / quickest);
-    let pace = match () {
-        () if strict.low > 1.0 && ratio.ratio > bound => Pace::Slower,
-        () if strict.high < 1.0 && ratio.ratio < 1.0 / bound => Pace::Faster,
-        () if ratio.low >= 1.0 / bound && ratio.high <= bound => Pace::Same,
-        () if count >= most => Pace::Noisy,
-        () => return None,
+    let ruling = |(ratio, strict): (Option<Ratio>, Option<Ratio>)| match (ratio?, strict) {
+        (ratio, Some(strict)) if strict.low > 1.0 && ratio.ratio > bound => Some((Pace::Slower, ratio)),
+        (ratio, Some(strict)) if strict.high < 1.0 && ratio.ratio < 1.0 / bound => Some((Pace::Faster, ratio)),
+        (ratio, _) => (ratio.low >= 1.0 / bound && ratio.high <= bound).then_some((Pace::Same, ratio)),
     };
+    let undecided = || (count >= most).then(|| (Pace::Noisy, estimate.ratio(RISK)));
+    let (pace, ratio) = both(RISK).into_iter().zip(strict).find_map(ruling).or_else(undecided)?;
     Some(Timing { pace, ratio, samples: samples.to_vec() })
 }
 
@@ -39,9 +41,14 @@ mod tests {
 
     /// Times of 1 µs that scatter by `noise`, and of which one in ten is disturbed.
     fn paces(comparisons: usize, slowdown: f64, noise: f64) -> Vec<Pace> {
+        paces_of(comparisons, slowdown, |chance| {
+            (1.0 + noise * chance.f64()) * if chance.u8(..10) == 0 { 1.0 + chance.f64() } else { 1.0 }
+        })
+    }
+
+    fn paces_of(comparisons: usize, slowdown: f64, draw: impl Fn(&mut fastrand::Rng) -> f64) -> Vec<Pace> {
         let mut chance = fastrand::Rng::with_seed(1);
-        let mut time =
-            || 1e-6 * (1.0 + noise * chance.f64()) * if chance.u8(..10) == 0 { 1.0 + chance.f64() } else { 1.0 };
+        let mut time = || 1e-6 * draw(&mut chance);
         let mut pace = || {
             let mut samples = Vec::new();
             loop {
@@ -61,7 +68,7 @@ mod tests {
     #[test]
     fn noise_is_no_change_and_much_of_it_is_called_noise() {
         let (quiet, loud) = (paces(200, 1.0, 0.02), paces(200, 1.0, 0.5));
-        assert!(count(&quiet, Pace::Same) > 180 && count(&loud, Pace::Noisy) > 180);
+        assert!(count(&quiet, Pace::Same) > 180 && count(&loud, Pace::Noisy) > 150);
         assert!(quiet.iter().chain(&loud).all(|pace| matches!(pace, Pace::Same | Pace::Noisy)));
     }
 
@@ -70,6 +77,13 @@ mod tests {
         assert!(count(&paces(50, 1.1, 0.02), Pace::Slower) >= 45);
         assert!(count(&paces(50, 0.9, 0.02), Pace::Faster) >= 45);
         assert_eq!(count(&paces(50, 1.02, 0.001), Pace::Slower), 0);
+    }
+
+    #[test]
+    fn a_neighbour_that_slows_every_third_process_neither_hides_a_change_nor_makes_one() {
+        let shared = |chance: &mut fastrand::Rng| (1.0 + 0.02 * chance.f64()) * [1.0, 1.0, 1.2][chance.usize(..3)];
+        assert!(count(&paces_of(20, 1.1, shared), Pace::Slower) >= 18);
+        assert!(count(&paces_of(200, 1.0, shared), Pace::Same) >= 198);
     }
 
     #[test]
