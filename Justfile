@@ -8,7 +8,7 @@ default:
 quickstart:
     cargo run --release -- run --config configs/quickstart.toml
 
-# Run the tests, on real containers and real Julia
+# Run the tests, on real containers and real compilers
 test *arguments:
     cargo test --locked "$@"
 
@@ -20,6 +20,11 @@ ci:
 bench *arguments:
     cargo build --release
     python3 bench/compare.py "$@"
+
+# Race pkgeval against plain cargo on 100 crates
+bench-crates *arguments:
+    cargo build --release
+    python3 bench/crates.py "$@"
 
 # Measure the harness itself on 1,200 and 12,000 packages
 bench-scale *arguments:

@@ -56,7 +56,7 @@ pub struct Ends<'a> {
     pub toolchains: Vec<Toolchain>,
     pub subject: String,
     pub symptom: Symptom,
-    /// The title of the step that fails, where one does.
+    /// The role of the step that fails, where one does.
     failing: Option<String>,
     /// How many runs must all be good for a compiler to be good.
     pub runs_per_check: u32,

@@ -117,7 +117,7 @@ pub struct Evaluation {
     pub out: Option<PathBuf>,
     #[command(flatten)]
     pub narrowing: Narrowing,
-    /// Ignore stored precompilations and results, though not toolchains or downloads
+    /// Ignore stored compilations and results, though not toolchains or downloads
     #[arg(long)]
     pub fresh: bool,
     /// Then bisect each confirmed cause, for at most this long in all
@@ -293,13 +293,15 @@ pub enum Template {
     Quickstart,
     /// A Julia release against its own source built with assertions
     Assertions,
+    /// Two Rust releases between which a real crate broke
+    Crates,
 }
 
 #[derive(Args)]
 pub struct Init {
     #[arg(value_enum, default_value = "quickstart")]
     pub template: Template,
-    /// The file to write [default: pkgeval.toml, or assertions.toml for that template]
+    /// The file to write [default: pkgeval.toml, or the name of another template with .toml]
     #[arg(long, short, value_name = "FILE")]
     pub config: Option<PathBuf>,
 }

@@ -60,8 +60,8 @@ fn logs_in(path: &Path) -> Vec<PathBuf> {
 
 fn read(file: &Path) -> io::Result<Outcome> {
     match file == Path::new("-") {
-        true => ecosystem::default().explain(&mut io::stdin()),
-        false => ecosystem::default().explain(&mut fs_err::File::open(file)?),
+        true => ecosystem::explain(io::stdin()),
+        false => ecosystem::explain(fs_err::File::open(file)?),
     }
 }
 

@@ -11,11 +11,13 @@ use crate::fault::{Fault, Mistake};
 const QUICKSTART: &str = include_str!("../../../configs/quickstart.toml");
 const ALLOCATION: &str = include_str!("../../../configs/probes/allocation.jl");
 const ASSERTIONS: &str = include_str!("../../../configs/assertions.toml");
+const CRATES: &str = include_str!("../../../configs/crates.toml");
 
 pub fn init(arguments: &Init) -> Result<u8, Fault> {
     let (name, text, companions): (_, _, &[(&str, &str)]) = match arguments.template {
         Template::Quickstart => ("pkgeval.toml", QUICKSTART, &[("probes/allocation.jl", ALLOCATION)]),
         Template::Assertions => ("assertions.toml", ASSERTIONS, &[]),
+        Template::Crates => ("crates.toml", CRATES, &[]),
     };
     let config = arguments.config.clone().unwrap_or_else(|| PathBuf::from(name));
     let companions = companions.iter().map(|(name, text)| (config.with_file_name(name), *text));

@@ -20,7 +20,7 @@ use toml::Spanned;
 use crate::fault::{Fault, Mistake};
 use crate::model::{Key, Limits, Shard};
 use file::File;
-pub use file::Written;
+pub use file::{Written, read_text};
 pub use limits::Time;
 pub use packages::{Goal, Packages, RegistrySource};
 pub use performance::{PAIRS_PER_LOOK, Performance};

@@ -1,9 +1,12 @@
 //! `[packages]`: what to evaluate, and how far.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 use toml::Spanned;
 
 use super::file::{File, Written};
@@ -15,6 +18,11 @@ pub struct Packages {
     /// Names, each with an optional `@version`.
     pub select: Vec<Written<String>>,
     pub paths: Vec<Written<PathBuf>>,
+    /// A file that lists packages with their versions.
+    pub lockfile: Option<Written<PathBuf>>,
+    /// The optional parts to turn on, by package.
+    pub features: Vec<(Written<String>, Vec<String>)>,
+    pub no_default_features: Vec<Written<String>>,
     pub registry: Written<RegistrySource>,
     pub all: bool,
     pub top: Option<usize>,
@@ -26,12 +34,18 @@ pub struct Packages {
     pub goal: Goal,
     /// From the command line: these names take the place of the selection.
     pub only: Option<Vec<String>>,
+    /// The keys that the file gives. No ecosystem has a use for all of them.
+    pub keys: Vec<Written<String>>,
 }
 
 impl Packages {
     pub fn selects_any(&self) -> bool {
         let names = [&self.select, &self.dependents_of, &self.direct_dependents_of];
-        self.all || self.top.is_some() || !self.paths.is_empty() || names.iter().any(|names| !names.is_empty())
+        self.all
+            || self.top.is_some()
+            || self.lockfile.is_some()
+            || !self.paths.is_empty()
+            || names.iter().any(|names| !names.is_empty())
     }
 }
 
@@ -46,13 +60,22 @@ pub enum RegistrySource {
     Git(String),
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Goal {
     #[default]
     Test,
     Load,
     Precompile,
+    Build,
+    Check,
+}
+
+#[derive(Deserialize)]
+struct Keys {
+    #[serde(default)]
+    packages: BTreeMap<Spanned<String>, IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -60,6 +83,9 @@ pub enum Goal {
 pub struct Raw {
     select: Vec<Spanned<String>>,
     paths: Vec<Spanned<String>>,
+    lockfile: Option<Spanned<String>>,
+    features: BTreeMap<Spanned<String>, Vec<String>>,
+    no_default_features: Vec<Spanned<String>>,
     registry: Option<Spanned<String>>,
     all: bool,
     top: Option<usize>,
@@ -79,6 +105,12 @@ impl Raw {
         Ok(Packages {
             select: self.select.into_iter().map(|name| file.written(name)).collect(),
             paths: self.paths.iter().map(|path| file.written_folder(path)).collect::<Result<_, _>>()?,
+            lockfile: match &self.lockfile {
+                Some(path) => Some(Written { value: file.existing(path)?, place: Some(file.place(path.span())) }),
+                None => None,
+            },
+            features: self.features.into_iter().map(|(name, features)| (file.written(name), features)).collect(),
+            no_default_features: self.no_default_features.into_iter().map(|name| file.written(name)).collect(),
             registry: match self.registry {
                 Some(text) => Written { value: registry(&text, file)?, place: Some(file.place(text.span())) },
                 None => Written::nowhere(RegistrySource::Default),
@@ -91,6 +123,7 @@ impl Raw {
             exclude: exclude.build()?,
             goal: self.goal,
             only: None,
+            keys: file.parse::<Keys>()?.packages.into_keys().map(|key| file.written(key)).collect(),
         })
     }
 }

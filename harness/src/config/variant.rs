@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
+use strum::IntoEnumIterator;
 use toml::Spanned;
 
 use super::file::{File, Written};
@@ -63,6 +64,16 @@ impl Variant {
             package_commit: None,
             packed: None,
         }
+    }
+
+    /// The kinds that it asks for by name, or by the build `flag` for each.
+    pub fn wanted_assertions(&self, flag: fn(AssertionKind) -> &'static str) -> BTreeSet<AssertionKind> {
+        let flags = match &self.source.value {
+            Source::Git(git) => &git.buildflags[..],
+            _ => &[],
+        };
+        let is_flagged = |kind| flags.iter().any(|given| given.replace([' ', ':'], "") == flag(kind));
+        AssertionKind::iter().filter(|kind| self.assertions.value.contains(kind) || is_flagged(*kind)).collect()
     }
 }
 

@@ -1,27 +1,45 @@
 //! The seam between the harness and a language. Nothing outside this folder knows one by name.
 
+/// A regular expression that is compiled on first use.
+macro_rules! regex {
+    ($pattern:expr) => {{
+        static REGEX: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("a valid pattern"));
+        &*REGEX
+    }};
+}
+
+mod cargo;
 mod julia;
+mod lines;
+mod native;
+mod wording;
 
 use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::config::{Config, Variant, Written};
-use crate::fault::Fault;
+use crate::config::{Config, Goal, Variant, Written};
+use crate::fault::{Fault, Mistake};
 use crate::host::Host;
 use crate::model::{Outcome, SkipReason};
-use crate::plan::{Graph, Target};
+use crate::plan::{Graph, StepKind, Target};
 use crate::sandbox::Container;
 use crate::toolchain::{Compiler, Toolchain};
 
 pub trait Ecosystem: Sync {
     fn name(&self) -> &'static str;
 
+    fn scope(&self) -> Scope;
+
     fn compiler(&self) -> &dyn Compiler;
 
     /// Finds the packages that `config` selects, and refuses names that do not exist. It starts
     /// no container and downloads no package.
     fn select<'a>(&self, host: &'a Host, config: &'a Config) -> Result<Box<dyn Selection + 'a>, Fault>;
+
+    /// Whether a log that starts like this is one of its own.
+    fn recognises(&self, log: &str) -> bool;
 
     /// Says why a log failed, from the log alone.
     fn explain(&self, log: &mut dyn Read) -> io::Result<Outcome>;
@@ -34,6 +52,17 @@ pub trait Ecosystem: Sync {
 
     /// Makes a step's container ready for a person: for `command`, or else for a shell.
     fn open_for_shell(&self, container: &mut Container, command: &[String]);
+}
+
+/// What an ecosystem can be asked for.
+pub struct Scope {
+    /// The keys of `[packages]` that mean nothing to it.
+    pub foreign_keys: &'static [&'static str],
+    pub goals: &'static [Goal],
+    /// The kind of step that a package's dependents wait for.
+    pub compiling: StepKind,
+    /// Advice for a configuration that selects nothing.
+    pub how_to_select: &'static str,
 }
 
 pub trait Selection {
@@ -74,10 +103,35 @@ pub struct Outline {
 }
 
 /// The first is the default.
-const ALL: &[&dyn Ecosystem] = &[&julia::Julia];
+const ALL: &[&dyn Ecosystem] = &[&julia::Julia, &cargo::Cargo];
 
-pub fn default() -> &'static dyn Ecosystem {
-    ALL[0]
+/// Says why a log of any ecosystem failed.
+pub fn explain(mut log: impl Read) -> io::Result<Outcome> {
+    let mut start = Vec::new();
+    log.by_ref().take(1 << 16).read_to_end(&mut start)?;
+    let text = String::from_utf8_lossy(&start);
+    let own = ALL.iter().find(|ecosystem| ecosystem.recognises(&crate::model::without_escapes(&text)));
+    own.unwrap_or(&ALL[0]).explain(&mut start.as_slice().chain(log))
+}
+
+/// A setting that the ecosystem would ignore is a mistake: the user expects it to do something.
+pub fn check_scope(ecosystem: &dyn Ecosystem, config: &Config) -> Result<(), Mistake> {
+    let (name, scope, packages) = (ecosystem.name(), ecosystem.scope(), &config.packages);
+    if let Some(key) = packages.keys.iter().find(|key| scope.foreign_keys.contains(&key.value.as_str())) {
+        return Err(key.mistake(format!("`{}` does nothing in the ecosystem `{name}`", key.value)));
+    }
+    if !scope.goals.contains(&packages.goal) {
+        let place = packages.keys.iter().find(|key| key.value == "goal").and_then(|key| key.place.clone());
+        let goals = Vec::from_iter(scope.goals.iter().map(Goal::to_string));
+        let mistake = Mistake::new(format!("the ecosystem `{name}` has no goal `{}`", packages.goal));
+        return Err(mistake.at(place).help(format!("it has `{}`", goals.join("`, `"))));
+    }
+    match config.probes.first().filter(|_| ecosystem.grammar().is_none()) {
+        Some(probe) => {
+            Err(Mistake::new(format!("the ecosystem `{name}` has no probes or benchmarks, such as `{}`", probe.name)))
+        }
+        None => Ok(()),
+    }
 }
 
 /// The empty name means the default.

@@ -135,12 +135,12 @@ impl Inquiry<'_, '_> {
     fn pair(&self, ends: Pair, worse: usize) -> Option<Pair> {
         let (graph, ledger) = (&*self.graph, &self.scheduler.ledger);
         let mut pair = ends.map(|end| end.map(|step| ledger.decider(step)));
-        let title = graph[pair[worse]?].title();
+        let role = graph[pair[worse]?].role();
         if let Some(other) =
-            pair[1 - worse].filter(|&step| ledger.outcome(graph, step) == Outcome::Pass && graph[step].title() != title)
+            pair[1 - worse].filter(|&step| ledger.outcome(graph, step) == Outcome::Pass && graph[step].role() != role)
         {
             let is_like =
-                |step: &StepId| graph[*step].title() == title && ledger.outcome(graph, *step).failure().is_none();
+                |step: &StepId| graph[*step].role() == role && ledger.outcome(graph, *step).failure().is_none();
             pair[1 - worse] = graph.below(other).into_iter().find(is_like).or(Some(other));
         }
         Some(pair)
@@ -196,7 +196,8 @@ impl Inquiry<'_, '_> {
         for hearing in causes.iter_mut().filter_map(|cause| cause.first_mut()).filter(|_| self.config.run.debugger) {
             let crash =
                 hearing.trial.pairs()[0].1.outcome.failure().filter(|failure| failure.reason.status() == Status::Crash);
-            if let Some((crash, step)) = crash.zip(hearing.pair[1]).filter(|_| hearing.trial.tallies().0.crashes == 0) {
+            let step = hearing.pair[1].filter(|&step| self.graph[step].job.can_debug());
+            if let Some((crash, step)) = crash.zip(step).filter(|_| hearing.trial.tallies().0.crashes == 0) {
                 hearing.debugger = Some(
                     self.graph
                         .add_rerun(step, Again { time_factor: 2, ..Again::new(Rerun::Debugger(crash.phase), None) }),

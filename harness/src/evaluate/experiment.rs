@@ -37,7 +37,7 @@ pub struct Experiment<'a> {
     pub scheduler: Scheduler<'a>,
     /// The one benchmark of a suite that is meant.
     pub member: Option<String>,
-    /// The title of the step that later attempts repeat, if that is not the last one.
+    /// The role of the step that later attempts repeat, if that is not the last one.
     pub repeated: Option<String>,
 }
 
@@ -109,10 +109,10 @@ impl Experiment<'_> {
         asks.iter().zip(steps).map(|(&ask, step)| self.answer(ask, step)).collect()
     }
 
-    /// The title of the step that gave `seen` its outcome.
+    /// The role of the step that gave `seen` its outcome.
     pub fn decider(&self, seen: &Observation) -> Option<String> {
         let steps = (0..self.graph.len()).map(|id| &self.graph[StepId(id)]);
-        steps.into_iter().find(|step| Some(step.key) == seen.step).map(|step| step.title())
+        steps.into_iter().find(|step| Some(step.key) == seen.step).map(|step| step.role())
     }
 
     /// The first subject's time on `variant` against the first variant, if it can be timed on both.
@@ -138,7 +138,7 @@ impl Experiment<'_> {
         if ask.attempt == 1 {
             return Some(last);
         }
-        let is_repeated = |step: &StepId| Some(self.graph[*step].title()) == self.repeated;
+        let is_repeated = |step: &StepId| Some(self.graph[*step].role()) == self.repeated;
         let step = self.graph.below(last).into_iter().find(is_repeated).unwrap_or(last);
         let focus = self.member.iter().map(|member| (member.clone(), 1)).collect();
         Some(self.graph.add_rerun(step, Again { focus, ..Again::new(Rerun::Attempt(ask.attempt), None) }))

@@ -43,11 +43,12 @@ pub fn forecast(host: &Host, config: &Config) -> Result<Forecast, Fault> {
     let targets: HashMap<_, _> =
         targets.iter().map(|target| ((target.name.as_str(), target.probe, target.variant), target)).collect();
     let (mut unplanned_seconds, mut unrecorded) = (0.0, 0);
+    let compiling = ecosystem.scope().compiling;
     let mut row = |name: &str, probe: bool, variant: usize, skip: Option<SkipReason>| {
         let kinds: &[StepKind] = match (probe, config.packages.goal) {
             (true, _) => &[StepKind::Probe],
-            (false, Goal::Test) => &[StepKind::Test, StepKind::Precompile],
-            (false, Goal::Load | Goal::Precompile) => &[StepKind::Precompile],
+            (false, Goal::Test) => &[StepKind::Test, compiling],
+            (false, _) => &[compiling],
         };
         let work = targets.get(&(name, probe, variant)).map_or(&Work::Unplanned, |target| &target.work);
         let (action, reason) = match (work, skip) {

@@ -121,14 +121,13 @@ pub fn select<'a>(
     ecosystem: &dyn Ecosystem,
     config: &'a Config,
 ) -> Result<Box<dyn Selection + 'a>, Fault> {
+    ecosystem::check_scope(ecosystem, config)?;
     let mut selection = ecosystem.select(host, config)?;
     if let Some((_, names)) = &config.share {
         selection.keep_only(names);
     } else if selection.is_empty() {
         let mistake = Mistake::new(format!("{} selects no package and has no probe", config.path.display()));
-        return Err(mistake
-            .help("add `select`, `paths`, `top`, `all` or `dependents_of` under [packages], a [[probe]] or a [[benchmark]]")
-            .into());
+        return Err(mistake.help(ecosystem.scope().how_to_select).into());
     }
     Ok(selection)
 }

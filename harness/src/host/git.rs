@@ -108,6 +108,16 @@ impl<'a> Repository<'a> {
         self.run(&["read-tree", "--reset", "-u", "--no-sparse-checkout", id], &environment).map(drop)
     }
 
+    /// A line of `COMMIT PATH` for each submodule of `commit`, or else of the index.
+    pub fn submodules(&self, commit: Option<&str>) -> Result<String, GitError> {
+        let listing = self.text(&commit.map_or(vec!["ls-files", "--stage"], |commit| vec!["ls-tree", "-r", commit]))?;
+        let link = |row: &str| {
+            let (facts, path) = row.strip_prefix("160000 ")?.split_once('\t')?;
+            Some(format!("{} {path}\n", facts.split(' ').max_by_key(|word| word.len())?))
+        };
+        Ok(listing.lines().filter_map(link).collect())
+    }
+
     /// Copies the working tree as it is now, without the files that git ignores.
     pub fn export_working_tree(&self, destination: &Path) -> Result<(), GitError> {
         let listing = self.run(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"], &[])?;

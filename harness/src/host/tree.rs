@@ -48,7 +48,8 @@ pub fn is_our_output(path: &Path, store: &Store) -> bool {
 }
 
 fn is_no_content(path: &Path, store: &Store) -> bool {
-    path.ends_with(".git") || is_our_output(path, store)
+    // Build tools mark the folders of their output with this file.
+    path.ends_with(".git") || path.join("CACHEDIR.TAG").exists() || is_our_output(path, store)
 }
 
 fn listing(folder: &Path, skip: Skip<'_>) -> io::Result<Vec<u8>> {
@@ -256,6 +257,14 @@ impl TryFrom<String> for TreeHash {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         text.parse()
     }
+}
+
+/// Writes a file in a copy of somebody's folder, where a link in its place could lead anywhere.
+pub fn overwrite(file: &Path, text: &str) -> io::Result<()> {
+    if file.is_symlink() {
+        fs::remove_file(file)?;
+    }
+    fs::write(file, text)
 }
 
 /// Writes a file so that nobody ever finds half of it.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Reason;
+
 /// The line that the harness writes into a log just before it signals a step. What follows it is
 /// the answer to that signal, and says nothing about how the step would have ended.
 pub const STOP_MARKER: &str = "pkgeval: stopping this step";
@@ -24,4 +26,17 @@ pub struct Ending {
     pub out_of_memory: bool,
     /// The kernel refused the step a process or a thread.
     pub out_of_processes: bool,
+}
+
+impl Ending {
+    /// The limit that the step ran into.
+    pub fn limit(&self) -> Option<Reason> {
+        match self.stopped {
+            _ if self.out_of_memory => Some(Reason::MemoryLimit),
+            _ if self.out_of_processes => Some(Reason::ProcessLimit),
+            Some(Stop::TimeLimit) => Some(Reason::TimeLimit),
+            Some(Stop::Idle) => Some(Reason::Idle),
+            None => None,
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! What is measured of every package while it is precompiled and tested.
+//! What is measured of every package while it is compiled and tested.
 
 use std::collections::BTreeMap;
 
@@ -27,22 +27,29 @@ pub enum Measure {
     PeakMemory,
     #[strum(to_string = "Size of the precompile files")]
     CacheBytes,
+    #[strum(to_string = "CPU time to compile")]
+    CompileSeconds,
+    #[strum(to_string = "Peak memory of the compiler")]
+    CompileMemory,
+    #[strum(to_string = "Size of the compiled files")]
+    ArtifactBytes,
 }
 
 pub type Measures = BTreeMap<Measure, f64>;
 
 impl Measure {
     pub fn is_time(self) -> bool {
-        matches!(self, Self::PrecompileSeconds | Self::LoadSeconds | Self::TestSeconds | Self::GcSeconds)
+        use Measure::*;
+        matches!(self, PrecompileSeconds | CompileSeconds | LoadSeconds | TestSeconds | GcSeconds)
     }
 
     /// The least difference that anybody would look into.
     pub fn least_of_note(self) -> f64 {
         match self {
-            Self::PrecompileSeconds | Self::TestSeconds => 2.0,
+            Self::PrecompileSeconds | Self::CompileSeconds | Self::TestSeconds => 2.0,
             Self::LoadSeconds | Self::GcSeconds => 0.5,
-            Self::TestBytes | Self::PeakMemory => 50e6,
-            Self::TestAllocations | Self::CacheBytes => 1e6,
+            Self::TestBytes | Self::PeakMemory | Self::CompileMemory => 50e6,
+            Self::TestAllocations | Self::CacheBytes | Self::ArtifactBytes => 1e6,
         }
     }
 

@@ -23,7 +23,7 @@ pub use change::{Attempt, Change, ChangeKind, CodeDiff, Confirmation, Tally, Ver
 pub use coverage::{Coverage, Covered, LineCounts};
 pub use ending::{Ending, STOP_MARKER, Stop};
 pub use forecast::{Forecast, PlannedAction, PlannedPackage, PlannedProbe, PlannedRow, PlannedVariant};
-pub use key::Key;
+pub use key::{Key, KeyBuilder};
 pub use limits::{Limits, Usage};
 pub use location::{DIRTY, Location, is_url};
 pub use measure::{Measure, Measures, Outlier, Trend};

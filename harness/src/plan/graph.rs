@@ -18,6 +18,7 @@ pub struct StepId(pub usize);
 #[strum(serialize_all = "kebab-case")]
 pub enum StepKind {
     Build,
+    Compile,
     Precompile,
     Test,
     Probe,
@@ -74,6 +75,8 @@ pub struct Step {
     pub kind: StepKind,
     /// The package or probe that is to blame if this step fails.
     pub subject: String,
+    /// Tells apart the steps of one kind and subject that a single package needs, on any variant.
+    pub flavour: String,
     /// The name of the first variant that needs it.
     pub variant: Arc<str>,
     pub needs: Vec<Need>,
@@ -89,6 +92,11 @@ impl Step {
         self.kind.title(&self.subject)
     }
 
+    /// Equal for steps that do the same work on different variants.
+    pub fn role(&self) -> String {
+        format!("{} {}", self.title(), self.flavour)
+    }
+
     pub fn label(&self) -> String {
         let rerun = match self.rerun {
             None => String::new(),
@@ -101,7 +109,7 @@ impl Step {
 
     /// Whether other steps can use what it leaves.
     pub fn produces(&self) -> bool {
-        matches!(self.kind, StepKind::Build | StepKind::Precompile)
+        matches!(self.kind, StepKind::Build | StepKind::Compile | StepKind::Precompile)
     }
 }
 

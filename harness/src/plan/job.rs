@@ -19,11 +19,17 @@ pub trait Job: Send + Sync {
     fn container(&self, step: &Step, inputs: &Inputs) -> Container;
 
     fn reader<'a>(&'a self, step: &'a Step, inputs: &'a Inputs) -> Box<dyn LogReader + 'a>;
+
+    /// Whether it can be run again under a debugger.
+    fn can_debug(&self) -> bool {
+        false
+    }
 }
 
 /// Sees all that one run of a step prints, even what is cut from the saved log.
 pub trait LogReader {
-    fn feed(&mut self, bytes: &[u8]);
+    /// Passes the bytes on to `log`, in the form in which a person should read them.
+    fn feed(&mut self, bytes: &[u8], log: &mut dyn FnMut(&[u8]));
 
     /// `outputs` holds what the container left. What is still there afterwards is stored.
     fn conclude(self: Box<Self>, exit: &Exit, outputs: &Path) -> io::Result<Finding>;

@@ -94,7 +94,8 @@ mod tests {
     /// The smallest program found that has all of `wanted`, and the number of tries.
     fn shrunk(text: &str, wanted: &[&str]) -> (String, usize) {
         let (mut best, mut tries) = (text.to_owned(), 0);
-        let grammar = crate::ecosystem::default().grammar().unwrap();
+        let grammar =
+            crate::ecosystem::named(&crate::config::Written::nowhere("julia".to_owned())).unwrap().grammar().unwrap();
         let Ok(()) = Shrinker::new(&grammar, text, 2).run::<Infallible>(&mut |programs| {
             tries += programs.len();
             let picked = programs.iter().position(|program| wanted.iter().all(|part| program.contains(part)));

@@ -317,7 +317,7 @@ fn repeat(run: &Run) -> String {
         code(&run.started),
         duration(run.seconds),
         counted(run.steps.ran, "step"),
-        counted(run.steps.precompile_misses, "precompilation"),
+        counted(run.steps.precompile_misses, "compilation"),
     );
     [block("sh", &commands), Vec::from_iter(variants).join("\n"), made].join("\n\n")
 }

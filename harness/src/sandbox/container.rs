@@ -12,6 +12,8 @@ use crate::model::Limits;
 pub const SCRATCH: &str = "/pkgeval";
 /// The read-only folder below it, and the only place for an [`Input::Link`].
 pub const SHARED: &str = "/pkgeval/shared";
+/// The commands that a person finds in a shell.
+const COMMANDS: &str = "/pkgeval/bin";
 
 /// A command's `name=value` lines. Of two with one name, the later counts.
 pub type Facts = BTreeMap<String, String>;
@@ -100,6 +102,22 @@ impl Container {
             | Input::Link { host, .. } => Some(host),
             Input::Text { .. } | Input::Folder { .. } => None,
         })
+    }
+
+    /// Makes `name` short for `words`, in a shell.
+    pub fn add_command(&mut self, name: &str, words: &[String]) {
+        let words = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+        self.add_text(format!("{COMMANDS}/{name}"), format!("#!/bin/sh\nexec {words} \"$@\"\n"));
+    }
+
+    /// Runs `command`, or else a shell, in the place of its own, which becomes `pkgeval-step`.
+    pub fn open_for_shell(&mut self, command: &[String]) {
+        let script = format!(
+            "chmod +x {COMMANDS}/*; PATH={COMMANDS}:$PATH; [ $# -gt 0 ] || set -- \"$(command -v bash || echo sh)\"; exec \"$@\""
+        );
+        let shell = ["sh", "-c", &script, "sh"].map(String::from).into_iter().chain(command.iter().cloned());
+        let own = std::mem::replace(&mut self.command, shell.collect());
+        self.add_command("pkgeval-step", &own);
     }
 
     pub fn set_env(&mut self, name: &str, value: impl Into<String>) {

@@ -89,7 +89,7 @@ impl Stage {
             }
             Input::Copy { host, target } => tree::copy(host, &self.make_room(target)?, &tree::nothing),
             Input::Link { host, target } => fs::hard_link(host, self.make_room(target)?),
-            Input::Text { text, target } => fs::write(self.make_room(target)?, text),
+            Input::Text { text, target } => tree::overwrite(&self.make_room(target)?, text),
             Input::Folder { target } => fs::create_dir_all(self.make_room(target)?),
         }
     }

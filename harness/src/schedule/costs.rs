@@ -16,8 +16,13 @@ const USUAL_MEMORY: u64 = 2 << 30;
 
 impl Costs {
     pub fn new(history: History) -> Self {
-        let guesses =
-            [(StepKind::Build, 10.0), (StepKind::Precompile, 5.0), (StepKind::Test, 30.0), (StepKind::Probe, 3.0)];
+        let guesses = [
+            (StepKind::Build, 10.0),
+            (StepKind::Compile, 2.0),
+            (StepKind::Precompile, 5.0),
+            (StepKind::Test, 30.0),
+            (StepKind::Probe, 3.0),
+        ];
         let typical = guesses.map(|(kind, guess)| {
             let prefix = kind.title("");
             let known: Vec<_> =

@@ -60,8 +60,7 @@ impl Execution<'_> {
         let mut log = CappedLog::new(step.limits.log);
         let mut reader = step.job.reader(step, &self.inputs);
         let exit = self.sandbox.run(self.host, &container, &draft.data(), &mut |bytes| {
-            log.push(bytes);
-            reader.feed(bytes);
+            reader.feed(bytes, &mut |text| log.push(text));
         })?;
 
         let mut finding = reader.conclude(&exit, &draft.data())?;

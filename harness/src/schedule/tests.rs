@@ -50,7 +50,7 @@ impl Job for Named {
 }
 
 impl LogReader for &Named {
-    fn feed(&mut self, _: &[u8]) {}
+    fn feed(&mut self, _: &[u8], _: &mut dyn FnMut(&[u8])) {}
 
     fn conclude(self: Box<Self>, _: &Exit, _: &Path) -> io::Result<Finding> {
         Ok(if self.0.starts_with("broken") { Failure::new(Reason::Precompile, "broken").into() } else { Outcome::Pass }
@@ -63,6 +63,7 @@ fn add(graph: &mut Graph, name: &str, needs: &[(StepId, bool)]) -> StepId {
         key: Key::of(name).finish(),
         kind: StepKind::Precompile,
         subject: name.to_owned(),
+        flavour: String::new(),
         variant: "variant".into(),
         needs: needs.iter().map(|&(step, essential)| Need { step, essential }).collect(),
         limits: Limits::default(),

@@ -78,11 +78,17 @@ pub fn merge(host: &Host, runs: &[PathBuf], out: &Path) -> Result<Run, Fault> {
 fn durations(run: &Run, known: &History) -> History {
     let steps = run.results.iter().flat_map(|PackageResult { package, seen, .. }| {
         let test = seen.duration.filter(|_| seen.measures.contains_key(&Measure::TestSeconds) || ended_in_tests(seen));
-        let precompile = seen.measures.get(&Measure::PrecompileSeconds).copied();
-        [(StepKind::Test, test), (StepKind::Precompile, precompile)].map(|(kind, seconds)| {
-            let title = kind.title(package);
-            Some((title.clone(), Cost { seconds: seconds?, memory: known.get(&title).and_then(|cost| cost.memory) }))
-        })
+        let [precompile, compile] =
+            [Measure::PrecompileSeconds, Measure::CompileSeconds].map(|measure| seen.measures.get(&measure).copied());
+        [(StepKind::Test, test), (StepKind::Precompile, precompile), (StepKind::Compile, compile)].map(
+            |(kind, seconds)| {
+                let title = kind.title(package);
+                Some((
+                    title.clone(),
+                    Cost { seconds: seconds?, memory: known.get(&title).and_then(|cost| cost.memory) },
+                ))
+            },
+        )
     });
     steps.flatten().collect()
 }

@@ -62,8 +62,8 @@ fn divide(
 ) -> Result<Vec<BTreeSet<String>>, Fault> {
     let costs = Costs::new(history);
     let price = |kind, name: &str| costs.seconds_of(kind, name).0;
-    let prices =
-        Prices { test: &|name| price(StepKind::Test, name), precompile: &|name| price(StepKind::Precompile, name) };
+    let compiling = ecosystem::named(&config.ecosystem)?.scope().compiling;
+    let prices = Prices { test: &|name| price(StepKind::Test, name), compile: &|name| price(compiling, name) };
     let processes = f64::from(1 + config.performance.processes.0 / 2);
     let probes = config.probes.iter().map(|probe| processes * price(StepKind::Probe, &probe.name)).sum();
     Ok(split::split(&selection.closures()?, count, &prices, probes))

@@ -35,6 +35,8 @@ pub struct Checkout {
     git: GitSource,
     files: Scratch,
     tree: TreeHash,
+    /// They are no part of the tree.
+    submodules: String,
     /// Ends in [`DIRTY`] if the working tree differs from it.
     commit: Option<String>,
     stamp: Vec<(String, String)>,
@@ -68,17 +70,19 @@ impl Provider<'_> {
                 Some(commit)
             }
         };
+        let is_working_tree = matches!(git.repository, Location::Local(_)) && git.rev.is_none();
+        let submodules = repository.submodules(commit.as_deref().filter(|_| !is_working_tree))?;
         let stamp =
             commit.as_ref().map(|commit| self.compiler.build_stamp(&repository, commit.trim_end_matches(DIRTY)));
         let (stamp, tree) = (stamp.transpose()?.unwrap_or_default(), TreeHash::of(files.path(), &tree::nothing)?);
-        Ok(Checkout { git: git.clone(), tree, files, commit, stamp })
+        Ok(Checkout { git: git.clone(), tree, submodules, files, commit, stamp })
     }
 
     pub(super) fn build(&self, variant: &Variant, checkout: Checkout) -> Result<Unpacked, Halt> {
         let (store, git) = (&self.host.store, &checkout.git);
         let image = self.image(Purpose::Build, git.builder.as_deref())?;
         let script = self.compiler.build_script(variant, git);
-        let mut id = Key::of("build").with(&checkout.tree).with(&image).with(&script);
+        let mut id = Key::of("build").with(&checkout.tree).with(&checkout.submodules).with(&image).with(&script);
         for (target, host) in &git.buildmounts {
             id = id.with(target).with(&tree::content_id(store, host)?);
         }
@@ -105,6 +109,7 @@ impl Provider<'_> {
             let mut container = Container::new(&image, limits, &script.command);
             container.workdir = SOURCE.to_owned();
             container.env.extend(checkout.stamp.iter().cloned());
+            container.set_env("PKGEVAL_SUBMODULES", &checkout.submodules);
             container.set_env("PKGEVAL_PREFIX", PREFIX);
             container.set_env("PKGEVAL_JOBS", cpus.to_string());
             container.inputs.extend([

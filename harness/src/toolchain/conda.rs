@@ -69,7 +69,8 @@ impl Provider<'_> {
     }
 
     pub(super) fn install_conda(&self, request: Request, image: &ImageId) -> Result<Unpacked, Halt> {
-        let records = solve(&request, &self.glibc(image)?).map_err(Halt::Unusable)?;
+        let mut records = solve(&request, &self.glibc(image)?).map_err(Halt::Unusable)?;
+        records.retain(|record| !self.compiler.does_without(record.package_record.name.as_normalized()));
         let contents: BTreeSet<_> = records
             .iter()
             .map(|record| (record.identifier.to_string(), record.package_record.sha256.map(hex::encode)))

@@ -33,14 +33,35 @@ pub trait Compiler: Sync {
     /// Its package on conda-forge.
     fn conda_package(&self) -> &'static str;
 
-    /// Where the official binary of `version` is.
-    fn release(&self, host: &Host, variant: &Variant, version: &str, mirror: Option<&str>) -> Result<Download, Fault>;
+    /// Whether a package that conda would install beside it is of no use in our images.
+    fn does_without(&self, _conda_package: &str) -> bool {
+        false
+    }
+
+    /// The tarballs that make up the official binary of `version`.
+    fn release(
+        &self,
+        host: &Host,
+        variant: &Variant,
+        version: &str,
+        mirror: Option<&str>,
+    ) -> Result<Vec<Download>, Fault>;
+
+    /// Makes an installation of the tarballs that were unpacked into `folder`, if they are none yet.
+    fn assemble(&self, _folder: &Path) -> std::io::Result<()> {
+        Ok(())
+    }
 
     /// The versions that have an official binary.
     fn releases(&self, host: &Host, mirror: Option<&str>) -> Result<Vec<semver::Version>, Fault>;
 
+    /// Where an installation may have the compiler's program. The usual place comes first.
+    fn programs(&self) -> &'static [&'static str];
+
     /// The compiler's program inside the installation `folder`, if that is one.
-    fn program(&self, folder: &Path) -> Option<&'static str>;
+    fn program(&self, folder: &Path) -> Option<&'static str> {
+        self.programs().iter().copied().find(|program| folder.join(program).is_file())
+    }
 
     /// The kinds that a variant asks for by any means, its build flags included.
     fn wanted_assertions(&self, variant: &Variant) -> BTreeSet<AssertionKind>;
@@ -167,7 +188,7 @@ impl<E: Into<Fault>> From<E> for Halt {
 enum Located {
     Ready(Unpacked),
     Conda(Box<conda::Request>),
-    Download(Download),
+    Download(Vec<Download>),
     Git(Box<build::Checkout>),
 }
 
@@ -266,7 +287,7 @@ impl Provider<'_> {
         let unpacked = match source {
             Located::Ready(unpacked) => unpacked,
             Located::Conda(request) => self.install_conda(*request, &image)?,
-            Located::Download(download) => self.install_download(&download)?,
+            Located::Download(parts) => self.install_downloads(&parts)?,
             Located::Git(checkout) => self.build(variant, *checkout)?,
         };
         // Its own path matters to a conda environment and to a build tree with absolute links, but
@@ -290,9 +311,7 @@ impl Provider<'_> {
         self.compiler.program(folder).ok_or_else(|| {
             let mistake =
                 variant.source.mistake(format!("variant `{}` has no compiler in {}", variant.name, folder.display()));
-            mistake
-                .help(format!("an installation is the folder that holds `bin/{}`", self.compiler.conda_package()))
-                .into()
+            mistake.help(format!("an installation is the folder that holds `{}`", self.compiler.programs()[0])).into()
         })
     }
 

@@ -1,4 +1,4 @@
-//! Compilers that come as one tarball: official releases, and what a CI has built.
+//! Compilers that come as tarballs: official releases, and what a CI has built.
 
 use std::path::{Path, PathBuf};
 
@@ -32,9 +32,9 @@ impl Provider<'_> {
         variant: &Variant,
         version: &str,
         mirror: Option<&str>,
-    ) -> Result<Download, Halt> {
+    ) -> Result<Vec<Download>, Halt> {
         let look_up = || Ok(self.compiler.release(self.host, variant, version, mirror)?);
-        // One version is always the same file, so it needs the network only once. `stable` moves.
+        // One version is always the same files, so it needs the network only once. `stable` moves.
         if semver::Version::parse(version).is_ok() {
             let key = Key::of("release").with(self.compiler.conda_package()).with(version).with(&mirror).finish();
             return Ok(self.once(Shelf::Notes, key, |_| look_up())?.record);
@@ -51,7 +51,7 @@ impl Provider<'_> {
     ) -> Result<Located, Halt> {
         match location {
             Location::Url(url) => {
-                Ok(Located::Download(Download { url: url.clone(), sha256: sha256.map(String::from) }))
+                Ok(Located::Download(vec![Download { url: url.clone(), sha256: sha256.map(String::from) }]))
             }
             Location::Local(file) => self.unpack_file(variant, file, sha256).map(Located::Ready),
         }
@@ -65,39 +65,50 @@ impl Provider<'_> {
                 .mistake(format!("this file has the SHA-256 checksum {found}, not {expected}"))
                 .into());
         }
-        self.unpack(&found, &file.display().to_string(), || Ok(file.to_owned()))
+        self.unpack(&[found], |_| Ok((file.to_owned(), file.display().to_string())))
     }
 
-    pub(super) fn install_download(&self, download: &Download) -> Result<Unpacked, Halt> {
+    pub(super) fn install_downloads(&self, parts: &[Download]) -> Result<Unpacked, Halt> {
         let scratch = self.host.store.scratch()?;
-        let (file, name) = (scratch.path().join("tarball"), without_credentials(&download.url));
-        let fetch = || {
-            if !file.exists() {
-                self.host.announce(&format!("Downloading {name}"));
-                self.host.download(&download.url, &file)?;
+        let (file, name) =
+            (|part: usize| scratch.path().join(part.to_string()), |part: usize| without_credentials(&parts[part].url));
+        let fetch = |part: usize| {
+            if !file(part).exists() {
+                self.host.announce(&format!("Downloading {}", name(part)));
+                self.host.download(&parts[part].url, &file(part))?;
             }
-            Ok::<_, Halt>(tree::sha256(&file)?)
+            Ok::<_, Halt>(tree::sha256(&file(part))?)
         };
-        let expected = match &download.sha256 {
-            Some(sha256) => sha256.clone(),
-            None => match self.host.entity_tag(&download.url)? {
+        let checksum = |part: usize| match &parts[part].sha256 {
+            Some(sha256) => Ok(sha256.clone()),
+            None => match self.host.entity_tag(&parts[part].url)? {
                 Some(tag) => {
-                    self.once(Shelf::Notes, Key::of("entity tag").with(&name).with(&tag).finish(), |_| fetch())?.record
+                    let key = Key::of("entity tag").with(&name(part)).with(&tag).finish();
+                    Ok(self.once(Shelf::Notes, key, |_| fetch(part))?.record)
                 }
-                None => fetch()?,
+                None => fetch(part),
             },
         };
-        self.unpack(&expected, &name, || match fetch()? {
-            found if found == expected => Ok(file.clone()),
-            found => Err(TarballError::Checksum { url: name.clone(), found, expected: expected.clone() }.into()),
+        let checksums = (0..parts.len()).map(checksum).collect::<Result<Vec<_>, Halt>>()?;
+        self.unpack(&checksums, |part| match fetch(part)? {
+            found if found == checksums[part] => Ok((file(part), name(part))),
+            found => Err(TarballError::Checksum { url: name(part), found, expected: checksums[part].clone() }.into()),
         })
     }
 
-    fn unpack(&self, sha256: &str, name: &str, file: impl FnOnce() -> Result<PathBuf, Halt>) -> Result<Unpacked, Halt> {
-        let id = Key::of("tarball").with(sha256).finish();
+    /// `tarball` gives the file that has the nth checksum, and its name for messages.
+    fn unpack(
+        &self,
+        checksums: &[String],
+        tarball: impl Fn(usize) -> Result<(PathBuf, String), Halt>,
+    ) -> Result<Unpacked, Halt> {
+        let id = Key::of("tarball").with(checksums).finish();
         let entry = self.once(Shelf::Toolchains, id, |draft| {
-            Ok(tree::unpack(&file()?, &draft.data())
-                .map_err(|source| TarballError::Unpack { name: name.to_owned(), source })?)
+            for part in 0..checksums.len() {
+                let (file, name) = tarball(part)?;
+                tree::unpack(&file, &draft.data()).map_err(|source| TarballError::Unpack { name, source })?;
+            }
+            Ok(self.compiler.assemble(&draft.data())?)
         })?;
         Ok(Unpacked::at(id, self.installation_in(&entry.data())?))
     }

@@ -1,15 +1,17 @@
-//! End-to-end tests of the `pkgeval` program, on real containers and real Julia.
+//! End-to-end tests of the `pkgeval` program, on real containers and real compilers.
 //!
 //! They share one store under `target/`, so that each toolchain is installed once.
 
 mod building;
 mod commands;
+mod crates;
 mod isolation;
 mod narrowing;
 mod probes;
 mod pulls;
 mod registries;
 mod reuse;
+mod rust_toolchains;
 mod shards;
 mod support;
 mod toolchains;

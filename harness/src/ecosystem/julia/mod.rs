@@ -3,15 +3,6 @@
 //! Environments are resolved here and written out as `Project.toml` and `Manifest.toml`, so no step
 //! runs Pkg. The drivers need only Julia's code loading, which is the same from 1.6 on.
 
-/// A regular expression that is compiled on first use.
-macro_rules! regex {
-    ($pattern:expr) => {{
-        static REGEX: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("a valid pattern"));
-        &*REGEX
-    }};
-}
-
 mod artifacts;
 mod code;
 mod compiler;
@@ -35,11 +26,12 @@ mod version;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::{Ecosystem, Selection};
-use crate::config::Config;
+use super::{Ecosystem, Scope, Selection};
+use crate::config::{Config, Goal};
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::Outcome;
+use crate::plan::StepKind;
 use crate::sandbox::Container;
 use crate::toolchain::Compiler;
 
@@ -50,6 +42,15 @@ impl Ecosystem for Julia {
         "julia"
     }
 
+    fn scope(&self) -> Scope {
+        Scope {
+            foreign_keys: &["lockfile", "features", "no_default_features"],
+            goals: &[Goal::Test, Goal::Load, Goal::Precompile],
+            compiling: StepKind::Precompile,
+            how_to_select: "add `select`, `paths`, `top`, `all` or `dependents_of` under [packages], a [[probe]] or a [[benchmark]]",
+        }
+    }
+
     fn compiler(&self) -> &dyn Compiler {
         self
     }
@@ -58,15 +59,14 @@ impl Ecosystem for Julia {
         Ok(Box::new(select::Selected::new(host, config)?))
     }
 
+    fn recognises(&self, log: &str) -> bool {
+        regex!(r"(?m)\.jl:[0-9]|^Julia Version |^ERROR: |PkgEval|^pkgeval: (?:build|precompile|probe) ").is_match(log)
+    }
+
     fn explain(&self, log: &mut dyn Read) -> io::Result<Outcome> {
         let mut scanner = log::Scanner::new();
-        let mut buffer = vec![0; 1 << 16];
-        loop {
-            match log.read(&mut buffer)? {
-                0 => return Ok(scanner.explain()),
-                length => scanner.feed(&buffer[..length]),
-            }
-        }
+        super::lines::pour(log, |bytes| scanner.feed(bytes))?;
+        Ok(scanner.explain())
     }
 
     fn package_name(&self, folder: &Path) -> Option<String> {

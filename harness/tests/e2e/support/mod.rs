@@ -1,5 +1,6 @@
 //! What the tests share: a folder to work in, the program, and readers for what it leaves.
 
+mod crates;
 pub mod github;
 mod package;
 mod server;
@@ -8,6 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+pub use crates::{Crate, RUST};
 pub use package::Package;
 use serde_json::Value;
 pub use server::{Server, publish_registry};

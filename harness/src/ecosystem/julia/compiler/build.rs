@@ -1,10 +1,6 @@
 //! The recipe for building Julia from source.
 
-use std::collections::BTreeSet;
-
-use strum::IntoEnumIterator;
-
-use crate::config::{GitSource, Source, Variant};
+use crate::config::{GitSource, Variant};
 use crate::fault::Fault;
 use crate::host::git::Repository;
 use crate::model::AssertionKind;
@@ -18,20 +14,11 @@ mkdir -p "${manual%/*}" && touch "$manual"
 make -j"$PKGEVAL_JOBS" -o "$manual" install prefix="$PKGEVAL_PREFIX"
 "#;
 
-fn flag(kind: AssertionKind) -> &'static str {
+pub fn flag(kind: AssertionKind) -> &'static str {
     match kind {
         AssertionKind::Llvm => "LLVM_ASSERTIONS=1",
         AssertionKind::Runtime => "FORCE_ASSERTIONS=1",
     }
-}
-
-pub fn wanted_assertions(variant: &Variant) -> BTreeSet<AssertionKind> {
-    let flags = match &variant.source.value {
-        Source::Git(git) => &git.buildflags[..],
-        _ => &[],
-    };
-    let is_flagged = |kind: &AssertionKind| flags.iter().any(|given| given.replace([' ', ':'], "") == flag(*kind));
-    AssertionKind::iter().filter(|kind| variant.assertions.value.contains(kind) || is_flagged(kind)).collect()
 }
 
 pub fn script(variant: &Variant, git: &GitSource) -> BuildScript {

@@ -5,7 +5,6 @@ mod build;
 mod release;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::time::Duration;
 
 use super::Julia;
@@ -27,23 +26,27 @@ impl Compiler for Julia {
         "julia"
     }
 
-    fn release(&self, host: &Host, variant: &Variant, version: &str, mirror: Option<&str>) -> Result<Download, Fault> {
-        release::find(host, variant, version, mirror)
+    fn release(
+        &self,
+        host: &Host,
+        variant: &Variant,
+        version: &str,
+        mirror: Option<&str>,
+    ) -> Result<Vec<Download>, Fault> {
+        Ok(vec![release::find(host, variant, version, mirror)?])
     }
 
     fn releases(&self, host: &Host, mirror: Option<&str>) -> Result<Vec<semver::Version>, Fault> {
         release::versions(host, mirror)
     }
 
-    fn program(&self, folder: &Path) -> Option<&'static str> {
+    fn programs(&self) -> &'static [&'static str] {
         // A source tree that was built in place has its installation in `usr`.
-        ["bin/julia", "bin/julia-debug", "usr/bin/julia", "usr/bin/julia-debug"]
-            .into_iter()
-            .find(|program| folder.join(program).is_file())
+        &["bin/julia", "bin/julia-debug", "usr/bin/julia", "usr/bin/julia-debug"]
     }
 
     fn wanted_assertions(&self, variant: &Variant) -> BTreeSet<AssertionKind> {
-        build::wanted_assertions(variant)
+        variant.wanted_assertions(build::flag)
     }
 
     fn build_script(&self, variant: &Variant, git: &GitSource) -> BuildScript {

@@ -1,34 +1,7 @@
-//! Reads the message of a failed C assertion, and tells whose assertion it is.
+//! Tells whose assertion has failed.
 
-use super::frames::{Backtrace, without_templates};
+use super::frames::Backtrace;
 use crate::model::{FailedAssertion, Reason};
-
-/// Reads the forms of glibc, of macOS and the BSDs, and of musl.
-pub fn parse(line: &str) -> Option<FailedAssertion> {
-    let forms = [
-        regex!(r"(?<file>[^ :]+):(?<line>[0-9]+): (?:(?<function>.+?): )?Assertion [`'‘](?<condition>.*)['’] failed\."),
-        regex!(
-            r"Assertion failed: \((?<condition>.*)\), (?:function (?<function>.+), )?file (?<file>.+), line (?<line>[0-9]+)"
-        ),
-        regex!(r"Assertion failed: (?<condition>.*) \((?<file>[^ ]+): (?<function>.+): (?<line>[0-9]+)\)$"),
-    ];
-    let found = forms.iter().find_map(|form| form.captures(line))?;
-    Some(FailedAssertion {
-        condition: found["condition"].to_owned(),
-        function: found.name("function").map(|f| bare_function(f.as_str())).unwrap_or_default(),
-        file: found["file"].to_owned(),
-        line: found["line"].parse().ok()?,
-    })
-}
-
-/// Reduces a C++ declaration to the function's qualified name.
-fn bare_function(declaration: &str) -> String {
-    let plain = regex!(r"(?:\(anonymous namespace\)|\{anonymous\})::").replace_all(declaration, "");
-    let plain = without_templates(&plain);
-    let before_parameters = plain.split('(').next().unwrap_or_default();
-    let name = before_parameters.rsplit(' ').next().unwrap_or_default();
-    name.trim_start_matches(['*', '&']).to_owned()
-}
 
 /// An assertion in any other library is a plain abort: no build flag of Julia's turns it on.
 pub fn reason(assertion: &FailedAssertion, trace: &Backtrace) -> Reason {
@@ -83,6 +56,7 @@ pub fn describe(assertion: &FailedAssertion, trace: &Backtrace) -> (String, Stri
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ecosystem::native::failed_assertion as parse;
 
     #[test]
     fn every_c_library_gives_the_same_description() {
@@ -96,17 +70,6 @@ mod tests {
             let (what, place) = describe(&assertion, &trace);
             assert_eq!(what + &place, "Assertion `a() == b` failed in doRAUW");
             assert_eq!(reason(&assertion, &trace), Reason::LlvmAssertion);
-        }
-    }
-
-    #[test]
-    fn a_declaration_is_reduced_to_its_name() {
-        for (declaration, name) in [
-            ("jl_value_t *jl_f(int)", "jl_f"),
-            ("typename llvm::ret<X, Y*>::type llvm::cast(Y*) [with X = A; Y = B]", "llvm::cast"),
-            ("void {anonymous}::Pass<T>::run() const", "Pass::run"),
-        ] {
-            assert_eq!(bare_function(declaration), name);
         }
     }
 

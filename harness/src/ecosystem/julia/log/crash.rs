@@ -2,6 +2,7 @@
 
 use super::frames::Backtrace;
 use super::{assertion, normalize};
+use crate::ecosystem::native;
 use crate::model::{Failure, Reason};
 
 /// What a process said before it died.
@@ -76,7 +77,7 @@ impl Signal {
 impl Crash {
     pub fn failure(&self, subject: &str) -> Failure {
         let words = self.words.as_ref();
-        let assertion = words.and_then(|words| assertion::parse(&words.line));
+        let assertion = words.and_then(|words| native::failed_assertion(&words.line));
         let (reason, (what, place)) = match (&assertion, words) {
             (Some(assertion), _) => {
                 (assertion::reason(assertion, &self.trace), assertion::describe(assertion, &self.trace))

@@ -61,8 +61,7 @@ fn header(findings: &Findings) -> Option<(&str, Phase)> {
 }
 
 fn phase_named(name: &str) -> Option<Phase> {
-    use Phase::*;
-    named([Resolve, Build, Precompile, Load, Test, Probe], name)
+    named(Phase::iter(), name)
 }
 
 fn named<T: ToString>(all: impl IntoIterator<Item = T>, name: &str) -> Option<T> {

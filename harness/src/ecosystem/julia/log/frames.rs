@@ -3,6 +3,7 @@
 use cpp_demangle::{DemangleOptions, Symbol};
 
 use super::{normalize, origin};
+use crate::ecosystem::native::without_templates;
 
 /// Enough to get from the abort machinery, through the compiler, to a package.
 const KEPT: usize = 48;
@@ -164,21 +165,6 @@ fn demangle(symbol: &str) -> Option<String> {
     }
     let options = DemangleOptions::new().no_params().no_return_type();
     Symbol::new(symbol).ok()?.demangle_with_options(&options).ok()
-}
-
-/// Drops what is between angle brackets, which C++ compilers each print in their own way.
-pub fn without_templates(name: &str) -> String {
-    let mut depth = 0_usize;
-    let mut plain = String::new();
-    for c in name.chars() {
-        match c {
-            '<' if !plain.trim_end_matches('<').ends_with("operator") => depth += 1,
-            '>' if depth > 0 => depth -= 1,
-            _ if depth == 0 => plain.push(c),
-            _ => {}
-        }
-    }
-    plain
 }
 
 #[cfg(test)]

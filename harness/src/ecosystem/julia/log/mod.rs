@@ -1,7 +1,7 @@
 //! Says why a Julia process failed, from its log and from how it ended.
 //!
-//! Reading and judging are separate. `lines` cuts bytes into bounded lines, `marks` recognises the
-//! telling ones, and `findings` keeps a bounded record of them. Then `verdict` weighs that record
+//! Reading and judging are separate. `marks` recognises the telling
+//! lines, and `findings` keeps a bounded record of them. Then `verdict` weighs that record
 //! against the [`Facts`], which `explain` recovers from the log itself when there are no others.
 
 mod assertion;
@@ -10,7 +10,6 @@ mod crash;
 mod explain;
 mod findings;
 mod frames;
-mod lines;
 mod marks;
 mod normalize;
 mod origin;
@@ -23,9 +22,9 @@ mod properties;
 #[cfg(test)]
 mod tests;
 
+use crate::ecosystem::lines::Lines;
 use crate::model::{Ending, Failure, Outcome, Phase};
 use findings::Findings;
-use lines::Lines;
 
 /// What is known of a step without reading its log.
 #[derive(Debug, Clone, Copy)]

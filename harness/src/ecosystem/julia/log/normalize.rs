@@ -4,9 +4,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-const SIGNATURE_LENGTH: usize = 200;
-const EVIDENCE_WIDTH: usize = 300;
-const EVIDENCE_LINES: usize = 12;
+use crate::ecosystem::wording;
+pub use crate::ecosystem::wording::signature;
 
 /// A pattern, its replacement, and a sample before and after all of the rewriting.
 #[rustfmt::skip]
@@ -80,30 +79,9 @@ fn without_environment(text: &str) -> String {
     regex!(r#"setenv\((`[^`]*`), ?\[".*?(?:"\](?:; dir="[^"]*")?\)|$)"#).replace_all(text, "$1").into_owned()
 }
 
-/// `text` followed by `suffix`, with `text` shortened to fit. A digest stands for what is cut, so
-/// that long messages which differ only near their ends stay different.
-pub fn signature(text: &str, suffix: &str) -> String {
-    let suffix = clip(suffix, SIGNATURE_LENGTH - text.chars().count().min(SIGNATURE_LENGTH / 2));
-    let room = SIGNATURE_LENGTH - suffix.chars().count();
-    if text.chars().count() <= room {
-        return format!("{text}{suffix}");
-    }
-    // FNV-1a, because signatures are stored and the standard hasher may change.
-    let digest = text.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-    format!("{}#{:04x}{suffix}", clip(text, room - 5), digest >> 16)
-}
-
 /// The first few of `lines`, fit to be quoted in a report.
 pub fn evidence<'a>(lines: impl IntoIterator<Item = &'a String>) -> Vec<String> {
-    let quote = |line: &String| clip(&without_environment(line), EVIDENCE_WIDTH);
-    lines.into_iter().take(EVIDENCE_LINES).map(quote).collect()
-}
-
-pub fn clip(text: &str, length: usize) -> String {
-    if text.chars().count() <= length {
-        return text.to_owned();
-    }
-    text.chars().take(length - 1).chain(['…']).collect()
+    wording::evidence(lines.into_iter().map(|line| without_environment(line)))
 }
 
 #[cfg(test)]
@@ -143,7 +121,7 @@ mod tests {
     fn long_messages_that_differ_late_have_different_signatures() {
         let long = |end| signature(&format!("{}{end}", "é".repeat(500)), " (in A)");
         assert_ne!(long('a'), long('b'));
-        assert_eq!(long('a').chars().count(), SIGNATURE_LENGTH);
+        assert_eq!(long('a').chars().count(), 200);
         assert!(long('a').ends_with(" (in A)"));
     }
 }

@@ -5,7 +5,8 @@ use super::cause::{self, Chain};
 use super::crash::{Crash, Signal};
 use super::findings::Findings;
 use super::normalize;
-use crate::model::{Failure, Outcome, Phase, Reason, Stop};
+use crate::ecosystem::wording;
+use crate::model::{Failure, Outcome, Phase, Reason};
 
 pub fn classify(findings: &Findings, facts: &Facts) -> Outcome {
     let Facts { subject, phase, ending, passed } = *facts;
@@ -13,20 +14,11 @@ pub fn classify(findings: &Findings, facts: &Facts) -> Outcome {
         Some(_) => passed,
         None => ending.exit_code == 0,
     };
-    let failure = if succeeded {
-        internal_error(findings)
-    } else if ending.out_of_memory {
-        Some(killed(findings, Reason::MemoryLimit, subject))
-    } else if ending.out_of_processes {
-        Some(killed(findings, Reason::ProcessLimit, subject))
-    } else if let Some(stop) = ending.stopped {
-        let reason = match stop {
-            Stop::TimeLimit => Reason::TimeLimit,
-            Stop::Idle => Reason::Idle,
-        };
-        Some(stopped(findings, reason, subject))
-    } else {
-        Some(failed(findings, subject, phase, Some(ending.exit_code)))
+    let failure = match ending.limit() {
+        _ if succeeded => internal_error(findings),
+        Some(reason @ (Reason::TimeLimit | Reason::Idle)) => Some(stopped(findings, reason, subject)),
+        Some(reason) => Some(killed(findings, reason, subject)),
+        None => Some(failed(findings, subject, phase, Some(ending.exit_code))),
     };
     failure.map_or(Outcome::Pass, |failure| in_phase(failure, phase))
 }
@@ -52,14 +44,7 @@ pub fn stopped(findings: &Findings, reason: Reason, subject: &str) -> Failure {
 }
 
 pub fn killed(findings: &Findings, reason: Reason, subject: &str) -> Failure {
-    let what = match reason {
-        Reason::Idle => "Went idle",
-        Reason::MemoryLimit => "Ran out of memory",
-        Reason::ProcessLimit => "Ran out of processes",
-        Reason::DiskLimit => "Wrote too much",
-        _ => "Ran out of time",
-    };
-    let mut failure = Failure::new(reason, cause::signed(what, subject));
+    let mut failure = Failure::new(reason, cause::signed(wording::limit(reason), subject));
     failure.evidence = match findings.interruption.as_ref().filter(|signal| signal.trace.printed) {
         Some(signal) => {
             failure.frames = signal.trace.names();

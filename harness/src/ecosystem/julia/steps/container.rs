@@ -14,8 +14,6 @@ use crate::sandbox::{AUTHORITIES, Container, Input, SHARED};
 
 const PROJECT: &str = "/pkgeval/env";
 const DRIVER: &str = "/pkgeval/driver";
-/// Starts Julia with the step's arguments, in `pkgeval shell`.
-const SHELL_TOOLS: &str = "/pkgeval/bin";
 
 pub const DRIVERS: [(&str, &str); 7] = [
     ("report.jl", include_str!("../driver/report.jl")),
@@ -203,19 +201,9 @@ fn add_earlier_outputs(container: &mut Container, inputs: &Inputs) {
     }
 }
 
-/// Puts two commands on the path: `julia`, with the step's arguments, and `pkgeval-step`.
+/// `julia` there has the step's arguments.
 pub fn open_for_shell(container: &mut Container, command: &[String]) {
-    let quote = |words: &[String]| shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
     let end = container.command.iter().rposition(|word| word == "--eval").unwrap_or(container.command.len());
-    container.add_text(
-        format!("{SHELL_TOOLS}/julia"),
-        format!("#!/bin/sh\nexec {} \"$@\"\n", quote(&container.command[..end])),
-    );
-    container
-        .add_text(format!("{SHELL_TOOLS}/pkgeval-step"), format!("#!/bin/sh\nexec {}\n", quote(&container.command)));
-    let script = format!(
-        "chmod +x {SHELL_TOOLS}/*; PATH={SHELL_TOOLS}:$PATH; [ $# -gt 0 ] || set -- \"$(command -v bash || echo sh)\"; exec \"$@\""
-    );
-    container.command =
-        ["sh", "-c", &script, "sh"].map(String::from).into_iter().chain(command.iter().cloned()).collect();
+    container.add_command("julia", &Vec::from(&container.command[..end]));
+    container.open_for_shell(command);
 }

@@ -101,6 +101,10 @@ impl Job for JuliaJob {
         let debugger = matches!(step.rerun, Some(Rerun::Debugger(_))).then(|| CappedLog::new(1 << 20));
         Box::new(Reader { job: self, step, inputs, scanner: Scanner::new(), debugger })
     }
+
+    fn can_debug(&self) -> bool {
+        true
+    }
 }
 
 struct Reader<'a> {
@@ -112,10 +116,11 @@ struct Reader<'a> {
 }
 
 impl LogReader for Reader<'_> {
-    fn feed(&mut self, bytes: &[u8]) {
+    fn feed(&mut self, bytes: &[u8], log: &mut dyn FnMut(&[u8])) {
+        log(bytes);
         self.scanner.feed(bytes);
-        if let Some(log) = &mut self.debugger {
-            log.push(bytes);
+        if let Some(debugger) = &mut self.debugger {
+            debugger.push(bytes);
         }
     }
 

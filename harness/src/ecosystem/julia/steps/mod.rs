@@ -221,6 +221,7 @@ impl<'a> Steps<'a> {
             key,
             kind,
             subject: subject.to_owned(),
+            flavour: String::new(),
             variant,
             needs,
             limits,

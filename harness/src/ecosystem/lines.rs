@@ -1,12 +1,24 @@
 //! Cuts a stream of bytes into lines of text, of bounded length and free of terminal escapes.
 
 use std::borrow::Cow;
+use std::io::{self, Read};
 
 use crate::model::without_escapes;
 
 /// How much is kept from each end of a long line. The end matters because an old-style stack
 /// frame has its location after the argument types.
 const KEPT: usize = 2048;
+
+/// Gives `feed` all of `log`, a piece at a time.
+pub fn pour(log: &mut dyn Read, mut feed: impl FnMut(&[u8])) -> io::Result<()> {
+    let mut buffer = vec![0; 1 << 16];
+    loop {
+        match log.read(&mut buffer)? {
+            0 => return Ok(()),
+            length => feed(&buffer[..length]),
+        }
+    }
+}
 
 #[derive(Debug, Clone, Default)]
 pub struct Lines {

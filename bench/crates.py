@@ -1,0 +1,100 @@
+"""Races pkgeval against plain cargo with a fresh container and target folder for each crate.
+
+Both have the same toolchains, image, settings and cores. pkgeval's time includes resolving and downloading,
+and plain cargo's does not. The verdicts of the two are compared as well.
+"""
+
+import argparse
+import gzip
+import json
+import os
+import shutil
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+HOME = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
+VARIABLES = {
+    "CARGO_BUILD_JOBS": "1",
+    "CARGO_INCREMENTAL": "0",
+    "CARGO_PROFILE_DEV_DEBUG": "0",
+    "CARGO_HOME": "/tmp/cargo",
+    "CARGO_TARGET_DIR": "/tmp/target",
+    "RUSTC": "/opt/toolchain/bin/rustc",
+    "RUSTFLAGS": "--cap-lints=warn",
+}
+MANIFEST = """[workspace]
+resolver = "2"
+[package]
+name = "user"
+version = "0.0.0"
+edition = "2021"
+rust-version = "{rust}"
+[lib]
+path = "lib.rs"
+[dependencies]
+{package} = "={version}"
+"""
+
+
+def fetch(folder: Path, row: dict[str, Any], rust: str) -> None:
+    folder.mkdir(parents=True)
+    (folder / "Cargo.toml").write_text(MANIFEST.format(rust=rust, **row))
+    (folder / "lib.rs").touch()
+    env = os.environ | {"CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS": "fallback"}
+    subprocess.run(["cargo", "tree", "--quiet"], cwd=folder, env=env, check=True, stdout=subprocess.DEVNULL)
+
+
+def plain(folder: Path, row: dict[str, Any], store: Path) -> bool:
+    """With the image and the toolchain that the row's own step had."""
+    step = json.loads(gzip.decompress(next((store / "entries/steps" / row["step"]).rglob("*.gz")).read_bytes()))
+    mounts = {"/opt/toolchain": step["inputs"][0]["read-only"]["host"], "/crate": folder}
+    mounts |= {f"/tmp/cargo/{name}": HOME / name for name in ("registry", "config.toml") if (HOME / name).exists()}
+    command = ["docker", "run", "--rm", "--network=none", "--cpus=1", "--workdir=/crate"]
+    command += [f"--volume={host}:{target}:ro" for target, host in mounts.items()]
+    command += [f"--env={name}={value}" for name, value in VARIABLES.items()]
+    command += [step["image"], "/opt/toolchain/bin/cargo", "check", "--frozen"]
+    with (folder.parent / f"{row['package']}.{row['variant']}.log").open("w") as log:
+        return subprocess.run(command, stdout=log, stderr=log, check=False).returncode == 0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pkgeval", type=Path, default=Path("target/release/pkgeval"))
+    parser.add_argument("--config", type=Path, default=Path("bench/crates.toml"), help="its goal must be `check`")
+    parser.add_argument("--folder", type=Path, default=Path("target/bench"), help="its `crates` is emptied first")
+    options = parser.parse_args()
+    folder = options.folder.resolve() / "crates"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    env = os.environ | {"PKGEVAL_STORE": str(folder / "store")}
+
+    def pkgeval(*arguments: str | Path) -> float:
+        started = time.monotonic()
+        with (folder / "progress.log").open("a") as log:
+            command = [options.pkgeval, *arguments, "--config", options.config]
+            if subprocess.run(command, env=env, stdout=log, stderr=log, check=False).returncode not in (0, 1):
+                raise SystemExit(f"pkgeval failed; see {folder / 'progress.log'}")
+        return time.monotonic() - started
+
+    pkgeval("build")
+    ours = pkgeval("run", "--out", folder / "out")
+    run = json.loads((folder / "out/results.json").read_text())
+    rows = [row for row in run["results"] if "step" in row]
+    print(f"pkgeval: {ours:.0f} s for {len(rows)} of {len(run['results'])} rows; steps: {run['steps']}", flush=True)
+
+    for name, row in {row["package"]: row for row in rows}.items():
+        fetch(folder / "plain" / name, row, run["variants"][0]["version"])
+    started = time.monotonic()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        passed = list(pool.map(lambda row: plain(folder / "plain" / row["package"], row, folder / "store"), rows))
+    theirs = time.monotonic() - started
+    print(f"plain cargo: {theirs:.0f} s, which is {theirs / ours:.2f} times as long")
+    differing = [row for row, passes in zip(rows, passed) if passes != (row["status"] == "pass")]
+    print(f"{sum(passed)} pass; verdicts that differ: {[(row['package'], row['variant']) for row in differing]}")
+
+
+if __name__ == "__main__":
+    main()

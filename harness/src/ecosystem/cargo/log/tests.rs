@@ -1,0 +1,89 @@
+use super::*;
+use crate::model::{Failure, Outcome, Status};
+
+fn explain(log: &str) -> Outcome {
+    let mut transcript = Transcript::default();
+    transcript.feed(log.as_bytes(), &mut |_| {});
+    transcript.finish().explain()
+}
+
+fn failure(log: &str) -> Failure {
+    explain(log).failure().expect("it has failed").clone()
+}
+
+#[test]
+fn a_message_is_read_and_shown_as_text_wherever_it_is_cut() {
+    let message = serde_json::json!({
+        "reason": "compiler-message",
+        "package_id": "path+file:///a/inner#0.1.0",
+        "message": {"level": "error", "message": "no", "code": {"code": "E0001"}, "rendered": "error[E0001]: no\n --> a.rs:1:1\n"},
+    });
+    let log = format!("   Compiling inner v0.1.0\n{{ no JSON\n{message}\nthe end");
+    for size in [1, 7, log.len()] {
+        let (mut transcript, mut shown) = (Transcript::default(), Vec::new());
+        log.as_bytes().chunks(size).for_each(|piece| transcript.feed(piece, &mut |text| shown.extend_from_slice(text)));
+        assert_eq!(
+            String::from_utf8(shown).unwrap(),
+            "   Compiling inner v0.1.0\n{ no JSON\nerror[E0001]: no\n --> a.rs:1:1\nthe end"
+        );
+        let outcome = transcript.finish().classify(&Facts {
+            subject: "outer",
+            phase: Phase::Compile,
+            passed: false,
+            limit: None,
+        });
+        assert_eq!((outcome.blame(), &*outcome.failure().unwrap().signature), (Some("inner"), "E0001: no (in inner)"));
+    }
+}
+
+#[test]
+fn one_compiler_bug_has_one_signature_in_every_form_and_crate() {
+    let query = "\nquery stack during panic:\n#0 [typeck] type-checking `f`\nerror: could not compile `";
+    let logs = [
+        format!("thread 'rustc' panicked at 'oops', compiler/rustc_middle/src/ty.rs:1:2{query}a`"),
+        format!(
+            "thread 'rustc' (17) panicked at /rustc-dev/0123abc/compiler/rustc_middle/src/ty.rs:30:4:\noops{query}b` (lib)"
+        ),
+        format!(
+            "error: internal compiler error: compiler/rustc_middle/src/ty.rs:5:6: oops\nthread 'rustc' panicked at compiler/rustc_errors/src/lib.rs:1:1:{query}c`"
+        ),
+    ];
+    for found in logs.map(|log| failure(&log)) {
+        let expected = "Internal compiler error in query `typeck` at compiler/rustc_middle/src/ty.rs";
+        assert_eq!((found.reason, &*found.signature), (Reason::Internal, expected));
+    }
+}
+
+#[test]
+fn each_way_for_the_compiler_to_die_has_its_reason() {
+    let died = |signal| {
+        format!(
+            "error: could not compile `a`\n  process didn't exit successfully: `rustc --crate-name a` (signal: 6, {signal}: x)"
+        )
+    };
+    for (words, signal, reason) in [
+        (
+            "rustc: /c/llvm/lib/IR/Value.cpp:5: void llvm::Value::f(): Assertion `a' failed.",
+            "SIGABRT",
+            Reason::LlvmAssertion,
+        ),
+        ("rustc-LLVM ERROR: Cannot select: 0x7f0012345678", "SIGABRT", Reason::Codegen),
+        (
+            "thread 'rustc' panicked at compiler/rustc_a/src/b.rs:1:1:\nassertion `left == right` failed",
+            "SIGABRT",
+            Reason::RuntimeAssertion,
+        ),
+        ("error: rustc interrupted by SIGSEGV, printing backtrace", "SIGSEGV", Reason::Segfault),
+    ] {
+        assert_eq!(failure(&format!("{words}\n{}", died(signal))).reason, reason, "{words}");
+    }
+}
+
+#[test]
+fn what_passing_tests_print_is_no_failure_even_in_craters_form() {
+    let log = "    Finished test target(s) in 1s\n     Running tests/ui.rs\nerror[E0308]: expected\ntest result: ok. 1 passed\n";
+    assert_eq!(explain(log).status(), Status::Pass);
+    let failing = format!("{log}test src/lib.rs - f (line 3) ... FAILED\n");
+    let prefixed = String::from_iter(failing.lines().map(|line| format!("[INFO] [stdout] {line}\n")));
+    assert_eq!(failure(&prefixed).signature, "Test `src/lib.rs - f` failed");
+}

@@ -1,0 +1,108 @@
+//! Separates cargo's JSON messages from the text around them.
+
+use serde::Deserialize;
+
+use super::findings::{Diagnostic, Findings};
+use crate::ecosystem::lines::Lines;
+
+/// A longer line is passed on as text.
+const LONGEST_MESSAGE: usize = 4 << 20;
+
+#[derive(Deserialize)]
+#[serde(tag = "reason", rename_all = "kebab-case")]
+enum Message {
+    CompilerMessage { package_id: String, message: Said },
+    CompilerArtifact { package_id: String, fresh: bool },
+    BuildScriptExecuted {},
+    BuildFinished {},
+}
+
+#[derive(Deserialize)]
+struct Said {
+    level: String,
+    message: String,
+    code: Option<Code>,
+    rendered: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Code {
+    code: String,
+}
+
+/// Reads one log as it arrives, in bounded memory.
+#[derive(Default)]
+pub struct Transcript {
+    /// The unfinished line, if it may be a message.
+    held: Vec<u8>,
+    is_within_text: bool,
+    /// After that, JSON is what the tests print.
+    has_built: bool,
+    lines: Lines,
+    findings: Findings,
+}
+
+impl Transcript {
+    /// Takes the next bytes, which may be cut anywhere, and gives `log` what a person should read.
+    pub fn feed(&mut self, bytes: &[u8], log: &mut dyn FnMut(&[u8])) {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            let ends_line = piece.ends_with(b"\n");
+            if self.held.is_empty() && (self.is_within_text || self.has_built || piece[0] != b'{') {
+                self.pass_on(piece, log);
+            } else {
+                self.held.extend_from_slice(piece);
+                if ends_line || self.held.len() > LONGEST_MESSAGE {
+                    self.release(log);
+                }
+            }
+            self.is_within_text = !ends_line;
+        }
+    }
+
+    pub fn finish(mut self) -> Findings {
+        self.release(&mut |_| {});
+        self.lines.flush(|line| self.findings.read(line));
+        self.findings
+    }
+
+    fn release(&mut self, log: &mut dyn FnMut(&[u8])) {
+        let line = std::mem::take(&mut self.held);
+        match serde_json::from_slice(&line) {
+            Ok(Message::CompilerMessage { package_id, message: Said { level, message, code, rendered } }) => {
+                if level.starts_with("error") {
+                    let (code, package) = (code.map(|code| code.code), Some(name(&package_id).to_owned()));
+                    self.findings.add_error(Diagnostic { code, message, package });
+                }
+                self.pass_on(rendered.unwrap_or_default().as_bytes(), log);
+            }
+            Ok(Message::CompilerArtifact { package_id, fresh: false }) => self.findings.add_compiled(name(&package_id)),
+            Ok(Message::CompilerArtifact { .. } | Message::BuildScriptExecuted {}) => {}
+            Ok(Message::BuildFinished {}) => self.has_built = true,
+            Err(_) => self.pass_on(&line, log),
+        }
+    }
+
+    fn pass_on(&mut self, text: &[u8], log: &mut dyn FnMut(&[u8])) {
+        log(text);
+        self.lines.feed(text, |line| self.findings.read(line));
+    }
+}
+
+/// An id is `NAME VERSION (SOURCE)` before cargo 1.77, and then `SOURCE#NAME@VERSION`, or
+/// `SOURCE/NAME#VERSION`.
+fn name(id: &str) -> &str {
+    let forms = regex!(r"^([\w-]+) |#([\w-]+)@|/([\w-]+)(?:\?[^#]*)?#[0-9]");
+    forms.captures(id).and_then(|found| found.iter().skip(1).flatten().next()).map_or(id, |name| name.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_form_of_an_id_gives_the_name() {
+        for id in
+            ["a-b 1.0.0 (path+file:///c)", "registry+https://example.org/c#a-b@1.0.0", "git+file:///c/a-b?rev=d#1.0.0"]
+        {
+            assert_eq!(super::name(id), "a-b");
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Rust: its toolchains, crates and logs.
+//!
+//! This machine's cargo resolves and downloads. In the containers each toolchain's own cargo works
+//! offline on vendored sources, since a new cargo cannot drive a much older rustc.
+
+mod compiler;
+mod local;
+mod lock;
+mod log;
+mod planner;
+mod resolve;
+mod select;
+mod steps;
+mod tool;
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::{Ecosystem, Scope, Selection};
+use crate::config::{Config, Goal, read_text};
+use crate::fault::Fault;
+use crate::host::Host;
+use crate::model::Outcome;
+use crate::plan::StepKind;
+use crate::sandbox::Container;
+use crate::toolchain::Compiler;
+
+/// The crate of our own making that depends on a published one.
+const ROOT: &str = "pkgeval-root";
+
+pub struct Cargo;
+
+impl Ecosystem for Cargo {
+    fn name(&self) -> &'static str {
+        "cargo"
+    }
+
+    fn scope(&self) -> Scope {
+        Scope {
+            foreign_keys: &["all", "top", "coverage"],
+            goals: &[Goal::Test, Goal::Build, Goal::Check],
+            compiling: StepKind::Compile,
+            how_to_select: "add `select`, `paths` or `lockfile` under [packages]; `dependents_of` chooses among those",
+        }
+    }
+
+    fn compiler(&self) -> &dyn Compiler {
+        self
+    }
+
+    fn select<'a>(&self, host: &'a Host, config: &'a Config) -> Result<Box<dyn Selection + 'a>, Fault> {
+        Ok(Box::new(select::Selected::new(host, config)?))
+    }
+
+    fn recognises(&self, log: &str) -> bool {
+        log::is_cargos(log)
+    }
+
+    fn explain(&self, log: &mut dyn Read) -> io::Result<Outcome> {
+        let mut transcript = log::Transcript::default();
+        super::lines::pour(log, |bytes| transcript.feed(bytes, &mut |_| {}))?;
+        Ok(transcript.finish().explain())
+    }
+
+    fn package_name(&self, folder: &Path) -> Option<String> {
+        let manifest: toml::Table = read_text(&folder.join("Cargo.toml")).ok()?.parse().ok()?;
+        Some(manifest.get("package")?.get("name")?.as_str()?.to_owned())
+    }
+
+    fn grammar(&self) -> Option<tree_sitter::Language> {
+        None
+    }
+
+    fn open_for_shell(&self, container: &mut Container, command: &[String]) {
+        container.set_env(steps::MESSAGES, "human");
+        container.open_for_shell(command);
+    }
+}

@@ -1,0 +1,115 @@
+//! Gives every selected crate, on every variant, its steps.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::resolve::{self, Demands, Request};
+use super::select::{Choice, Selected};
+use super::steps::{self, Project, Setting};
+use super::tool::Refusal;
+use crate::config::Goal;
+use crate::ecosystem::{Equipped, wording};
+use crate::fault::Fault;
+use crate::host::Event;
+use crate::model::{Failure, Key, Outcome, Phase, Reason, SkipReason};
+use crate::plan::{Graph, Target, Work};
+
+/// How many crates are resolved between two lines of progress.
+const BATCH: usize = 16;
+
+type Prepared = Result<Arc<Project>, Work>;
+
+pub fn plan(
+    selected: &Selected<'_>,
+    variants: &[Equipped<'_>],
+    dry: bool,
+    graph: &mut Graph,
+) -> Result<Vec<Target>, Fault> {
+    let (host, config) = (selected.tool.host, selected.config);
+    let mut settings: Vec<Arc<Setting>> = Vec::new();
+    for variant in variants {
+        let mut setting = Setting::new(variant)?;
+        setting.twin = settings.iter().filter(|earlier| earlier.key == setting.key).count();
+        settings.push(Arc::new(setting));
+    }
+    let mut targets = Vec::new();
+    for (number, batch) in selected.choices.chunks(BATCH).enumerate() {
+        host.tell(Event::Detail(&format!("{} of {} crates", number * BATCH, selected.choices.len())));
+        let prepared: Vec<_> = batch.par_iter().map(|choice| prepare(selected, choice, &settings, dry)).collect();
+        host.check_interrupt()?;
+        for (choice, prepared) in batch.iter().zip(prepared) {
+            for (setting, own) in settings.iter().zip(&prepared) {
+                let both = prepared[0].as_ref().ok().zip(own.as_ref().ok());
+                targets.push(Target {
+                    name: choice.name.clone(),
+                    probe: false,
+                    variant: setting.place,
+                    version: own.as_ref().map(|project| project.version()).ok().or(choice.version.clone()),
+                    differences: both.map(|(baseline, own)| differences(baseline, own)).unwrap_or_default(),
+                    work: match own {
+                        Ok(project) if project.suits(&setting.version) => {
+                            Work::Step { step: steps::add(graph, config, setting, project), pass_means: None }
+                        }
+                        Ok(_) => Work::Decided(Outcome::Skip(SkipReason::Incompatible)),
+                        Err(work) => work.clone(),
+                    },
+                });
+            }
+        }
+    }
+    Ok(targets)
+}
+
+/// Variants share a lock unless they have local crates or `--cfg` flags of their own.
+fn prepare(selected: &Selected<'_>, choice: &Choice, settings: &[Arc<Setting>], dry: bool) -> Vec<Prepared> {
+    let mut known: HashMap<Key, Prepared> = HashMap::new();
+    let prepare = |setting: &Arc<Setting>| {
+        let demands = Demands {
+            oldest: settings.iter().map(|setting| &setting.version).min().unwrap_or(&setting.version).clone(),
+            triple: setting.triple.clone(),
+            cfgs: setting.cfgs.clone(),
+            tests: selected.config.packages.goal == Goal::Test,
+        };
+        let request = Request { toolchain: Some(demands.clone()), ..selected.request(choice, setting.place) };
+        let make = || match project(selected, &request, &demands, dry) {
+            Ok(project) => project.map(Arc::new).ok_or(Work::Unplanned),
+            Err(Refusal::Unresolvable(said)) => Err(Work::Decided(unresolvable(&choice.name, &said))),
+            Err(Refusal::Fault(fault)) => Err(Work::Decided(Outcome::Error(fault.describe()))),
+        };
+        match choice.is_excluded {
+            true => Err(Work::Decided(Outcome::Skip(SkipReason::Excluded))),
+            false => known.entry(Key::of("request").with(&request).finish()).or_insert_with(make).clone(),
+        }
+    };
+    settings.iter().map(prepare).collect()
+}
+
+fn project(
+    selected: &Selected<'_>,
+    request: &Request<'_>,
+    demands: &Demands,
+    dry: bool,
+) -> Result<Option<Project>, Refusal> {
+    let store = &selected.tool.host.store;
+    let resolution = if dry {
+        resolve::recall(&selected.tool, request)?
+    } else {
+        Some(resolve::resolve(&selected.tool, request, demands)?)
+    };
+    Ok(resolution.map(|resolution| Project::new(store, request, resolution)).transpose()?)
+}
+
+fn unresolvable(name: &str, said: &str) -> Outcome {
+    let signature = wording::signature(said.lines().next().unwrap_or_default(), &format!(" (in {name})"));
+    let failure = Failure::new(Reason::Unresolvable, signature);
+    Failure { evidence: wording::evidence(said.lines()), phase: Some(Phase::Resolve), ..failure }.into()
+}
+
+fn differences(baseline: &Project, other: &Project) -> BTreeMap<String, (String, String)> {
+    let (first, mut second) = (baseline.published_versions(), other.published_versions());
+    let pairs =
+        first.into_iter().filter_map(|(name, version)| Some((name.to_owned(), (version, second.remove(name)?))));
+    pairs.filter(|(_, (first, second))| first != second).collect()
+}

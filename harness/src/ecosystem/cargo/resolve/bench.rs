@@ -1,0 +1,194 @@
+//! A temporary folder that is laid out as a container will be, for this machine's cargo to work in.
+
+use std::path::{Path, PathBuf};
+
+use fs_err as fs;
+use semver::Version;
+use serde::de::DeserializeOwned;
+use tempfile::TempDir;
+use toml::{Table, Value, toml};
+
+use super::{Demands, Request};
+use crate::config::read_text;
+use crate::ecosystem::cargo::ROOT;
+use crate::ecosystem::cargo::lock::Lock;
+use crate::ecosystem::cargo::tool::{Metadata, Refusal, Tool, rust_version};
+use crate::host::tree;
+
+/// The place of the crate that we make to depend on others.
+pub const DEPENDENT: &str = "root";
+/// The place of a published crate in whose own folder cargo runs.
+pub const PUBLISHED: &str = "crate";
+
+pub struct Bench<'a> {
+    pub tool: &'a Tool<'a>,
+    pub request: &'a Request<'a>,
+    /// Not in the store, which may lie inside a workspace that cargo would take for ours.
+    folder: TempDir,
+    /// The places of the crate that cargo runs in, and of its workspace.
+    place: PathBuf,
+    workspace: PathBuf,
+}
+
+impl<'a> Bench<'a> {
+    pub fn set_up(tool: &'a Tool<'a>, request: &'a Request<'a>) -> Result<Self, Refusal> {
+        let (place, workspace) =
+            request.own.map_or((DEPENDENT.into(), DEPENDENT.into()), |own| (own.place.clone(), own.workspace.clone()));
+        let bench = Self { tool, request, folder: tempfile::tempdir()?, place, workspace };
+        for tree in request.own.iter().chain(&request.patches).flat_map(|local| &local.trees) {
+            let path = bench.path(&tree.place);
+            if bench.place.starts_with(&tree.place) && !path.exists() {
+                tree::copy(&tree.folder, &path, &tree::nothing)?;
+            } else if !path.exists() {
+                fs::create_dir_all(path.parent().unwrap_or(&path))?;
+                fs::os::unix::fs::symlink(&tree.folder, path)?;
+            }
+        }
+        match request.own {
+            Some(_) => bench.declare_toolchain()?,
+            None => bench.write_dependent()?,
+        }
+        bench.seed()?;
+        Ok(bench)
+    }
+
+    /// Moves on to the folder of the published crate, whose `files` these are.
+    pub fn enter(&mut self, files: &Path) -> Result<(), Refusal> {
+        (self.place, self.workspace) = (PUBLISHED.into(), PUBLISHED.into());
+        // The lock that a crate was published with is of no concern to its users.
+        tree::copy(files, &self.path(PUBLISHED), &|path| path == files.join("Cargo.lock"))?;
+        self.declare_toolchain()?;
+        self.seed()
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.place != Path::new(DEPENDENT)
+    }
+
+    pub fn path(&self, place: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(place)
+    }
+
+    pub fn place(&self, path: &Path) -> Option<PathBuf> {
+        Some(path.strip_prefix(self.folder.path()).ok()?.to_owned())
+    }
+
+    pub fn lock(&self) -> Result<Lock, Refusal> {
+        self.cargo(&["update", "--workspace"])?;
+        self.read_lock()
+    }
+
+    /// Locks, and downloads all that is in the lock.
+    pub fn fetch(&self) -> Result<(Metadata, Lock), Refusal> {
+        Ok((
+            serde_json::from_str(&self.cargo(&["metadata", "--format-version=1", "--all-features"])?)?,
+            self.read_lock()?,
+        ))
+    }
+
+    /// Naming the target makes cargo tell apart what is compiled for it from what runs on the host.
+    pub fn tree(&self, demands: &Demands) -> Result<String, Refusal> {
+        let edges = if demands.tests { "--edges=normal,build,dev" } else { "--edges=normal,build" };
+        let mut arguments =
+            vec!["tree", "--offline", "--charset=ascii", "--format=@{f}@{p}", edges, "--target", &demands.triple];
+        let options = if self.is_root() { self.request.choice.options() } else { Vec::new() };
+        arguments.extend(options.iter().map(String::as_str));
+        self.cargo(&arguments)
+    }
+
+    pub fn cargo(&self, arguments: &[&str]) -> Result<String, Refusal> {
+        let request = self.request;
+        let mut arguments = Vec::from_iter(arguments.iter().map(ToString::to_string));
+        arguments.push(format!("--manifest-path={}", self.path(&self.place).join("Cargo.toml").display()));
+        for patch in &request.patches {
+            let path = Value::from(self.path(&patch.place).display().to_string());
+            arguments.push(format!(
+                "--config=patch.{}.{}.path={path}",
+                request.registry.unwrap_or("crates-io"),
+                patch.name
+            ));
+        }
+        let cfgs = request.toolchain.as_ref().map_or(&[][..], |demands| &demands.cfgs);
+        self.tool.run(&arguments, cfgs).map_err(|refusal| match refusal {
+            Refusal::Unresolvable(said) => {
+                Refusal::Unresolvable(said.replace(&self.path("").display().to_string(), ""))
+            }
+            fault => fault,
+        })
+    }
+
+    fn write_dependent(&self) -> Result<(), Refusal> {
+        let Request { choice, registry, toolchain, .. } = self.request;
+        let mut dependency = toml! {
+            version = (choice.version.as_ref().map_or("*".to_owned(), |version| format!("={version}")))
+            features = (choice.features.clone())
+            default-features = (choice.default_features)
+        };
+        let source =
+            choice.index.as_deref().map(|index| ("registry-index", index)).or(registry.map(|name| ("registry", name)));
+        dependency.extend(source.map(|(key, value)| (key.to_owned(), value.into())));
+        let mut manifest = dependent_manifest(toolchain.as_ref().map(|demands| &demands.oldest));
+        manifest.insert("dependencies".to_owned(), Table::from_iter([(choice.name.clone(), dependency.into())]).into());
+        fs::create_dir(self.path(DEPENDENT))?;
+        fs::write(self.path(DEPENDENT).join("Cargo.toml"), manifest.to_string())?;
+        self.declare_toolchain()
+    }
+
+    /// cargo prefers the versions that suit the `rust-version` of the crate that it resolves for.
+    fn declare_toolchain(&self) -> Result<(), Refusal> {
+        let Some(demands) = &self.request.toolchain else { return Ok(()) };
+        let file = self.path(&self.place).join("Cargo.toml");
+        let mut manifest: Table = read_toml(&file)?;
+        let shared: Table = read_toml(&self.path(&self.workspace).join("Cargo.toml"))?;
+        let shared = shared.get("workspace").and_then(|workspace| workspace.get("package")?.get("edition")?.as_str());
+        if let Some(Value::Table(package)) = manifest.get_mut("package") {
+            let edition = package.get("edition").and_then(|edition| edition.as_str().or(shared));
+            let oldest = edition.and_then(first_with_edition).filter(|first| *first > demands.oldest);
+            package.insert("rust-version".to_owned(), oldest.as_ref().unwrap_or(&demands.oldest).to_string().into());
+        }
+        Ok(tree::overwrite(&file, &manifest.to_string())?)
+    }
+
+    /// A workspace's own lock comes before our preferences. cargo would ignore a patch for what either has.
+    fn seed(&self) -> Result<(), Refusal> {
+        let mut lock = if self.lock_file().exists() { self.read_lock()? } else { self.request.seed.clone() };
+        self.request.patches.iter().for_each(|patch| lock.release(&patch.name, &patch.version));
+        Ok(tree::overwrite(&self.lock_file(), &lock.text())?)
+    }
+
+    fn lock_file(&self) -> PathBuf {
+        self.path(&self.workspace).join("Cargo.lock")
+    }
+
+    fn read_lock(&self) -> Result<Lock, Refusal> {
+        read_toml(&self.lock_file())
+    }
+}
+
+fn read_toml<T: DeserializeOwned>(file: &Path) -> Result<T, Refusal> {
+    let text = read_text(file).map_err(|mistake| Refusal::Unresolvable(mistake.message))?;
+    let name = file.file_name().unwrap_or_default().display();
+    toml::from_str(&text).map_err(|error| Refusal::Unresolvable(format!("cannot read {name}: {error}")))
+}
+
+/// Of a crate that has no code and no dependencies yet, for toolchains from `oldest` on.
+pub fn dependent_manifest(oldest: Option<&Version>) -> Table {
+    // The second resolver keeps apart the features for the host, for other platforms and for tests.
+    let workspace = if oldest.is_none_or(|oldest| oldest.minor > 50) {
+        toml! { resolver = "2" }
+    } else {
+        Table::new()
+    };
+    toml! {
+        workspace = workspace
+        package = { name = ROOT, version = "0.0.0", edition = "2018" }
+        lib = { path = "lib.rs" }
+    }
+}
+
+pub fn first_with_edition(edition: &str) -> Option<Version> {
+    [("2021", "1.56"), ("2024", "1.85")]
+        .into_iter()
+        .find(|(name, _)| *name == edition)
+        .and_then(|(_, first)| rust_version(first))
+}

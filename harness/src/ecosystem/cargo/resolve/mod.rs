@@ -1,0 +1,213 @@
+//! One lock for a crate, which the oldest toolchain can use, and all that its builds are made of.
+
+mod bench;
+mod sources;
+mod tree;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use semver::Version;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::ROOT;
+use super::local::Local;
+use super::lock::{Lock, Locked};
+use super::select::Choice;
+use super::tool::{Metadata, Package, Refusal, Tool, rust_version};
+use crate::model::Key;
+use crate::store::{Shelf, Store};
+use bench::Bench;
+pub use bench::{DEPENDENT, PUBLISHED, dependent_manifest};
+use sources::Sources;
+pub use sources::checksum_file;
+
+/// How long an answer holds before the registry is asked again.
+const FRESH: Duration = Duration::from_hours(1);
+
+#[derive(Clone, Serialize)]
+pub struct Request<'a> {
+    pub choice: &'a Choice,
+    /// The crate itself, if it is a local one.
+    pub own: Option<&'a Local>,
+    /// Local crates that take the place of published ones.
+    pub patches: Vec<&'a Local>,
+    pub registry: Option<&'a str>,
+    /// The versions to prefer.
+    pub seed: Lock,
+    pub toolchain: Option<Demands>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Demands {
+    pub oldest: Version,
+    pub triple: String,
+    pub cfgs: Vec<String>,
+    pub tests: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Resolution {
+    pub lock: Lock,
+    /// One for each package of the lock.
+    pub crates: Vec<Crate>,
+    /// What is compiled. A crate comes twice if build scripts or macros use it too.
+    pub nodes: Vec<Node>,
+    /// The node of the crate that was asked for.
+    pub subject: usize,
+    /// Whether cargo runs in the crate's own folder. A published library is otherwise a dependency.
+    pub is_root: bool,
+    /// The indices of the registries that manifests name.
+    pub registries: BTreeMap<String, String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Crate {
+    /// Under which the store has a published crate's files.
+    pub files: Option<Key>,
+    pub place: Option<PathBuf>,
+    /// The oldest toolchain that it admits.
+    pub rust: Option<Version>,
+    /// All that it declares.
+    pub features: Vec<String>,
+    pub is_macro: bool,
+    pub has_build_script: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Node {
+    pub package: usize,
+    pub features: Vec<String>,
+    /// Each with whether it runs while this one is compiled, as macros and build dependencies do.
+    pub dependencies: Vec<(usize, bool)>,
+}
+
+/// A lock for the newest toolchain, for which nothing but the index is read.
+pub fn survey(tool: &Tool<'_>, request: &Request<'_>) -> Result<Lock, Refusal> {
+    let key = tool.key("crate survey").with(request).finish();
+    remembered(&tool.host.store, key, |_| true, || Bench::set_up(tool, request)?.lock())
+}
+
+/// The last answer to `request`, however old.
+pub fn recall(tool: &Tool<'_>, request: &Request<'_>) -> std::io::Result<Option<Resolution>> {
+    let store = &tool.host.store;
+    Ok(store.find_where(Shelf::Notes, key(tool, request), |found| is_whole(store, found))?.map(|entry| entry.record))
+}
+
+pub fn resolve(tool: &Tool<'_>, request: &Request<'_>, demands: &Demands) -> Result<Resolution, Refusal> {
+    let store = &tool.host.store;
+    remembered(
+        store,
+        key(tool, request),
+        |found| is_whole(store, found),
+        || {
+            let mut bench = Bench::set_up(tool, request)?;
+            let (mut metadata, mut lock) = bench.fetch()?;
+            let mut published = None;
+            if request.own.is_none() {
+                let own = root_of(&lock, ROOT)
+                    .and_then(|root| lock.edges()[root].first().copied())
+                    .ok_or_else(|| lost(request))?;
+                let package = find(&metadata, &lock.packages[own]);
+                if demands.tests
+                    || !package.is_some_and(|package| package.has_target(&["lib", "rlib", "dylib", "proc-macro"]))
+                {
+                    let (files, folder) = Sources::new(&bench).keep(&lock.packages[own], package)?;
+                    bench.enter(&folder)?;
+                    (metadata, lock) = bench.fetch()?;
+                    published = Some(files);
+                }
+            }
+            let mut resolution = describe(&bench, &metadata, lock, demands)?;
+            if published.is_some() {
+                resolution.crates[resolution.nodes[0].package].files = published;
+            }
+            Ok(resolution)
+        },
+    )
+}
+
+fn describe(bench: &Bench<'_>, metadata: &Metadata, mut lock: Lock, demands: &Demands) -> Result<Resolution, Refusal> {
+    let mut crates = Vec::new();
+    for locked in &lock.packages {
+        crates.push(find(metadata, locked).map(|package| read(bench, package)).transpose()?.unwrap_or_default());
+    }
+    let nodes = tree::parse(&bench.tree(demands)?, &lock, &crates).ok_or_else(|| lost(bench.request))?;
+    let subject = if bench.is_root() { Some(0) } else { nodes[0].dependencies.first().map(|(node, _)| *node) };
+    let mut sources = Sources::new(bench);
+    for (place, locked) in lock.packages.iter().enumerate().filter(|(_, locked)| locked.source.is_some()) {
+        // In its own folder a crate can get features through dependencies that are never compiled.
+        let package =
+            find(metadata, locked).filter(|_| bench.is_root() || nodes.iter().any(|node| node.package == place));
+        if package.is_some() {
+            crates[place].files = Some(sources.keep(locked, package)?.0);
+        }
+    }
+    // The fourth format differs only in how it spells a repository.
+    lock.version = lock.version.map(|format| if demands.oldest.minor < 78 { format.min(3) } else { format });
+    Ok(Resolution {
+        subject: subject.ok_or_else(|| lost(bench.request))?,
+        is_root: bench.is_root(),
+        registries: sources::registries(metadata),
+        lock,
+        crates,
+        nodes,
+    })
+}
+
+fn read(bench: &Bench<'_>, package: &Package) -> Result<Crate, Refusal> {
+    let outside =
+        || Refusal::Unresolvable(format!("`{}` is at an absolute path; make that a relative one", package.name));
+    Ok(Crate {
+        files: None,
+        place: package.source.is_none().then(|| bench.place(package.folder()).ok_or_else(outside)).transpose()?,
+        rust: package.rust_version.as_deref().and_then(rust_version).max(bench::first_with_edition(&package.edition)),
+        features: package.features.keys().cloned().collect(),
+        is_macro: package.has_target(&["proc-macro"]),
+        has_build_script: package.has_target(&["custom-build"]),
+    })
+}
+
+fn find<'a>(metadata: &'a Metadata, locked: &Locked) -> Option<&'a Package> {
+    let is_it = |package: &&Package| package.name == locked.name && package.version == locked.version;
+    metadata
+        .packages
+        .iter()
+        .filter(is_it)
+        .filter(|package| package.source.is_some() == locked.source.is_some())
+        .max_by_key(|package| package.source == locked.source)
+}
+
+fn root_of(lock: &Lock, name: &str) -> Option<usize> {
+    lock.packages.iter().position(|one| one.name == name && one.source.is_none())
+}
+
+fn lost(request: &Request<'_>) -> Refusal {
+    std::io::Error::other(format!("cannot follow what cargo says of `{}`", request.choice.name)).into()
+}
+
+fn key(tool: &Tool<'_>, request: &Request<'_>) -> Key {
+    tool.key("crate resolution").with(request).finish()
+}
+
+/// `gc` may have removed files since.
+fn is_whole(store: &Store, resolution: &Resolution) -> bool {
+    let mut files = resolution.crates.iter().filter_map(|one| one.files);
+    files.all(|files| store.find::<()>(Shelf::Downloads, files).is_ok_and(|entry| entry.is_some()))
+}
+
+fn remembered<T: Serialize + DeserializeOwned>(
+    store: &Store,
+    key: Key,
+    is_usable: impl Fn(&T) -> bool,
+    make: impl FnOnce() -> Result<T, Refusal>,
+) -> Result<T, Refusal> {
+    let fresh =
+        store.find::<T>(Shelf::Notes, key)?.filter(|entry| entry.created.elapsed().is_ok_and(|age| age < FRESH));
+    match fresh.filter(|entry| is_usable(&entry.record)) {
+        Some(entry) => Ok(entry.record),
+        None => Ok(store.publish(Shelf::Notes, key, store.draft()?, make()?)?.record),
+    }
+}

@@ -1,0 +1,293 @@
+//! From the names and rules in the configuration to a list of crates.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::local::{self, Local, Locals};
+use super::lock::{Lock, Locked};
+use super::resolve::{self, Request};
+use super::tool::{Refusal, Tool};
+use super::{ROOT, planner};
+use crate::config::{Config, RegistrySource, Written, read_text};
+use crate::ecosystem::{Equipped, Outline, Selection};
+use crate::fault::Fault;
+use crate::host::Host;
+use crate::model::SkipReason;
+use crate::plan::{Graph, Target};
+
+pub struct Selected<'a> {
+    pub tool: Tool<'a>,
+    pub config: &'a Config,
+    /// In the order of their names.
+    pub choices: Vec<Choice>,
+    /// For each of the configuration's variants, the crates that take the place of published ones.
+    locals: Vec<Locals>,
+    /// The name of the registry, unless it is the default one.
+    registry: Option<String>,
+    lockfile: Lock,
+    /// The crates that are selected at a version.
+    pins: Vec<Locked>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Choice {
+    pub name: String,
+    pub version: Option<String>,
+    /// For a crate of the lockfile, the address of its registry's index.
+    pub index: Option<String>,
+    pub features: Vec<String>,
+    pub default_features: bool,
+    #[serde(skip)]
+    pub is_excluded: bool,
+    /// The names of its dependencies, and of all that it needs directly or not, where they are known.
+    #[serde(skip)]
+    needs: Option<[BTreeSet<String>; 2]>,
+}
+
+impl Choice {
+    /// What tells cargo, in the crate's own folder, the features to turn on.
+    pub fn options(&self) -> Vec<String> {
+        let features = self.features.iter().map(|feature| format!("--features={feature}"));
+        features.chain((!self.default_features).then(|| "--no-default-features".to_owned())).collect()
+    }
+}
+
+impl<'a> Selected<'a> {
+    pub fn new(host: &'a Host, config: &'a Config) -> Result<Self, Fault> {
+        let (tool, packages) = (Tool::find(host, &config.path)?, &config.packages);
+        let common = local::read(&tool, &packages.paths, "local")?;
+        let mut locals = Vec::new();
+        for variant in &config.variants {
+            locals.push(Locals::from_iter(common.clone().into_iter().chain(local::read(
+                &tool,
+                &variant.paths,
+                "variant",
+            )?)));
+        }
+        let registry = match &packages.registry.value {
+            RegistrySource::Default => None,
+            RegistrySource::Named(name) => Some(name.clone()).filter(|name| name != "crates-io"),
+            _ => {
+                return Err(packages
+                    .registry
+                    .mistake("give a registry of crates by its name in cargo's configuration")
+                    .into());
+            }
+        };
+        let lockfile = packages.lockfile.as_ref().map(read_lockfile).transpose()?.unwrap_or_default();
+        let mut selected = Self { tool, config, choices: Vec::new(), locals, registry, lockfile, pins: Vec::new() };
+
+        let mut chosen = selected.of_lockfile();
+        chosen.extend(common.keys().map(|name| (name.clone(), selected.choice(name, None))));
+        let mut named = BTreeMap::new();
+        for written in &packages.select {
+            let choice = selected.parse(written)?;
+            if named.insert(choice.name.clone(), written.clone()).is_some_and(|earlier| earlier.value != written.value)
+            {
+                let message = format!("`{}` is selected twice, and a run has one version of a crate", choice.name);
+                return Err(written.mistake(message).into());
+            }
+        }
+        selected.check_settings(&Vec::from_iter(chosen.keys().chain(named.keys()).map(String::as_str)))?;
+        if let Some(only) = &packages.only {
+            // A bare name keeps what the configuration gives it, and the others' versions still hold.
+            named.retain(|name, written| only.contains(name) || written.value.contains('@'));
+            for text in only.iter().filter(|text| !chosen.contains_key(*text)) {
+                let written = Written::nowhere(text.clone());
+                let choice = selected.parse(&written)?;
+                if text.contains('@') || !named.contains_key(&choice.name) {
+                    named.insert(choice.name, written);
+                }
+            }
+        }
+        let found: Vec<_> = named.par_iter().map(|(_, written)| selected.look_up(written)).collect();
+        for found in found {
+            let (choice, pin) = found?;
+            selected.pins.extend(pin);
+            chosen.insert(choice.name.clone(), choice);
+        }
+        selected.choices = selected.sift(chosen.into_values().collect())?;
+        Ok(selected)
+    }
+
+    fn choice(&self, name: &str, version: Option<String>) -> Choice {
+        let packages = &self.config.packages;
+        let features = packages.features.iter().find(|(owner, _)| owner.value == name);
+        Choice {
+            name: name.to_owned(),
+            version,
+            index: None,
+            features: features.map(|(_, features)| features.clone()).unwrap_or_default(),
+            default_features: packages.no_default_features.iter().all(|owner| owner.value != name),
+            is_excluded: packages.only.is_none() && packages.exclude.is_match(name),
+            needs: None,
+        }
+    }
+
+    /// The published ones, and of several versions the newest.
+    fn of_lockfile(&self) -> BTreeMap<String, Choice> {
+        let (lock, edges) = (&self.lockfile, self.lockfile.edges());
+        let mut published = Vec::from_iter(lock.packages.iter().enumerate().filter(|(_, one)| one.index().is_some()));
+        published.sort_by_key(|(_, one)| &one.version);
+        let choice = |(place, one): (usize, &Locked)| {
+            let choice = self.choice(&one.name, Some(one.version.to_string()));
+            (
+                one.name.clone(),
+                Choice { index: one.index().map(String::from), needs: Some(needs(lock, &edges, place)), ..choice },
+            )
+        };
+        published.into_iter().map(choice).collect()
+    }
+
+    /// `name` or `name@version`.
+    fn parse(&self, written: &Written<String>) -> Result<Choice, Fault> {
+        let form = regex!(
+            r"^\s*([A-Za-z_][A-Za-z0-9_-]*)\s*(?:@\s*[v=]?([0-9]+(?:\.[0-9]+){0,2}(?:[-+][A-Za-z0-9.+-]+)?)\s*)?$"
+        );
+        let malformed = || written.mistake(format!("`{}` is not `name` or `name@version`", written.value));
+        let parts = form.captures(&written.value).ok_or_else(malformed)?;
+        Ok(self.choice(&parts[1], parts.get(2).map(|version| version.as_str().to_owned())))
+    }
+
+    /// Refuses a crate, a version or a feature that the registry does not have.
+    fn look_up(&self, written: &Written<String>) -> Result<(Choice, Option<Locked>), Fault> {
+        let choice = self.parse(written)?;
+        let has_version = choice.version.is_some();
+        if choice.is_excluded && !has_version {
+            return Ok((choice, None));
+        }
+        match self.survey(&choice) {
+            Ok((needs, own)) => Ok((Choice { needs: Some(needs), ..choice }, own.filter(|_| has_version))),
+            Err(Refusal::Unresolvable(said)) if said.contains(&format!("required by package `{ROOT} ")) => {
+                let said = regex!(r"(?m)^.*required by package.*\n?").replace_all(&said, "").replace(ROOT, "pkgeval");
+                Err(written.mistake(format!("cargo cannot find `{}`", written.value)).help(said.trim()).into())
+            }
+            Err(Refusal::Unresolvable(_)) => Ok((choice, None)),
+            Err(Refusal::Fault(fault)) => Err(fault),
+        }
+    }
+
+    /// What a crate needs, and its own entry if it is a published one.
+    fn survey(&self, choice: &Choice) -> Result<([BTreeSet<String>; 2], Option<Locked>), Refusal> {
+        let request = Request { seed: Lock::default(), ..self.request(choice, self.locals.len()) };
+        let lock = resolve::survey(&self.tool, &request)?;
+        let edges = lock.edges();
+        let place = |name: &str| lock.packages.iter().position(|one| one.name == name && one.source.is_none());
+        let own = place(&choice.name).or_else(|| edges[place(ROOT)?].first().copied());
+        let own = own.ok_or_else(|| Refusal::Unresolvable(format!("the lock has no `{}`", choice.name)))?;
+        Ok((needs(&lock, &edges, own), Some(lock.packages[own].clone()).filter(|own| own.source.is_some())))
+    }
+
+    /// Features are for selected crates. Limits may also be for a dependency.
+    fn check_settings(&self, names: &[&str]) -> Result<(), Fault> {
+        let packages = &self.config.packages;
+        let mut owners = packages.features.iter().map(|(owner, _)| owner).chain(&packages.no_default_features);
+        match owners.find(|owner| !names.contains(&owner.value.as_str())) {
+            Some(owner) => {
+                let mistake = owner.mistake(format!("`{}` is not among the selected crates", owner.value));
+                Err(mistake.suggest(&owner.value, names.iter().copied()).into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Applies the command line's names, or else `dependents_of`.
+    fn sift(&self, mut choices: Vec<Choice>) -> Result<Vec<Choice>, Fault> {
+        let packages = &self.config.packages;
+        let roots = [&packages.direct_dependents_of, &packages.dependents_of];
+        if let Some(only) = &packages.only {
+            choices
+                .retain(|choice| only.iter().any(|text| text.split('@').next().map(str::trim) == Some(&choice.name)));
+        } else if roots.iter().any(|roots| !roots.is_empty()) {
+            for choice in choices.iter_mut().filter(|choice| choice.needs.is_none()) {
+                match self.survey(choice) {
+                    Ok((needs, _)) => choice.needs = Some(needs),
+                    Err(Refusal::Unresolvable(_)) => {}
+                    Err(Refusal::Fault(fault)) => return Err(fault),
+                }
+            }
+            let known =
+                choices.iter().flat_map(|choice| choice.needs.iter().flat_map(|[_, all]| all).chain([&choice.name]));
+            let known = BTreeSet::from_iter(known.map(String::as_str));
+            if let Some(root) = roots.into_iter().flatten().find(|root| !known.contains(root.value.as_str())) {
+                let mistake = root.mistake(format!("none of the selected crates depends on `{}`", root.value));
+                return Err(mistake.suggest(&root.value, known).into());
+            }
+            choices.retain(|Choice { name, needs, .. }| {
+                // One that cannot be resolved stays, so that the report says so.
+                needs.as_ref().is_none_or(|needs| {
+                    roots.iter().zip(needs).any(|(roots, needs)| {
+                        roots.iter().any(|root| root.value == *name || needs.contains(&root.value))
+                    })
+                })
+            });
+        }
+        Ok(choices)
+    }
+
+    /// For the variant at `place`, and for no toolchain in particular. A compiler that a search
+    /// tries is set up like the last variant.
+    pub fn request<'b>(&'b self, choice: &'b Choice, place: usize) -> Request<'b> {
+        let locals = self.locals.get(place).or(self.locals.last());
+        let own = locals.and_then(|locals| locals.get(&choice.name));
+        let is_sibling = |other: &&Local| own.is_some_and(|own| own.workspace == other.workspace);
+        let mut seed = if choice.index.is_some() { self.lockfile.clone() } else { Lock::default() };
+        self.pins.iter().for_each(|pin| seed.prefer(pin));
+        Request {
+            choice,
+            own,
+            patches: locals.into_iter().flat_map(Locals::values).filter(|other| !is_sibling(other)).collect(),
+            registry: self.registry.as_deref(),
+            seed,
+            toolchain: None,
+        }
+    }
+}
+
+fn read_lockfile(path: &Written<PathBuf>) -> Result<Lock, Fault> {
+    let lock = toml::from_str::<Lock>(&read_text(&path.value)?).map_err(|error| error.message().to_owned());
+    let lock =
+        lock.and_then(|lock| if lock.packages.is_empty() { Err("it lists no package".to_owned()) } else { Ok(lock) });
+    Ok(lock.map_err(|why| path.mistake(format!("{} is not a Cargo.lock: {why}", path.value.display())))?)
+}
+
+fn needs(lock: &Lock, edges: &[Vec<usize>], place: usize) -> [BTreeSet<String>; 2] {
+    [edges[place].iter().map(|&next| lock.packages[next].name.clone()).collect(), lock.below(edges, place)]
+}
+
+impl Selection for Selected<'_> {
+    fn is_empty(&self) -> bool {
+        self.choices.is_empty()
+    }
+
+    fn closures(&self) -> Result<Vec<(String, Vec<&str>)>, Fault> {
+        let closures = self.choices.iter().map(|choice| {
+            (choice.name.clone(), choice.needs.iter().flat_map(|[_, all]| all).map(String::as_str).collect())
+        });
+        Ok(closures.collect())
+    }
+
+    fn keep_only(&mut self, names: &BTreeSet<String>) {
+        self.choices.retain(|choice| names.contains(&choice.name));
+    }
+
+    /// cargo reads an index a crate at a time, so there is none to save.
+    fn save_registry(&self, _: &Path) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn outline(&self, versions: &[Option<String>]) -> Result<Vec<Outline>, Fault> {
+        let outline = |choice: &Choice| {
+            let expected = if choice.is_excluded { Err(SkipReason::Excluded) } else { Ok(choice.version.clone()) };
+            Outline { name: choice.name.clone(), versions: vec![expected; versions.len()] }
+        };
+        Ok(self.choices.iter().map(outline).collect())
+    }
+
+    fn plan(&self, variants: &[Equipped<'_>], dry: bool, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
+        planner::plan(self, variants, dry, graph)
+    }
+}

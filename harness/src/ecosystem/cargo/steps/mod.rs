@@ -1,0 +1,94 @@
+//! Turns a resolved crate into steps, so that each dependency is compiled once for each toolchain,
+//! set of features and set of its own dependencies.
+//!
+//! A dependency's step builds an empty crate that asks for exactly those. cargo then gives its files
+//! the names that it looks for in any dependent's build, and finds them fresh there.
+
+mod container;
+mod job;
+mod outputs;
+mod project;
+mod setting;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::config::{Config, Goal};
+use crate::model::Key;
+use crate::plan::{Focus, Graph, Need, Step, StepId, StepKind};
+pub use container::MESSAGES;
+use job::CargoJob;
+pub use project::Project;
+pub use setting::Setting;
+
+struct Steps<'a> {
+    graph: &'a mut Graph,
+    config: &'a Config,
+    setting: &'a Arc<Setting>,
+    project: &'a Arc<Project>,
+    known: HashMap<(usize, Goal), StepId>,
+}
+
+/// Gives the step that decides the project's outcome.
+pub fn add(graph: &mut Graph, config: &Config, setting: &Arc<Setting>, project: &Arc<Project>) -> StepId {
+    let mut steps = Steps { graph, config, setting, project, known: HashMap::new() };
+    let (resolution, goal) = (&project.resolution, config.packages.goal);
+    let subject = resolution.subject;
+    if project.is_shared(subject) {
+        return steps.shared(subject, if project.crate_of(subject).is_macro { Goal::Build } else { goal });
+    }
+    let below = project.closure(subject);
+    let shared = below.iter().filter(|(node, _)| project.is_shared(*node));
+    let needs = shared.map(|&(node, runs)| steps.shared(node, of_dependency(goal, runs))).collect();
+    let contents = Vec::from_iter(below.iter().map(|&(node, runs)| (project.content(node), runs)));
+    let twin = if goal == Goal::Test { setting.twin } else { 0 };
+    steps.add(
+        subject,
+        goal,
+        Key::of("project").with(&contents).with(&project.trees(subject)).with(&twin).finish(),
+        needs,
+    )
+}
+
+/// What `runs` during a compilation has to be built, whatever the goal.
+fn of_dependency(goal: Goal, runs: bool) -> Goal {
+    if goal == Goal::Check && !runs { Goal::Check } else { Goal::Build }
+}
+
+impl Steps<'_> {
+    fn shared(&mut self, node: usize, goal: Goal) -> StepId {
+        if let Some(step) = self.known.get(&(node, goal)) {
+            return *step;
+        }
+        let project = self.project;
+        let dependencies = project.resolution.nodes[node].dependencies.iter();
+        let needs = dependencies.map(|&(next, runs)| self.shared(next, of_dependency(goal, runs))).collect();
+        let step = self.add(node, goal, project.content(node), needs);
+        self.known.insert((node, goal), step);
+        step
+    }
+
+    fn add(&mut self, node: usize, goal: Goal, content: Key, needs: Vec<StepId>) -> StepId {
+        let (locked, features) = (self.project.locked(node), &self.project.resolution.nodes[node].features);
+        self.graph.add(Step {
+            key: Key::of("cargo").with(&self.setting.key).with(&goal).with(&content).finish(),
+            kind: if goal == Goal::Test { StepKind::Test } else { StepKind::Compile },
+            subject: locked.name.clone(),
+            flavour: format!(
+                "{} {goal} {features:?}",
+                locked.source.as_ref().map(|_| locked.version.to_string()).unwrap_or_default()
+            ),
+            variant: Arc::clone(&self.setting.variant),
+            needs: needs.into_iter().map(|step| Need { step, essential: true }).collect(),
+            limits: self.config.limits_for(&locked.name),
+            rerun: None,
+            focus: Focus::new(),
+            job: Arc::new(CargoJob {
+                setting: Arc::clone(self.setting),
+                project: Arc::clone(self.project),
+                node,
+                goal,
+            }),
+        })
+    }
+}

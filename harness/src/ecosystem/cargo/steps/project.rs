@@ -1,0 +1,132 @@
+//! A resolved crate, with the folders of all that it is built from.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use semver::Version;
+
+use crate::ecosystem::cargo::local::{Local, Tree};
+use crate::ecosystem::cargo::lock::Locked;
+use crate::ecosystem::cargo::resolve::{Crate, Request, Resolution};
+use crate::model::Key;
+use crate::store::{Shelf, Store};
+
+pub struct Project {
+    pub resolution: Resolution,
+    /// For each package of the lock: its files in the store, and those that it lists.
+    pub folders: Vec<Option<PathBuf>>,
+    pub listed: Vec<Vec<usize>>,
+    pub own: Option<Local>,
+    /// The local crates that the lock has in the place of the `registry`'s.
+    patches: Vec<Local>,
+    pub registry: String,
+    pub options: Vec<String>,
+    /// For each node, whether it gets a step that other projects can use.
+    shared: Vec<bool>,
+}
+
+impl Project {
+    pub fn new(store: &Store, request: &Request<'_>, resolution: Resolution) -> io::Result<Self> {
+        let folder = |files| Ok(store.find::<()>(Shelf::Downloads, files)?.ok_or(io::ErrorKind::NotFound)?.data());
+        let is_used = |patch: &&Local| resolution.crates.iter().any(|one| one.place.as_ref() == Some(&patch.place));
+        let mut project = Self {
+            folders: resolution
+                .crates
+                .iter()
+                .map(|one| one.files.map(folder).transpose())
+                .collect::<io::Result<_>>()?,
+            listed: resolution.lock.edges(),
+            own: request.own.cloned(),
+            patches: request.patches.iter().copied().filter(is_used).cloned().collect(),
+            registry: request.registry.unwrap_or("crates-io").to_owned(),
+            options: request.choice.options(),
+            shared: Vec::new(),
+            resolution,
+        };
+        // cargo names the files of a workspace's members by their paths within it.
+        let is_portable =
+            |&(node, _): &(usize, bool)| project.crate_of(node).place.is_none() || project.patch(node).is_some();
+        project.shared =
+            (0..project.resolution.nodes.len()).map(|node| project.closure(node).iter().all(is_portable)).collect();
+        Ok(project)
+    }
+
+    pub fn locked(&self, node: usize) -> &Locked {
+        &self.resolution.lock.packages[self.resolution.nodes[node].package]
+    }
+
+    pub fn crate_of(&self, node: usize) -> &Crate {
+        &self.resolution.crates[self.resolution.nodes[node].package]
+    }
+
+    pub fn patch(&self, node: usize) -> Option<&Local> {
+        self.patches.iter().find(|patch| self.crate_of(node).place.as_ref() == Some(&patch.place))
+    }
+
+    pub fn is_shared(&self, node: usize) -> bool {
+        self.shared[node]
+    }
+
+    /// The place of `node`, if cargo runs in its own folder.
+    pub fn root(&self, node: usize) -> Option<&Path> {
+        self.crate_of(node).place.as_deref().filter(|_| self.resolution.is_root && node == self.resolution.subject)
+    }
+
+    pub fn version(&self) -> String {
+        self.locked(self.resolution.subject).version.to_string()
+    }
+
+    /// Whether all that is compiled admits a toolchain of this version.
+    pub fn suits(&self, version: &Version) -> bool {
+        let admits =
+            |&(node, _): &(usize, bool)| self.crate_of(node).rust.as_ref().is_none_or(|least| least <= version);
+        self.closure(self.resolution.subject).iter().all(admits)
+    }
+
+    /// `top` and all that it needs, each with whether it runs while `top` is compiled.
+    pub fn closure(&self, top: usize) -> BTreeSet<(usize, bool)> {
+        let (mut found, mut pending) = (BTreeSet::from([(top, false)]), vec![(top, false)]);
+        while let Some((node, is_run)) = pending.pop() {
+            let below = self.resolution.nodes[node].dependencies.iter().map(|&(next, runs)| (next, is_run || runs));
+            pending.extend(below.filter(|&next| found.insert(next)));
+        }
+        found
+    }
+
+    /// The patches that the step of `node` sees. One that is not shared sees all.
+    pub fn patches(&self, node: usize) -> Vec<&Local> {
+        let below = self.closure(node);
+        let is_seen =
+            |patch: &&Local| below.iter().any(|&(node, _)| self.crate_of(node).place.as_ref() == Some(&patch.place));
+        self.patches.iter().filter(|patch| !self.is_shared(node) || is_seen(patch)).collect()
+    }
+
+    /// The user's folders that the step of `node` sees.
+    pub fn trees(&self, node: usize) -> BTreeSet<&Tree> {
+        let own = self.own.iter().filter(|_| !self.is_shared(node));
+        self.patches(node).into_iter().chain(own).flat_map(|local| &local.trees).collect()
+    }
+
+    /// Covers the source and the features of `node` itself.
+    pub fn content(&self, node: usize) -> Key {
+        let (own, trees) = (self.crate_of(node), self.patch(node).map(|patch| &patch.trees));
+        Key::of("content")
+            .with(&own.files)
+            .with(&own.place)
+            .with(&trees)
+            .with(&self.resolution.nodes[node].features)
+            .finish()
+    }
+
+    /// Of the dependencies that are compiled.
+    pub fn published_versions(&self) -> BTreeMap<&str, String> {
+        let mut versions: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
+        for locked in
+            (0..self.resolution.nodes.len()).map(|node| self.locked(node)).filter(|locked| locked.source.is_some())
+        {
+            versions.entry(&locked.name).or_default().insert(locked.version.to_string());
+        }
+        versions.into_iter().map(|(name, all)| (name, Vec::from_iter(all).join(" and "))).collect()
+    }
+}

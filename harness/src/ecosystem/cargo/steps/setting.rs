@@ -1,0 +1,66 @@
+//! How one variant's rustc is started. Compiled files are valid within one setting only.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use semver::Version;
+
+use super::container::DRIVER;
+use crate::ecosystem::Equipped;
+use crate::ecosystem::cargo::tool::rust_version;
+use crate::fault::Mistake;
+use crate::model::Key;
+use crate::toolchain::Installation;
+
+const OLDEST: Version = Version::new(1, 50, 0);
+
+pub struct Setting {
+    /// Covers all that is in here and can affect a result, `twin` aside.
+    pub key: Key,
+    /// How many earlier variants have the same key. They share compilations, but not tests.
+    pub twin: usize,
+    /// The variant's place in the configuration.
+    pub place: usize,
+    pub variant: Arc<str>,
+    pub installation: Installation,
+    pub version: Version,
+    pub triple: String,
+    pub flags: Vec<String>,
+    /// Those of the flags that set a `cfg`.
+    pub cfgs: Vec<String>,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Setting {
+    pub fn new(&Equipped { index, variant, toolchain }: &Equipped<'_>) -> Result<Self, Mistake> {
+        let version = rust_version(&toolchain.version).filter(|version| *version >= OLDEST);
+        let too_old = || {
+            variant.source.mistake(format!("this is Rust {}, and pkgeval needs {OLDEST} or newer", toolchain.version))
+        };
+        let (installation, mut env) = (toolchain.installation.clone(), variant.env.clone());
+        // cargo would take the variable in the place of all other flags.
+        let more = env.remove("RUSTFLAGS").unwrap_or_default();
+        let flags =
+            Vec::from_iter(variant.args.iter().map(String::as_str).chain(more.split_whitespace()).map(String::from));
+        let is_cfg =
+            |&(place, flag): &(usize, &String)| flag.starts_with("--cfg") || (place > 0 && flags[place - 1] == "--cfg");
+        Ok(Self {
+            key: Key::of("setting")
+                .with(&installation.id)
+                .with(&installation.image)
+                .with(&flags)
+                .with(&env)
+                .with(DRIVER)
+                .finish(),
+            twin: 0,
+            place: index,
+            variant: variant.name.as_str().into(),
+            installation,
+            version: version.ok_or_else(too_old)?,
+            triple: toolchain.facts.get("host").cloned().unwrap_or_default(),
+            cfgs: flags.iter().enumerate().filter(is_cfg).map(|(_, flag)| flag.clone()).collect(),
+            flags,
+            env,
+        })
+    }
+}

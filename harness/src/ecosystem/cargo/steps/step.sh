@@ -1,0 +1,22 @@
+#!/bin/sh
+# Checks, builds or tests a crate. The arguments are that goal and cargo's options.
+goal=$1
+shift
+# One stream keeps cargo's lines whole and in order.
+exec 2>&1
+# A crate's own cargo settings would name sources that are out of reach.
+cd /pkgeval || exit
+
+measured() {
+    [ ! -x /usr/bin/time ] ||
+        set -- /usr/bin/time --quiet --append --output "$PKGEVAL_REPORT" --format 'user=%U\nsystem=%S\nkibibytes=%M' "$@"
+    "$@" --message-format "$PKGEVAL_MESSAGES"
+}
+
+if [ "$goal" != test ]; then
+    measured "$CARGO" "$goal" "$@"
+    exit
+fi
+measured "$CARGO" test --no-run "$@" || exit
+echo testing= >>"$PKGEVAL_REPORT"
+exec "$CARGO" test --no-fail-fast "$@"

@@ -1,0 +1,161 @@
+//! This machine's own cargo, with the user's registries, mirrors and credentials. It builds nothing.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use semver::Version;
+use serde::Deserialize;
+use tokio::process::Command;
+
+use crate::fault::Fault;
+use crate::host::Host;
+use crate::model::{Key, KeyBuilder};
+
+/// The first that can resolve for an older toolchain.
+const OLDEST: Version = Version::new(1, 84, 0);
+
+#[derive(Debug, thiserror::Error)]
+enum ToolError {
+    #[error("cannot run `cargo`, which resolves and downloads crates")]
+    Absent(#[source] io::Error),
+    #[error("resolving crates needs cargo {OLDEST} or newer on this machine, which has {0}")]
+    TooOld(String),
+    #[error("cargo {action} failed: {said}")]
+    Failed { action: String, said: String },
+}
+
+/// Why there is no answer.
+pub enum Refusal {
+    /// What cargo said of the crates themselves.
+    Unresolvable(String),
+    Fault(Fault),
+}
+
+impl<E: Into<Fault>> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        Self::Fault(error.into())
+    }
+}
+
+pub struct Tool<'a> {
+    pub host: &'a Host,
+    /// Where cargo starts looking for its settings. That is never inside somebody else's crate.
+    folder: PathBuf,
+}
+
+/// What `cargo metadata` prints.
+#[derive(Deserialize)]
+pub struct Metadata {
+    pub packages: Vec<Package>,
+    pub workspace_root: PathBuf,
+}
+
+#[derive(Deserialize)]
+pub struct Package {
+    pub name: String,
+    pub version: Version,
+    pub source: Option<String>,
+    pub manifest_path: PathBuf,
+    pub edition: String,
+    pub rust_version: Option<String>,
+    pub features: serde_json::Map<String, serde_json::Value>,
+    pub dependencies: Vec<Dependency>,
+    targets: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+pub struct Dependency {
+    pub name: String,
+    pub rename: Option<String>,
+    pub path: Option<PathBuf>,
+    /// The address of its index, unless that is the default one.
+    pub registry: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    kind: Vec<String>,
+}
+
+impl Package {
+    pub fn folder(&self) -> &Path {
+        self.manifest_path.parent().unwrap_or(&self.manifest_path)
+    }
+
+    pub fn has_target(&self, kinds: &[&str]) -> bool {
+        self.targets.iter().flat_map(|target| &target.kind).any(|kind| kinds.contains(&kind.as_str()))
+    }
+}
+
+impl<'a> Tool<'a> {
+    /// With the settings that hold beside the file `config`.
+    pub fn find(host: &'a Host, config: &Path) -> Result<Self, Fault> {
+        let folder = config.parent().filter(|folder| folder.is_dir()).unwrap_or(Path::new("."));
+        let tool = Self { host, folder: folder.canonicalize()? };
+        let said = tool.run(&["--version"], &[]).map_err(Refusal::into_fault)?;
+        match said.split(' ').nth(1).and_then(rust_version).is_some_and(|version| version >= OLDEST) {
+            true => Ok(tool),
+            false => Err(ToolError::TooOld(said.trim().to_owned()).into()),
+        }
+    }
+
+    /// Starts a key for one of its answers, which other settings could change.
+    pub fn key(&self, purpose: &str) -> KeyBuilder {
+        let settings = (self.folder.to_string_lossy(), std::env::var("CARGO_HOME").ok());
+        Key::of(purpose).with(env!("CARGO_PKG_VERSION")).with(&settings)
+    }
+
+    /// The workspace that the crate in `folder` is part of. Nothing is written there.
+    pub fn workspace(&self, folder: &Path) -> Result<Metadata, Refusal> {
+        let manifest = folder.join("Cargo.toml");
+        let options = ["metadata", "--format-version=1", "--no-deps", "--manifest-path"].map(OsStr::new);
+        Ok(serde_json::from_str(&self.run(&[&options[..], &[manifest.as_os_str()]].concat(), &[])?)?)
+    }
+
+    /// `flags` are rustc's, which decide the dependencies that are only for some `cfg`.
+    pub fn run(&self, arguments: &[impl AsRef<OsStr>], flags: &[String]) -> Result<String, Refusal> {
+        let mut command = Command::new("cargo");
+        command.current_dir(&self.folder).args(arguments).stdin(Stdio::null()).kill_on_drop(true);
+        command
+            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
+            .envs([("CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS", "fallback"), ("CARGO_TERM_COLOR", "never")]);
+        let output = self.host.wait(async { command.output().await })?.map_err(ToolError::Absent)?;
+        if output.status.success() {
+            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+        }
+        let said = String::from_utf8_lossy(&output.stderr);
+        let said = said[said.find("error: ").map_or(0, |start| start + "error: ".len())..].trim().to_owned();
+        match is_about_crates(&said) {
+            true => Err(Refusal::Unresolvable(said)),
+            false => Err(ToolError::Failed { action: arguments[0].as_ref().display().to_string(), said }.into()),
+        }
+    }
+}
+
+impl Refusal {
+    pub fn into_fault(self) -> Fault {
+        match self {
+            Self::Unresolvable(said) => ToolError::Failed { action: "update".to_owned(), said }.into(),
+            Self::Fault(fault) => fault,
+        }
+    }
+}
+
+/// Anything else is taken for a fault of the machine or the network.
+pub fn is_about_crates(said: &str) -> bool {
+    regex!(concat!(
+        "no matching package|failed to select a version|cyclic package dependency|failed to (?:parse|load|read) .*(?:manifest|Cargo.toml)",
+        "|failed to parse lock file|could not find `Cargo.toml`|manifest path .* does not exist|package collision|believes it's in a workspace",
+        "|does not (?:have|contain) (?:the|these|this) feature|none of the selected packages contains",
+    ))
+    .is_match(said)
+}
+
+/// `1.70` is 1.70.0, and a nightly counts as the release that it leads to.
+pub fn rust_version(text: &str) -> Option<Version> {
+    let mut numbers = text.split('-').next()?.split('.').map(str::parse);
+    let mut next = || numbers.next().unwrap_or(Ok(0)).ok();
+    Some(Version::new(next()?, next()?, next()?))
+}
