@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::sites_beyond;
 use crate::model::{
-    Allocation, Change, ChangeKind, FORMAT, Observation, Outcome, PackageResult, ProbeResult, Run, SkipReason, Status,
-    Subject, VariantSummary, Verdict,
+    Allocation, Change, ChangeKind, FORMAT, Observation, Outcome, PackageResult, Phase, ProbeResult, Run, SkipReason,
+    Status, Subject, VariantSummary, Verdict,
 };
 
 /// What an outcome says about the compiler. A blocked package says what its blocker does.
@@ -64,7 +64,10 @@ pub(super) fn answer(seen: &Observation) -> [&Option<String>; 2] {
 
 fn compare_status(baseline: &Observation, candidate: &Observation) -> Option<Verdict> {
     use Standing::*;
+    let phases = [baseline, candidate].map(|seen| seen.outcome.failure().and_then(|failure| failure.phase));
     Some(match (standing(&baseline.outcome), standing(&candidate.outcome)) {
+        // Tests that fail anyway must not hide that their library has stopped compiling.
+        (Fails, Fails) if phases == [Some(Phase::Test), Some(Phase::Compile)] => Verdict::Regressed,
         (Unseen, _) | (_, Unseen) | (Works, Works) | (Loads, Loads) | (Unsupported, Unsupported) => return None,
         (Fails, Fails) | (Crashes, Crashes) if baseline.outcome.reason() == candidate.outcome.reason() => return None,
         (Works | Loads, Fails | Crashes) | (Fails, Crashes) => Verdict::Regressed,

@@ -47,6 +47,7 @@ fn every_way_for_a_crate_to_fail_gets_its_reason_from_the_run_and_from_its_log()
         ("wrong", "fail test-failures", library("wrong", &test("assert_eq!(1, 2)"))),
         ("wild", "crash segfault", library("wild", &test("unsafe { (8 as *mut u8).write_volatile(0) }"))),
         ("linted", "pass", library("linted", "#![deny(warnings)]\n#[cfg(broken)] fn unused() {}")),
+        ("modern", "skip incompatible", Crate::new("modern", "1.0.0", "rust-version = \"1.81\"").library("")),
         ("untested", "skip no-tests", Crate::new("untested", "1.0.0", "").library("")),
     ];
     crates.iter().for_each(|(name, _, one)| one.write(&project.path(&format!("all/{name}"))));
@@ -56,8 +57,11 @@ fn every_way_for_a_crate_to_fail_gets_its_reason_from_the_run_and_from_its_log()
         .run(&[], 1);
     for (name, state, _) in &crates {
         let row = results.row(name, "broken");
-        assert_eq!(results.state(name, "broken"), *state, "{}", project.log(row));
-        assert_eq!(results.state(name, "good"), if *name == "untested" { state } else { "pass" });
+        assert_eq!(results.state(name, "broken"), *state, "{row:#}");
+        assert_eq!(results.state(name, "good"), if state.starts_with("skip") { state } else { "pass" });
+        if *name == "modern" {
+            continue;
+        }
         let explained =
             project.call(&["explain", "--json", &format!("out/{}", row["log"].as_str().unwrap())]).exits(0).json();
         assert_eq!(
@@ -168,6 +172,23 @@ fn a_change_to_a_crate_is_tried_on_its_dependents_in_a_lockfile() {
         project.call(&["run", "--shard", &format!("{index}/2"), "--out", index]);
     }
     has(&project.call(&["merge", "1", "2", "--out", "merged"]).exits(1).stdout, &["1 cause breaks 4 of 4 packages"]);
+
+    project.edit("changed/Cargo.toml", "1.0.1", "2.0.0");
+    assert_eq!(
+        project.run(&["--package", "first"], 0).row("first", "head")["excluded_by"],
+        "derive 1.0.0 in the place of 2.0.0"
+    );
+}
+
+#[test]
+fn tests_that_never_compiled_do_not_hide_a_library_that_has_stopped() {
+    let project = Project::new();
+    let workspace = "[workspace]\nmembers = [\"other\"]\ndefault-members = [\"other\"]";
+    let code = "#[cfg(broken)] compile_error!(\"new\");\n#[test] fn old() { absent() }";
+    Crate::new("top", "1.0.0", workspace).library(code).write(&project.path("top"));
+    Crate::new("other", "1.0.0", "").library("").write(&project.path("top/other"));
+    let results = project.configure(rust(&good_and_broken(), "paths = [\"top\"]")).run(&["--package", "top"], 1);
+    assert_eq!(["good", "broken"].map(|variant| &results.row("top", variant)["phase"]), ["test", "compile"]);
 }
 
 #[test]

@@ -10,6 +10,9 @@ use crate::config::{Written, read_text};
 use crate::fault::Fault;
 use crate::host::tree::{self, TreeHash};
 
+/// The place of the crates that only one variant has.
+pub const OF_VARIANT: &str = "variant";
+
 /// By their names.
 pub type Locals = BTreeMap<String, Local>;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::local::{Local, OF_VARIANT};
 use super::resolve::{self, Demands, Request};
 use super::select::{Choice, Selected};
 use super::steps::{self, Project, Setting};
@@ -74,7 +75,10 @@ fn prepare(selected: &Selected<'_>, choice: &Choice, settings: &[Arc<Setting>], 
         };
         let request = Request { toolchain: Some(demands.clone()), ..selected.request(choice, setting.place) };
         let make = || match project(selected, &request, &demands, dry) {
-            Ok(project) => project.map(Arc::new).ok_or(Work::Unplanned),
+            Ok(None) => Err(Work::Unplanned),
+            Ok(Some(project)) => {
+                passed_over(&request, &project).map_or(Ok(Arc::new(project)), |bound| Err(Work::Excluded(bound)))
+            }
             Err(Refusal::Unresolvable(said)) => Err(Work::Decided(unresolvable(&choice.name, &said))),
             Err(Refusal::Fault(fault)) => Err(Work::Decided(Outcome::Error(fault.describe()))),
         };
@@ -99,6 +103,16 @@ fn project(
         Some(resolve::resolve(&selected.tool, request, demands)?)
     };
     Ok(resolution.map(|resolution| Project::new(store, request, resolution)).transpose()?)
+}
+
+/// cargo takes the published crate in silence where the bounds do not admit the variant's own.
+fn passed_over(request: &Request<'_>, project: &Project) -> Option<String> {
+    let published = project.published_versions();
+    let is_used = |own: &Local| project.resolution.crates.iter().any(|one| one.place.as_ref() == Some(&own.place));
+    let mut unused = request.patches.iter().filter(|own| own.place.starts_with(OF_VARIANT) && !is_used(own));
+    unused.find_map(|own| {
+        Some(format!("{} {} in the place of {}", own.name, published.get(own.name.as_str())?, own.version))
+    })
 }
 
 fn unresolvable(name: &str, said: &str) -> Outcome {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::local::{self, Local, Locals};
+use super::local::{self, Local, Locals, OF_VARIANT};
 use super::lock::{Lock, Locked};
 use super::resolve::{self, Request};
 use super::tool::{Refusal, Tool};
@@ -47,14 +47,6 @@ pub struct Choice {
     needs: Option<[BTreeSet<String>; 2]>,
 }
 
-impl Choice {
-    /// What tells cargo, in the crate's own folder, the features to turn on.
-    pub fn options(&self) -> Vec<String> {
-        let features = self.features.iter().map(|feature| format!("--features={feature}"));
-        features.chain((!self.default_features).then(|| "--no-default-features".to_owned())).collect()
-    }
-}
-
 impl<'a> Selected<'a> {
     pub fn new(host: &'a Host, config: &'a Config) -> Result<Self, Fault> {
         let (tool, packages) = (Tool::find(host, &config.path)?, &config.packages);
@@ -64,7 +56,7 @@ impl<'a> Selected<'a> {
             locals.push(Locals::from_iter(common.clone().into_iter().chain(local::read(
                 &tool,
                 &variant.paths,
-                "variant",
+                OF_VARIANT,
             )?)));
         }
         let registry = match &packages.registry.value {
@@ -234,7 +226,7 @@ impl<'a> Selected<'a> {
         let locals = self.locals.get(place).or(self.locals.last());
         let own = locals.and_then(|locals| locals.get(&choice.name));
         let is_sibling = |other: &&Local| own.is_some_and(|own| own.workspace == other.workspace);
-        let mut seed = if choice.index.is_some() { self.lockfile.clone() } else { Lock::default() };
+        let mut seed = self.lockfile.clone();
         self.pins.iter().for_each(|pin| seed.prefer(pin));
         Request {
             choice,

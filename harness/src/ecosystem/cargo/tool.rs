@@ -126,8 +126,9 @@ impl<'a> Tool<'a> {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
         let said = String::from_utf8_lossy(&output.stderr);
-        let said = said[said.find("error: ").map_or(0, |start| start + "error: ".len())..].trim().to_owned();
-        match is_about_crates(&said) {
+        let said = said[said.find("error: ").map_or(0, |start| start + "error: ".len())..].trim();
+        let said = regex!(r"://[^/@\s]+@").replace_all(said, "://").into_owned();
+        match is_about_crates(&said) && !regex!("offline mode|not stabilized in this version").is_match(&said) {
             true => Err(Refusal::Unresolvable(said)),
             false => Err(ToolError::Failed { action: arguments[0].as_ref().display().to_string(), said }.into()),
         }

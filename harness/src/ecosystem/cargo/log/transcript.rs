@@ -10,7 +10,7 @@ const LONGEST_MESSAGE: usize = 4 << 20;
 
 #[derive(Deserialize)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
-enum Message {
+enum Report {
     CompilerMessage { package_id: String, message: Said },
     CompilerArtifact { package_id: String, fresh: bool },
     BuildScriptExecuted {},
@@ -68,16 +68,16 @@ impl Transcript {
     fn release(&mut self, log: &mut dyn FnMut(&[u8])) {
         let line = std::mem::take(&mut self.held);
         match serde_json::from_slice(&line) {
-            Ok(Message::CompilerMessage { package_id, message: Said { level, message, code, rendered } }) => {
+            Ok(Report::CompilerMessage { package_id, message: Said { level, message, code, rendered } }) => {
                 if level.starts_with("error") {
                     let (code, package) = (code.map(|code| code.code), Some(name(&package_id).to_owned()));
                     self.findings.add_error(Diagnostic { code, message, package });
                 }
                 self.pass_on(rendered.unwrap_or_default().as_bytes(), log);
             }
-            Ok(Message::CompilerArtifact { package_id, fresh: false }) => self.findings.add_compiled(name(&package_id)),
-            Ok(Message::CompilerArtifact { .. } | Message::BuildScriptExecuted {}) => {}
-            Ok(Message::BuildFinished {}) => self.has_built = true,
+            Ok(Report::CompilerArtifact { package_id, fresh: false }) => self.findings.add_compiled(name(&package_id)),
+            Ok(Report::CompilerArtifact { .. } | Report::BuildScriptExecuted {}) => {}
+            Ok(Report::BuildFinished {}) => self.has_built = true,
             Err(_) => self.pass_on(&line, log),
         }
     }

@@ -18,12 +18,14 @@ impl Findings {
             let ran_none = facts.phase == Phase::Test && count(Mark::NoTests) >= count(Mark::TestProgram);
             return if ran_none { Outcome::Skip(SkipReason::NoTests) } else { Outcome::Pass };
         }
-        let culprit = self.culprit().filter(|name| *name != ROOT && facts.phase == Phase::Compile);
+        let has_compiled =
+            facts.phase == Phase::Test && self.get(Mark::TestProgram).or(self.get(Mark::FailedTest)).is_some();
+        let culprit = self.culprit().filter(|name| *name != ROOT && !has_compiled);
         let owner = culprit.unwrap_or(facts.subject);
-        let failure = self.compiler_crash().unwrap_or_else(|| match (facts.limit, facts.phase) {
+        let failure = self.compiler_crash().unwrap_or_else(|| match (facts.limit, has_compiled) {
             (Some(reason), _) => signed(reason, wording::limit(reason), facts.subject, &self.last_lines),
-            (None, Phase::Test) => self.of_tests(owner),
-            (None, _) => self.of_compiling(owner),
+            (None, true) => self.of_tests(owner),
+            (None, false) => self.of_compiling(owner),
         });
         let thrown_in = culprit.filter(|name| *name != facts.subject && facts.limit.is_none()).map(String::from);
         Failure { phase: Some(facts.phase), thrown_in, ..failure }.into()

@@ -9,7 +9,6 @@ use tempfile::TempDir;
 use toml::{Table, Value, toml};
 
 use super::{Demands, Request};
-use crate::config::read_text;
 use crate::ecosystem::cargo::ROOT;
 use crate::ecosystem::cargo::lock::Lock;
 use crate::ecosystem::cargo::tool::{Metadata, Refusal, Tool, rust_version};
@@ -28,13 +27,15 @@ pub struct Bench<'a> {
     /// The places of the crate that cargo runs in, and of its workspace.
     place: PathBuf,
     workspace: PathBuf,
+    /// The `rust-version` that this crate gives itself.
+    pub declared: Option<Version>,
 }
 
 impl<'a> Bench<'a> {
     pub fn set_up(tool: &'a Tool<'a>, request: &'a Request<'a>) -> Result<Self, Refusal> {
         let (place, workspace) =
             request.own.map_or((DEPENDENT.into(), DEPENDENT.into()), |own| (own.place.clone(), own.workspace.clone()));
-        let bench = Self { tool, request, folder: tempfile::tempdir()?, place, workspace };
+        let mut bench = Self { tool, request, folder: tempfile::tempdir()?, place, workspace, declared: None };
         for tree in request.own.iter().chain(&request.patches).flat_map(|local| &local.trees) {
             let path = bench.path(&tree.place);
             if bench.place.starts_with(&tree.place) && !path.exists() {
@@ -57,6 +58,11 @@ impl<'a> Bench<'a> {
         (self.place, self.workspace) = (PUBLISHED.into(), PUBLISHED.into());
         // The lock that a crate was published with is of no concern to its users.
         tree::copy(files, &self.path(PUBLISHED), &|path| path == files.join("Cargo.lock"))?;
+        if reaches_out(&read_toml(&self.path(PUBLISHED).join("Cargo.toml"))?) {
+            return Err(Refusal::Unresolvable(
+                "its manifest names a repository or a folder, which is not followed".to_owned(),
+            ));
+        }
         self.declare_toolchain()?;
         self.seed()
     }
@@ -91,7 +97,7 @@ impl<'a> Bench<'a> {
         let edges = if demands.tests { "--edges=normal,build,dev" } else { "--edges=normal,build" };
         let mut arguments =
             vec!["tree", "--offline", "--charset=ascii", "--format=@{f}@{p}", edges, "--target", &demands.triple];
-        let options = if self.is_root() { self.request.choice.options() } else { Vec::new() };
+        let options = if self.is_root() { self.request.options() } else { Vec::new() };
         arguments.extend(options.iter().map(String::as_str));
         self.cargo(&arguments)
     }
@@ -117,7 +123,7 @@ impl<'a> Bench<'a> {
         })
     }
 
-    fn write_dependent(&self) -> Result<(), Refusal> {
+    fn write_dependent(&mut self) -> Result<(), Refusal> {
         let Request { choice, registry, toolchain, .. } = self.request;
         let mut dependency = toml! {
             version = (choice.version.as_ref().map_or("*".to_owned(), |version| format!("={version}")))
@@ -135,14 +141,16 @@ impl<'a> Bench<'a> {
     }
 
     /// cargo prefers the versions that suit the `rust-version` of the crate that it resolves for.
-    fn declare_toolchain(&self) -> Result<(), Refusal> {
+    fn declare_toolchain(&mut self) -> Result<(), Refusal> {
         let Some(demands) = &self.request.toolchain else { return Ok(()) };
         let file = self.path(&self.place).join("Cargo.toml");
         let mut manifest: Table = read_toml(&file)?;
         let shared: Table = read_toml(&self.path(&self.workspace).join("Cargo.toml"))?;
-        let shared = shared.get("workspace").and_then(|workspace| workspace.get("package")?.get("edition")?.as_str());
         if let Some(Value::Table(package)) = manifest.get_mut("package") {
-            let edition = package.get("edition").and_then(|edition| edition.as_str().or(shared));
+            let inherited = |key| shared.get("workspace")?.get("package")?.get(key)?.as_str();
+            let [edition, declared] =
+                ["edition", "rust-version"].map(|key| package.get(key)?.as_str().or(inherited(key)));
+            self.declared = declared.and_then(rust_version);
             let oldest = edition.and_then(first_with_edition).filter(|first| *first > demands.oldest);
             package.insert("rust-version".to_owned(), oldest.as_ref().unwrap_or(&demands.oldest).to_string().into());
         }
@@ -166,9 +174,25 @@ impl<'a> Bench<'a> {
 }
 
 fn read_toml<T: DeserializeOwned>(file: &Path) -> Result<T, Refusal> {
-    let text = read_text(file).map_err(|mistake| Refusal::Unresolvable(mistake.message))?;
+    let text = fs::read(file)?;
     let name = file.file_name().unwrap_or_default().display();
-    toml::from_str(&text).map_err(|error| Refusal::Unresolvable(format!("cannot read {name}: {error}")))
+    toml::from_slice(&text).map_err(|error| Refusal::Unresolvable(format!("cannot read {name}: {error}")))
+}
+
+/// Whether a stranger's manifest would have this machine's cargo read something other than a registry.
+fn reaches_out(manifest: &Table) -> bool {
+    let platforms = manifest.get("target").and_then(Value::as_table).into_iter().flat_map(Table::values);
+    let lists = platforms
+        .filter_map(Value::as_table)
+        .chain([manifest])
+        .flatten()
+        .filter(|(key, _)| key.ends_with("dependencies"));
+    let mut dependencies = lists.filter_map(|(_, list)| list.as_table()).flat_map(Table::values);
+    dependencies.any(|one| one.get("git").or(one.get("path")).is_some())
+        || ["patch", "replace", "workspace"]
+            .iter()
+            .any(|key| manifest.get(*key).and_then(Value::as_table).is_some_and(|table| !table.is_empty()))
+        || manifest.get("package").is_some_and(|package| package.get("workspace").is_some())
 }
 
 /// Of a crate that has no code and no dependencies yet, for toolchains from `oldest` on.

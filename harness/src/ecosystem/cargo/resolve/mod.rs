@@ -40,6 +40,22 @@ pub struct Request<'a> {
     pub toolchain: Option<Demands>,
 }
 
+impl Request<'_> {
+    /// What tells cargo, in the crate's own folder, what to build.
+    pub fn options(&self) -> Vec<String> {
+        let features = self.choice.features.iter().map(|feature| format!("--features={feature}"));
+        // At the root of a workspace cargo would take its default members.
+        let root = self
+            .own
+            .filter(|own| own.place == own.workspace)
+            .map(|own| format!("--package={}:{}", own.name, own.version));
+        features
+            .chain((!self.choice.default_features).then(|| "--no-default-features".to_owned()))
+            .chain(root)
+            .collect()
+    }
+}
+
 #[derive(Clone, Serialize)]
 pub struct Demands {
     pub oldest: Version,
@@ -132,10 +148,19 @@ pub fn resolve(tool: &Tool<'_>, request: &Request<'_>, demands: &Demands) -> Res
 fn describe(bench: &Bench<'_>, metadata: &Metadata, mut lock: Lock, demands: &Demands) -> Result<Resolution, Refusal> {
     let mut crates = Vec::new();
     for locked in &lock.packages {
+        if locked.source.as_ref().is_some_and(|source| regex!("https?://[^/]*@").is_match(source)) {
+            let said = format!(
+                "the address of `{}` holds a credential, which crates could read; use a credential helper",
+                locked.name
+            );
+            return Err(Refusal::Unresolvable(said));
+        }
         crates.push(find(metadata, locked).map(|package| read(bench, package)).transpose()?.unwrap_or_default());
     }
     let nodes = tree::parse(&bench.tree(demands)?, &lock, &crates).ok_or_else(|| lost(bench.request))?;
     let subject = if bench.is_root() { Some(0) } else { nodes[0].dependencies.first().map(|(node, _)| *node) };
+    let root = &mut crates[nodes[0].package].rust;
+    *root = root.take().max(bench.declared.clone());
     let mut sources = Sources::new(bench);
     for (place, locked) in lock.packages.iter().enumerate().filter(|(_, locked)| locked.source.is_some()) {
         // In its own folder a crate can get features through dependencies that are never compiled.

@@ -40,7 +40,7 @@ impl Project {
             own: request.own.cloned(),
             patches: request.patches.iter().copied().filter(is_used).cloned().collect(),
             registry: request.registry.unwrap_or("crates-io").to_owned(),
-            options: request.choice.options(),
+            options: request.options(),
             shared: Vec::new(),
             resolution,
         };

@@ -17,6 +17,11 @@ if [ "$goal" != test ]; then
     measured "$CARGO" "$goal" "$@"
     exit
 fi
-measured "$CARGO" test --no-run "$@" || exit
-echo testing= >>"$PKGEVAL_REPORT"
+measured "$CARGO" test --no-run "$@"
+status=$?
+# Tests that do not compile are a lesser failure than a crate that does not.
+if [ $status = 0 ] || "$CARGO" check "$@" >/dev/null 2>&1; then
+    echo testing= >>"$PKGEVAL_REPORT"
+fi
+[ $status = 0 ] || exit $status
 exec "$CARGO" test --no-fail-fast "$@"
