@@ -10,6 +10,7 @@ mod revision;
 pub mod tree;
 
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
@@ -20,6 +21,9 @@ use crate::model::duration;
 use crate::store::Store;
 pub use events::{Event, Listener};
 pub use fetch::FetchError;
+
+/// Signals this close together count as one: `timeout` signals its command, and then its own process group.
+const SAME_INTERRUPT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
@@ -50,16 +54,17 @@ impl Host {
         })
     }
 
-    /// Turns the first Ctrl-C or SIGTERM into an orderly stop. A second one ends the process with
+    /// Turns the first Ctrl-C or SIGTERM into an orderly stop. A later one ends the process with
     /// `exit_code`, and leaves its containers to the next run's sweep.
     pub fn catch_interrupts(&self, exit_code: i32) -> Result<(), Fault> {
         let _inside = self.runtime.enter();
         let (mut ctrl_c, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         let interrupt = self.interrupt.clone();
         self.runtime.spawn(async move {
+            let mut first = None;
             loop {
                 tokio::select! { _ = ctrl_c.recv() => {}, _ = terminate.recv() => {} }
-                if interrupt.is_cancelled() {
+                if first.get_or_insert_with(Instant::now).elapsed() > SAME_INTERRUPT {
                     std::process::exit(exit_code);
                 }
                 interrupt.cancel();
@@ -86,7 +91,7 @@ impl Host {
         self.runtime.block_on(work)
     }
 
-    pub fn pause(&self, time: std::time::Duration) -> Result<(), Interrupted> {
+    pub fn pause(&self, time: Duration) -> Result<(), Interrupted> {
         self.wait(async { tokio::time::sleep(time).await })
     }
 

@@ -161,7 +161,10 @@ fn an_interrupted_run_leaves_a_partial_report_and_no_container_and_resumes() {
     project.configure(conda("julia", JULIA) + "[packages]\npaths = [\"Quick\", \"Slow\"]");
 
     let mut child = start(&project, &slow);
-    rustix::process::kill_process(rustix::process::Pid::from_child(&child), rustix::process::Signal::INT).unwrap();
+    // Two signals at once, as from `timeout`. Two of one kind could arrive as one.
+    for signal in [rustix::process::Signal::INT, rustix::process::Signal::TERM] {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&child), signal).unwrap();
+    }
     assert_eq!(child.wait().unwrap().code(), Some(130));
     let partial = project.results();
     assert_eq!([partial.state("Quick", "julia"), partial.state(&slow, "julia")], ["pass", "error"]);
