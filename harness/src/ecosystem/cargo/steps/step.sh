@@ -6,6 +6,8 @@ shift
 exec 2>&1
 # A crate's own cargo settings would name sources that are out of reach.
 cd /pkgeval || exit
+# Two steps may each have run one build script, and cargo rebuilds whatever is older than the run that it finds.
+find "$CARGO_TARGET_DIR" -type f -exec touch -r "$0" {} +
 
 measured() {
     [ ! -x /usr/bin/time ] ||
