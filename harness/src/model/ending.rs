@@ -14,6 +14,7 @@ pub const STOP_MARKER: &str = "pkgeval: stopping this step";
 pub enum Stop {
     TimeLimit,
     Idle,
+    DiskLimit,
 }
 
 /// The structured evidence about how a container's command ended.
@@ -36,6 +37,7 @@ impl Ending {
             _ if self.out_of_processes => Some(Reason::ProcessLimit),
             Some(Stop::TimeLimit) => Some(Reason::TimeLimit),
             Some(Stop::Idle) => Some(Reason::Idle),
+            Some(Stop::DiskLimit) => Some(Reason::DiskLimit),
             None => None,
         }
     }

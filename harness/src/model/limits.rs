@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 pub struct Limits {
     pub time: Duration,
     pub idle: Duration,
-    /// In bytes, as is `log`.
+    /// In bytes, as are `disk` and `log`.
     pub memory: u64,
+    pub disk: u64,
     pub processes: u32,
     pub log: u64,
     pub cpus: u32,
@@ -24,6 +25,7 @@ impl Default for Limits {
             time: Duration::from_mins(45),
             idle: Duration::from_mins(10),
             memory: 8 << 30,
+            disk: 20 << 30,
             processes: 512,
             log: 1 << 20,
             cpus: 1,

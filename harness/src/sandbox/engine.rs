@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use bollard::models::SystemInfo;
-use bollard::query_parameters::{ListContainersOptions, RemoveContainerOptions};
+use bollard::query_parameters::ListContainersOptions;
 
 use super::SandboxError;
+use super::outage::Outage;
 use crate::host::Host;
 use crate::model::Key;
 
@@ -15,6 +16,7 @@ const LEASE_LABEL: &str = "pkgeval.lease";
 pub struct Docker {
     pub(super) client: bollard::Docker,
     pub(super) info: SystemInfo,
+    pub(super) outage: Outage,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -42,7 +44,7 @@ impl Docker {
         }
         let connect = async {
             let client = bollard::Docker::connect_with_host(&address)?.negotiate_version().await?;
-            Ok(Self { info: client.info().await?, client })
+            Ok(Self { info: client.info().await?, client, outage: Outage::default() })
         };
         host.wait(connect)?.map_err(|source| SandboxError::Unreachable { address, source })
     }
@@ -101,14 +103,6 @@ impl Docker {
             }
         }
         Ok(())
-    }
-
-    pub(super) fn remove(&self, host: &Host, id: &str) {
-        let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
-        if let Err(error) = host.finish(self.client.remove_container(id, Some(options))) {
-            // It carries our labels, so a later sweep tries again.
-            tracing::warn!("cannot remove container {id}: {error}");
-        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod container;
 mod engine;
 mod image;
+mod outage;
 mod run;
 mod shell;
 mod stage;
@@ -32,6 +33,10 @@ pub enum SandboxError {
     Remote(String),
     #[error("Docker could not {action}")]
     Engine { action: String, source: bollard::errors::Error },
+    #[error("Docker has not answered for {0}; start it, and run the same command to resume")]
+    Away(humantime::Duration),
+    #[error("the connection to a running container was lost; check Docker, and run the same command to resume")]
+    Disconnected,
     #[error("cannot make the image {tag}: {said}")]
     Image { tag: String, said: String },
     #[error(

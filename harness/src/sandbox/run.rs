@@ -6,14 +6,15 @@ use std::time::Instant;
 use bollard::container::AttachContainerResults;
 use bollard::errors::Error as EngineError;
 use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig, Mount, MountType};
-use bollard::query_parameters::AttachContainerOptions;
+use bollard::query_parameters::{AttachContainerOptions, CreateContainerOptions};
 use futures_util::StreamExt;
 
 use super::engine::failed;
 use super::stage::{AUTHORITIES, COUNTERS, HOME, REPORT, Stage};
+use super::watch::TIME_TO_EXIT;
 use super::{Capacity, Container, Docker, Exit, Facts, Sandbox, SandboxError};
 use crate::host::Host;
-use crate::model::{Ending, Usage};
+use crate::model::{Ending, Key, Usage};
 
 const SUPERVISE: &str = include_str!("supervise.sh");
 /// With fewer bytes free than this, a failure may well be the disk's.
@@ -27,7 +28,7 @@ pub(super) enum Keyboard {
     Terminal,
 }
 
-/// A container that exists, and is removed when this is dropped.
+/// A container that may exist, and is removed when this is dropped.
 pub(super) struct Created<'a> {
     docker: &'a Docker,
     host: &'a Host,
@@ -52,19 +53,44 @@ impl Sandbox for Docker {
         outputs: &Path,
         log: &mut dyn FnMut(&[u8]),
     ) -> Result<Exit, SandboxError> {
+        if self.is_away() {
+            self.recover(host)?;
+        }
+        let result = self.run_once(host, container, outputs, log);
+        if matches!(result, Err(SandboxError::Engine { .. } | SandboxError::Disconnected)) {
+            self.recover(host)?;
+        }
+        result
+    }
+}
+
+impl Docker {
+    fn run_once(
+        &self,
+        host: &Host,
+        container: &Container,
+        outputs: &Path,
+        log: &mut dyn FnMut(&[u8]),
+    ) -> Result<Exit, SandboxError> {
         host.check_interrupt()?;
         let stage = Stage::lay_out(host, container, self.user())?;
         let created = self.create(host, container, &stage, Keyboard::None)?;
         let (seconds, stopped, exit_code) = host.wait(async {
             let attached = self.start(&created.id, Keyboard::None).await?;
             let started = Instant::now();
-            let stopped = self.watch(&created.id, container, attached.output, log).await?;
-            Ok::<_, SandboxError>((started.elapsed().as_secs_f64(), stopped, self.exit_code(&created.id).await?))
+            let stopped = self.watch(&created.id, container, &stage, attached.output, log).await?;
+            let (seconds, had_ended) = (started.elapsed().as_secs_f64(), stage.has_ended());
+            let exit_code = tokio::time::timeout(TIME_TO_EXIT, self.exit_code(&created.id)).await;
+            // A broken connection looks like the end of the output, except that the command outlives it.
+            match exit_code.ok().filter(|_| had_ended || !stage.has_ended()) {
+                Some(exit_code) => Ok((seconds, stopped, exit_code?)),
+                None => Err(SandboxError::Disconnected),
+            }
         })??;
 
         let counters = stage.read_facts(COUNTERS);
         let mut out_of_memory = count(&counters, &["memory.events.oom_kill", "memory.oom_control.oom_kill"]) > Some(0);
-        if !counters.contains_key("status") && stopped.is_none() {
+        if !stage.has_ended() && stopped.is_none() {
             // The supervisor died before it could speak: the kernel chose it, or somebody else did.
             let inspection =
                 host.wait(self.client.inspect_container(&created.id, None))?.map_err(failed("inspect a container"))?;
@@ -91,14 +117,7 @@ impl Sandbox for Docker {
             Usage { seconds, cpu_seconds: cpu_nanoseconds.map(|nanoseconds| nanoseconds as f64 / 1e9), peak_memory };
         Ok(Exit { ending: Ending { exit_code, stopped, out_of_memory, out_of_processes }, usage, facts })
     }
-}
 
-/// A counter under any of its names: cgroup v1 and v2 spell them differently.
-fn count(counters: &Facts, names: &[&str]) -> Option<u64> {
-    names.iter().find_map(|name| counters.get(*name)?.parse().ok())
-}
-
-impl Docker {
     /// A step must meet its own limit before the machine's, or the two could not be told apart.
     fn memory_limit(&self, container: &Container) -> u64 {
         container.limits.memory.min(self.machine().memory / 10 * 9)
@@ -164,9 +183,12 @@ impl Docker {
             }),
             ..Default::default()
         };
-        // Giving up on this request could leave a container whose id nobody knows.
-        let created = host.finish(self.client.create_container(None, body)).map_err(failed("create a container"))?;
-        Ok(Created { docker: self, host, id: created.id })
+        // With a name of our own it can be removed even if the engine's answer is lost.
+        let created = Created { docker: self, host, id: format!("pkgeval-{}", Key::random()) };
+        let options = CreateContainerOptions { name: Some(created.id.clone()), ..Default::default() };
+        // If this request were given up, the removal could overtake it.
+        host.finish(self.client.create_container(Some(options), body)).map_err(failed("create a container"))?;
+        Ok(created)
     }
 
     /// Attaches first, so that no output is lost.
@@ -184,7 +206,12 @@ impl Docker {
             Some(Ok(exit)) => Ok(exit.status_code),
             Some(Err(EngineError::DockerContainerWaitError { code, .. })) => Ok(code),
             Some(Err(error)) => Err(failed("wait for a container")(error)),
-            None => Err(SandboxError::Vanished(-1)),
+            None => Err(SandboxError::Disconnected),
         }
     }
+}
+
+/// A counter under any of its names: cgroup v1 and v2 spell them differently.
+fn count(counters: &Facts, names: &[&str]) -> Option<u64> {
+    names.iter().find_map(|name| counters.get(*name)?.parse().ok())
 }

@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 use super::engine::User;
 use super::{Container, Facts, Input, SCRATCH, SHARED};
 use crate::host::{Host, tree};
-use crate::store::{Scratch, open_up};
+use crate::store::{Scratch, disk_usage, open_up};
 
 pub const HOME: &str = "/pkgeval/home";
 pub const REPORT: &str = "/pkgeval/out/report";
@@ -153,6 +153,16 @@ impl Stage {
             .filter_map(|line| line.split_once('='))
             .map(|(name, value)| (name.to_owned(), value.to_owned()))
             .collect()
+    }
+
+    /// Whether the supervisor has seen the command end.
+    pub fn has_ended(&self) -> bool {
+        self.read_facts(COUNTERS).contains_key("status")
+    }
+
+    /// In bytes.
+    pub fn disk_usage(&self) -> u64 {
+        disk_usage(self.scratch.path())
     }
 
     pub fn take_outputs(&self, container: &Container, destination: &Path) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Follows a running container's output, and stops it when it overstays or falls idle.
+//! Follows a running container's output, and stops it when it overstays, falls idle or writes too much.
 
 use std::time::Duration;
 
@@ -6,12 +6,15 @@ use bollard::container::LogOutput;
 use bollard::errors::Error as EngineError;
 use bollard::exec::{CreateExecOptions, StartExecOptions};
 use bollard::query_parameters::StatsOptions;
+use bytesize::ByteSize;
 use futures_util::{Stream, StreamExt};
-use tokio::time::{Instant, sleep_until};
+use humantime::format_duration;
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::engine::failed;
+use super::stage::Stage;
 use super::{Container, Docker, SandboxError};
-use crate::model::{STOP_MARKER, Stop};
+use crate::model::{Limits, STOP_MARKER, Stop};
 
 /// Built-ins only, since a step at its process limit can start nothing.
 const ASK_FOR_STACKS: &str = r#"for process in /proc/[0-9]*; do
@@ -20,8 +23,16 @@ done"#;
 /// Spares the first process, which still has to report the counters.
 const KILL_THE_REST: &str = "kill -s KILL -- -1";
 const TIME_TO_ANSWER: Duration = Duration::from_secs(3);
+/// For the engine to wind up a container whose command has ended.
+pub(super) const TIME_TO_EXIT: Duration = Duration::from_mins(2);
+/// In bytes a second.
+const FAST_DISK: u64 = 2 << 30;
 /// Below this share of a core a step counts as waiting: timers and pollers tick in any hung program.
 const IDLE_CPU_SHARE: f64 = 0.01;
+
+pub(super) trait Output: Stream<Item = Result<LogOutput, EngineError>> + Unpin {}
+
+impl<S: Stream<Item = Result<LogOutput, EngineError>> + Unpin> Output for S {}
 
 /// What a container has consumed so far.
 #[derive(Clone, Copy, Default)]
@@ -36,22 +47,62 @@ impl Docker {
         &self,
         id: &str,
         container: &Container,
-        mut output: impl Stream<Item = Result<LogOutput, EngineError>> + Unpin,
+        stage: &Stage,
+        mut output: impl Output,
         log: &mut dyn FnMut(&[u8]),
     ) -> Result<Option<Stop>, SandboxError> {
         let limits = container.limits;
+        let stop = tokio::select! {
+            stop = self.follow(id, limits, stage, &mut output, log) => stop?,
+            () = outgrows(stage, limits.disk) => Some(Stop::DiskLimit),
+        };
+        let why = match stop {
+            None => return Ok(None),
+            Some(Stop::TimeLimit) => format!("it reached its time limit of {}", format_duration(limits.time)),
+            Some(Stop::Idle) => format!("it was idle for {}", format_duration(limits.idle)),
+            Some(Stop::DiskLimit) => format!("its files outgrew its disk limit of {}", ByteSize(limits.disk)),
+        };
+
+        log(format!("\n{STOP_MARKER}: {why}\n").as_bytes());
+        // Waiting for the stacks would let it go on writing.
+        let prints_stack = container.prints_stack.as_deref().filter(|_| stop != Some(Stop::DiskLimit));
+        let ask = prints_stack.map(|name| (ASK_FOR_STACKS, name));
+        for (script, argument) in ask.into_iter().chain([(KILL_THE_REST, "")]) {
+            if let Err(error) = self.execute(id, script, argument).await {
+                tracing::debug!("cannot signal the processes of {id}: {error}");
+            }
+            if relay(&mut output, Instant::now() + TIME_TO_ANSWER, log).await?.is_none() {
+                return Ok(stop);
+            }
+        }
+        match self.client.kill_container(id, None).await {
+            // A conflict means that it has just ended by itself.
+            Ok(()) | Err(EngineError::DockerResponseServerError { status_code: 409, .. }) => {
+                drain(&mut output, log).await.map(|()| stop)
+            }
+            Err(error) => Err(failed("kill a container")(error)),
+        }
+    }
+
+    /// Relays the output until it ends, or until the step has overstayed or fallen idle.
+    async fn follow(
+        &self,
+        id: &str,
+        limits: Limits,
+        stage: &Stage,
+        output: &mut impl Output,
+        log: &mut dyn FnMut(&[u8]),
+    ) -> Result<Option<Stop>, SandboxError> {
         let deadline = Instant::now() + limits.time;
         let interval = limits.idle / 4;
         let (mut active_at, mut effort) = (Instant::now(), Effort::default());
-        let (stop, why) = loop {
-            let Some(printed) = relay(&mut output, deadline.min(Instant::now() + interval), log).await? else {
-                return Ok(None);
-            };
+        while let Some(printed) = relay(output, deadline.min(Instant::now() + interval), log).await? {
+            if stage.has_ended() {
+                // Any further delay is the engine's.
+                return drain(output, log).await.map(|()| None);
+            }
             if Instant::now() >= deadline {
-                break (
-                    Stop::TimeLimit,
-                    format!("it reached its time limit of {}", humantime::format_duration(limits.time)),
-                );
+                return Ok(Some(Stop::TimeLimit));
             }
             let before = std::mem::replace(&mut effort, self.effort(id).await.unwrap_or_default());
             let cpu = effort.cpu_nanoseconds.abs_diff(before.cpu_nanoseconds) as f64 / 1e9;
@@ -64,25 +115,10 @@ impl Docker {
             {
                 active_at = Instant::now();
             } else if active_at.elapsed() >= limits.idle {
-                break (Stop::Idle, format!("it was idle for {}", humantime::format_duration(limits.idle)));
-            }
-        };
-
-        log(format!("\n{STOP_MARKER}: {why}\n").as_bytes());
-        let ask = container.prints_stack.as_deref().map(|name| (ASK_FOR_STACKS, name));
-        for (script, argument) in ask.into_iter().chain([(KILL_THE_REST, "")]) {
-            if let Err(error) = self.execute(id, script, argument).await {
-                tracing::debug!("cannot signal the processes of {id}: {error}");
-            }
-            if relay(&mut output, Instant::now() + TIME_TO_ANSWER, log).await?.is_none() {
-                return Ok(Some(stop));
+                return Ok(Some(Stop::Idle));
             }
         }
-        match self.client.kill_container(id, None).await {
-            // A conflict means that it has just ended by itself.
-            Ok(()) | Err(EngineError::DockerResponseServerError { status_code: 409, .. }) => Ok(Some(stop)),
-            Err(error) => Err(failed("kill a container")(error)),
-        }
+        Ok(None)
     }
 
     async fn effort(&self, id: &str) -> Option<Effort> {
@@ -110,9 +146,23 @@ impl Docker {
     }
 }
 
+/// Returns once the stage holds more than `limit` bytes. It looks only when a fast disk could have got there.
+async fn outgrows(stage: &Stage, limit: u64) {
+    let mut used = 0;
+    while used <= limit {
+        sleep(Duration::from_secs(((limit - used) / FAST_DISK).clamp(1, 60))).await;
+        used = stage.disk_usage();
+    }
+}
+
+/// Passes on the rest of the output of a command that has ended.
+async fn drain(output: &mut impl Output, log: &mut dyn FnMut(&[u8])) -> Result<(), SandboxError> {
+    relay(output, Instant::now() + TIME_TO_EXIT, log).await?.map_or(Ok(()), |_| Err(SandboxError::Disconnected))
+}
+
 /// Passes output to `log` until `until`. Says whether there was any, or `None` if it has ended.
 async fn relay(
-    output: &mut (impl Stream<Item = Result<LogOutput, EngineError>> + Unpin),
+    output: &mut impl Output,
     until: Instant,
     log: &mut dyn FnMut(&[u8]),
 ) -> Result<Option<bool>, SandboxError> {

@@ -42,7 +42,10 @@ impl Execution<'_> {
         for pause in 1..TRIES {
             match self.run_once() {
                 Err(
-                    error @ (SandboxError::Engine { .. } | SandboxError::Vanished(_) | SandboxError::MachineMemory),
+                    error @ (SandboxError::Engine { .. }
+                    | SandboxError::Disconnected
+                    | SandboxError::Vanished(_)
+                    | SandboxError::MachineMemory),
                 ) => {
                     tracing::warn!("trying {} again: {}", self.step.label(), crate::fault::with_causes(&error));
                     self.host.pause(std::time::Duration::from_secs(pause.into()))?;

@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::MutexGuard;
 use std::time::{Duration, SystemTime};
 
 use fs_err as fs;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
+use walkdir::WalkDir;
 
 use super::{Access, Scratch, Store, lock, touch};
 use crate::model::Key;
@@ -39,7 +41,24 @@ struct Envelope<T> {
     id: Key,
     /// In seconds since 1970.
     created: u64,
+    extent: Extent,
     record: T,
+}
+
+/// What lies beside a record. Nothing is synced to the disk, so a power cut can leave less.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Extent {
+    files: usize,
+    bytes: u64,
+}
+
+impl Extent {
+    fn of(folder: &Path) -> Self {
+        let found = WalkDir::new(folder).into_iter().filter_map(Result::ok);
+        let files = found.filter(|file| file.file_type().is_file() && (file.depth() > 1 || file.file_name() != RECORD));
+        let sizes = Vec::from_iter(files.filter_map(|file| Some(file.metadata().ok()?.len())));
+        Self { files: sizes.len(), bytes: sizes.into_iter().fold(0, u64::saturating_add) }
+    }
 }
 
 const RECORD: &str = "record.json";
@@ -108,9 +127,11 @@ impl Store {
         for generation in generations(&slot)? {
             let folder = slot.join(generation.to_string());
             let _guard = lock(&self.root.join("gc.lock"), Access::Shared)?;
-            // A record that a power cut left unreadable is as good as absent: it is made again.
+            // A damaged entry is as good as absent: it is made again.
             let envelope = std::fs::read(folder.join(RECORD)).ok().and_then(|json| serde_json::from_slice(&json).ok());
-            if let Some(envelope) = envelope.filter(|envelope: &Envelope<T>| accept(&envelope.record)) {
+            if let Some(envelope) =
+                envelope.filter(|envelope: &Envelope<T>| accept(&envelope.record) && self.is_whole(envelope, &folder))
+            {
                 touch(&folder)?;
                 return Ok(Some(Entry::new(envelope, folder)));
             }
@@ -118,10 +139,22 @@ impl Store {
         Ok(None)
     }
 
+    fn is_whole<T>(&self, envelope: &Envelope<T>, folder: &Path) -> bool {
+        let known = self.whole().contains(&envelope.id);
+        let is_whole = known || envelope.extent == Extent::of(folder);
+        self.whole().extend(is_whole.then_some(envelope.id));
+        is_whole
+    }
+
+    fn whole(&self) -> MutexGuard<'_, HashSet<Key>> {
+        self.whole.lock().expect("no thread panics with the lock")
+    }
+
     /// Adds `draft` as the newest entry under `key`.
     pub fn publish<T: Serialize>(&self, shelf: Shelf, key: Key, draft: Draft, record: T) -> io::Result<Entry<T>> {
         let created = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs());
-        let envelope = Envelope { id: Key::random(), created, record };
+        let envelope = Envelope { id: Key::random(), created, extent: Extent::of(draft.0.path()), record };
+        self.whole().insert(envelope.id);
         fs::write(draft.0.path().join(RECORD), serde_json::to_vec(&envelope)?)?;
         let slot = self.slot(shelf, key);
         let _guard = lock(&self.root.join("gc.lock"), Access::Shared)?;

@@ -92,7 +92,7 @@ impl Store {
 
 /// A file with hard links counts in full each time. That overstates the store, but it is the only
 /// count under which what is left is never larger than was asked.
-fn disk_usage(folder: &Path) -> u64 {
+pub fn disk_usage(folder: &Path) -> u64 {
     let files = WalkDir::new(folder).into_iter().filter_map(|file| file.ok()?.path().symlink_metadata().ok());
     files.map(|metadata| metadata.blocks() * 512).sum()
 }

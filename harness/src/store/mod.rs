@@ -20,12 +20,15 @@ mod series;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use fs_err as fs;
 
 pub use entry::{Draft, Entry, Shelf};
+pub use gc::disk_usage;
 pub use history::{Cost, History};
 use lease::Lease;
 
@@ -46,6 +49,8 @@ pub enum StoreError {
 pub struct Store {
     root: PathBuf,
     lease: Lease,
+    /// The entries that this process has made, or has found to be whole.
+    whole: Mutex<HashSet<Key>>,
 }
 
 impl Store {
@@ -61,14 +66,16 @@ impl Store {
         let _guard = lock(&root.join("gc.lock"), Access::Exclusive)?;
         let format = root.join("format");
         if !format.exists() {
-            fs::write(&format, format!("{FORMAT}\n"))?;
+            let partial = format.with_extension("partial");
+            fs::write(&partial, format!("{FORMAT}\n"))?;
+            fs::rename(partial, &format)?;
         }
         let found = fs::read_to_string(&format)?.trim().to_owned();
         if found.parse() != Ok(FORMAT) {
             return Err(StoreError::Format { root, found });
         }
         let lease = Lease::take(&root.join("work"))?;
-        Ok(Self { root, lease })
+        Ok(Self { root, lease, whole: Mutex::default() })
     }
 
     pub fn root(&self) -> &Path {

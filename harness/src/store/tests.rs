@@ -40,6 +40,17 @@ fn a_truncated_record_counts_as_absent() {
 }
 
 #[test]
+fn an_entry_that_has_lost_a_file_or_its_end_counts_as_absent() {
+    let root = tempfile::tempdir().unwrap();
+    let earlier = Store::open(root.path()).unwrap();
+    let [_, cut, lost] = ["whole", "cut", "lost"].map(|name| put(&earlier, name, 0));
+    fs::write(cut.log(), vec![1; 99_999]).unwrap();
+    fs::remove_file(lost.log()).unwrap();
+    let store = Store::open(root.path()).unwrap();
+    assert_eq!(["whole", "cut", "lost"].map(|name| find(&store, name).is_some()), [true, false, false]);
+}
+
+#[test]
 fn gc_removes_what_was_used_longest_ago_until_the_store_fits() {
     let root = tempfile::tempdir().unwrap();
     let store = Store::open(root.path()).unwrap();

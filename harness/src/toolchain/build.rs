@@ -14,7 +14,7 @@ use crate::fault::Mistake;
 use crate::host::Event;
 use crate::host::git::Repository;
 use crate::host::tree::{self, TreeHash};
-use crate::model::{DIRTY, Key, Limits, Location, Stop, printable, without_escapes};
+use crate::model::{DIRTY, Key, Limits, Location, printable, without_escapes};
 use crate::sandbox::{Container, Exit, Input, Purpose, Sandbox};
 use crate::store::{Draft, Scratch, Shelf, open_up};
 
@@ -101,6 +101,7 @@ impl Provider<'_> {
                 time: git.buildtime,
                 idle: git.buildtime,
                 memory: machine.memory,
+                disk: u64::MAX,
                 processes: 32_768,
                 cpus,
                 network: true,
@@ -165,7 +166,7 @@ impl Provider<'_> {
 
 fn failure(exit: &Exit, container: &Container, has_compiler: bool) -> Option<String> {
     Some(match (exit.ending.stopped, exit.ending.exit_code) {
-        (Some(Stop::TimeLimit | Stop::Idle), _) => {
+        (Some(_), _) => {
             format!("reached its time limit of {} (`buildtime`)", humantime::format_duration(container.limits.time))
         }
         (None, 0) if has_compiler => return None,

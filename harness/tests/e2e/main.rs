@@ -5,6 +5,7 @@
 mod building;
 mod commands;
 mod crates;
+mod faults;
 mod isolation;
 mod narrowing;
 mod probes;

@@ -5,7 +5,9 @@ use std::process::{Child, Stdio};
 
 use serde_json::json;
 
-use crate::support::{JULIA, Package, Project, conda, fixture_paths, good_and_broken, has, nonce, tool, write};
+use crate::support::{
+    JULIA, Package, Project, conda, containers, fixture_paths, good_and_broken, has, nonce, tool, write,
+};
 
 /// Julia runs a module's top level only when it compiles it.
 const STAMP: &str = "const COMPILED_AT = time_ns(); println(\"compiling \", @__MODULE__)";
@@ -125,14 +127,6 @@ fn the_baseline_can_be_run_only_where_the_candidate_fails() {
     assert_eq!([results.state("Passes", "good"), results.state("Unknown", "good")], ["skip excluded", "pass"]);
     assert_eq!((results.list("changes").len(), &results.0["steps"]["ran"]), (1, &json!(6)));
     has(&project.read("out/report.md"), &["improvements were not looked for"]);
-}
-
-/// The containers whose command names `marker`.
-fn containers(project: &Project, marker: &str) -> usize {
-    tool(&project.path(""), "docker", &["ps", "--all", "--no-trunc", "--format", "{{.Command}}"])
-        .lines()
-        .filter(|command| command.contains(marker))
-        .count()
 }
 
 /// Starts a run, and returns when `Quick` is finished and the tests of `slow` are under way.

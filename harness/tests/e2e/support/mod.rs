@@ -3,6 +3,7 @@
 mod crates;
 pub mod github;
 mod package;
+pub mod proxy;
 mod server;
 
 use std::fs;
@@ -59,6 +60,14 @@ pub fn tool(folder: &Path, program: &str, arguments: &[&str]) -> String {
         .unwrap();
     assert!(output.status.success(), "{program} {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+/// The containers whose command names `marker`.
+pub fn containers(project: &Project, marker: &str) -> usize {
+    tool(&project.path(""), "docker", &["ps", "--all", "--no-trunc", "--format", "{{.Command}}"])
+        .lines()
+        .filter(|command| command.contains(marker))
+        .count()
 }
 
 pub fn commit_all(folder: &Path) -> String {

@@ -36,6 +36,7 @@ fn own_log(findings: &Findings) -> Option<Outcome> {
         stopped: match reason {
             Reason::Idle => Some(Stop::Idle),
             Reason::TimeLimit => Some(Stop::TimeLimit),
+            Reason::DiskLimit => findings.stop.as_ref().map(|_| Stop::DiskLimit),
             _ => findings.stop.as_ref().map(|_| Stop::TimeLimit),
         },
         out_of_memory: reason == Reason::MemoryLimit,
