@@ -4,6 +4,7 @@
 //! library only lets another program be that command line.
 
 mod bisect;
+mod bounds;
 mod cli;
 mod config;
 mod ecosystem;

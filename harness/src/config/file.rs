@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
+use crate::bounds;
 use crate::fault::{Fault, Mistake, Place, SourceFile};
 
 /// A value with the place where the user wrote it, for mistakes that show only later.
@@ -123,7 +124,7 @@ impl File {
 
 pub fn read_text(path: &Path) -> Result<String, Mistake> {
     let bytes =
-        std::fs::read(path).map_err(|error| Mistake::new(format!("cannot read {}: {error}", path.display())))?;
+        bounds::TEXT.read(path).map_err(|error| Mistake::new(format!("cannot read {}: {error}", path.display())))?;
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
         (_, _, true) => Err(Mistake::new(format!("{} is not in UTF-8", path.display())).help("save it as UTF-8")),

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use fs_err as fs;
 use serde::Deserialize;
 
+use crate::bounds;
 use crate::fault::{Fault, Mistake};
 use crate::host::tree;
 use crate::model::{FORMAT, Run};
@@ -146,7 +147,7 @@ pub fn load(path: &Path) -> Result<Run, Fault> {
     }
     let file = if path.is_file() { path.to_owned() } else { path.join(RESULTS) };
     let no_run = |why: String| Mistake::new(format!("{} is not a run: {why}", path.display()));
-    let bytes = fs::read(&file).map_err(|error| no_run(error.to_string()))?;
+    let bytes = bounds::RESULTS.read(&file).map_err(|error| no_run(error.to_string()))?;
     let (json, ..) = encoding_rs::UTF_8.decode(&bytes);
     let Header { format } = serde_json::from_str(&json).map_err(|error| no_run(error.to_string()))?;
     if format > FORMAT {

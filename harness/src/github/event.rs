@@ -6,6 +6,7 @@ use reqwest::StatusCode;
 use serde::Deserialize;
 
 use super::client::{Client, variable};
+use crate::bounds;
 use crate::fault::{Fault, Mistake};
 use crate::model::PullRequest;
 
@@ -72,7 +73,7 @@ pub struct Accepted {
 impl Event {
     pub fn read(file: &Path) -> Result<Self, Mistake> {
         let mistake = |why: String| Mistake::new(format!("{} is not a GitHub event: {why}", file.display()));
-        let bytes = std::fs::read(file).map_err(|error| mistake(error.to_string()))?;
+        let bytes = bounds::TEXT.read(file).map_err(|error| mistake(error.to_string()))?;
         serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|error| mistake(error.to_string()))
     }
 

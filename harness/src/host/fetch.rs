@@ -8,6 +8,7 @@ use fs_err as fs;
 use reqwest::{Client, StatusCode};
 
 use super::{Host, Interrupted};
+use crate::bounds::{self, Bound};
 use crate::model::without_credentials;
 
 const TRIES: u32 = 3;
@@ -18,6 +19,8 @@ pub enum FetchError {
     Absent { url: String },
     #[error("cannot download {url}")]
     Transfer { url: String, source: reqwest::Error },
+    #[error("cannot download {url}")]
+    TooLarge { url: String, source: io::Error },
     #[error("cannot set up downloads")]
     Client(#[source] reqwest::Error),
     #[error(transparent)]
@@ -56,13 +59,23 @@ impl Host {
     }
 
     pub fn download(&self, url: &str, destination: &Path) -> Result<(), FetchError> {
+        self.download_within(bounds::ARCHIVE, url, destination)
+    }
+
+    fn download_within(&self, bound: Bound, url: &str, destination: &Path) -> Result<(), FetchError> {
         let client = self.http()?;
         self.with_retries(async || {
             let failed = |error| FetchError::transfer(url, error);
             let mut response =
                 client.get(url).send().await.and_then(|response| response.error_for_status()).map_err(failed)?;
-            let mut file = fs::File::create(destination)?;
+            let check = |size| {
+                bound.check(size).map_err(|source| FetchError::TooLarge { url: without_credentials(url), source })
+            };
+            check(response.content_length().unwrap_or(0))?;
+            let (mut file, mut size) = (fs::File::create(destination)?, 0);
             while let Some(chunk) = response.chunk().await.map_err(failed)? {
+                size += chunk.len() as u64;
+                check(size)?;
                 file.write_all(&chunk)?;
             }
             Ok(())
@@ -72,7 +85,7 @@ impl Host {
     pub fn download_text(&self, url: &str) -> Result<String, FetchError> {
         let scratch = self.store.scratch()?;
         let file = scratch.path().join("download");
-        self.download(url, &file)?;
+        self.download_within(bounds::TEXT, url, &file)?;
         Ok(fs::read_to_string(file)?)
     }
 

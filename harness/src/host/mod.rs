@@ -3,6 +3,7 @@
 //! Its callers are plain blocking code. Whatever waits on the outside does so through
 //! [`Host::wait`], which gives up when the user interrupts.
 
+pub mod archive;
 mod events;
 mod fetch;
 pub mod git;

@@ -1,4 +1,4 @@
-//! Folders by their content: hashing, copying and unpacking them, and keeping them in the store.
+//! Folders by their content: hashing and copying them, and keeping them in the store.
 
 use std::fmt;
 use std::fs::FileTimes;
@@ -169,29 +169,6 @@ pub fn copy(from: &Path, to: &Path, skip: Skip<'_>) -> io::Result<()> {
 
 fn set_modified(file: &Path, time: SystemTime) -> io::Result<()> {
     fs::File::open(file)?.file().set_times(FileTimes::new().set_modified(time))
-}
-
-/// Unpacks a gzipped tarball. The library refuses members that would land outside `destination`.
-pub fn unpack(tarball: &Path, destination: &Path) -> io::Result<()> {
-    let unzipped = flate2::read::MultiGzDecoder::new(fs::File::open(tarball)?);
-    tar::Archive::new(io::BufReader::with_capacity(1 << 16, unzipped)).unpack(destination)?;
-    open_up(destination)
-}
-
-/// Packs a folder as a gzipped tarball, which appears whole or not at all.
-pub fn pack(folder: &Path, tarball: &Path) -> io::Result<()> {
-    let partial = tarball.with_extension("partial");
-    let mut packer =
-        tar::Builder::new(flate2::write::GzEncoder::new(fs::File::create(&partial)?, flate2::Compression::fast()));
-    packer.follow_symlinks(false);
-    for child in fs::read_dir(folder)?.filter(|child| !child.as_ref().is_ok_and(|child| child.file_name() == ".git")) {
-        match child? {
-            child if child.file_type()?.is_dir() => packer.append_dir_all(child.file_name(), child.path())?,
-            child => packer.append_path_with_name(child.path(), child.file_name())?,
-        }
-    }
-    packer.into_inner()?.finish()?;
-    fs::rename(partial, tarball)
 }
 
 /// Publishes the tree in `draft`'s data under its hash, unless the store has it already.

@@ -58,7 +58,11 @@ impl Docker {
 
     /// The limits that this engine would accept and then ignore.
     pub fn unenforced_limits(&self) -> Vec<&'static str> {
-        let limits = [("memory", self.info.memory_limit), ("processes", self.info.pids_limit)];
+        let limits = [
+            ("memory", self.info.memory_limit),
+            ("processes", self.info.pids_limit),
+            ("cpus", self.info.cpu_cfs_quota),
+        ];
         limits.into_iter().filter(|(_, enforced)| *enforced == Some(false)).map(|(name, _)| name).collect()
     }
 

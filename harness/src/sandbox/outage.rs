@@ -24,10 +24,14 @@ impl Docker {
         self.outage.since.lock().expect("no thread panics with the lock").is_some()
     }
 
+    pub(super) async fn answers(&self) -> bool {
+        matches!(tokio::time::timeout(TIME_TO_PING, self.client.ping()).await, Ok(Ok(_)))
+    }
+
     /// Returns when the engine answers. One thread asks it, and the others wait for the lock.
     pub(super) fn recover(&self, host: &Host) -> Result<(), SandboxError> {
         let mut since = self.outage.since.lock().expect("no thread panics with the lock");
-        while !matches!(host.wait(async { tokio::time::timeout(TIME_TO_PING, self.client.ping()).await })?, Ok(Ok(_))) {
+        while !host.wait(self.answers())? {
             let began = since.get_or_insert_with(|| {
                 host.tell(Event::Warning("Docker does not answer; waiting for it"));
                 Instant::now()

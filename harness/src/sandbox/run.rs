@@ -10,11 +10,12 @@ use bollard::query_parameters::{AttachContainerOptions, CreateContainerOptions};
 use futures_util::StreamExt;
 
 use super::engine::failed;
-use super::stage::{AUTHORITIES, COUNTERS, HOME, REPORT, Stage};
-use super::watch::TIME_TO_EXIT;
+use super::stage::{AUTHORITIES, COUNTERS, HOME, REPORT, Stage, total_length};
+use super::watch::{TIME_TO_EXIT, stop_line};
 use super::{Capacity, Container, Docker, Exit, Facts, Sandbox, SandboxError};
 use crate::host::Host;
-use crate::model::{Ending, Key, Usage};
+use crate::model::{Ending, Key, Stop, Usage};
+use crate::store::remove_tree;
 
 const SUPERVISE: &str = include_str!("supervise.sh");
 /// With fewer bytes free than this, a failure may well be the disk's.
@@ -75,7 +76,7 @@ impl Docker {
         host.check_interrupt()?;
         let stage = Stage::lay_out(host, container, self.user())?;
         let created = self.create(host, container, &stage, Keyboard::None)?;
-        let (seconds, stopped, exit_code) = host.wait(async {
+        let (seconds, mut stopped, exit_code) = host.wait(async {
             let attached = self.start(&created.id, Keyboard::None).await?;
             let started = Instant::now();
             let stopped = self.watch(&created.id, container, &stage, attached.output, log).await?;
@@ -110,6 +111,14 @@ impl Docker {
 
         let facts = stage.read_facts(REPORT);
         stage.take_outputs(container, outputs)?;
+        // A sparse file takes neither time nor room until a later step gets a copy of it.
+        if total_length(outputs) > container.limits.disk {
+            remove_tree(outputs)?;
+            if stopped.is_none() {
+                stopped = Some(Stop::DiskLimit);
+                log(stop_line(Stop::DiskLimit, container.limits).as_bytes());
+            }
+        }
         let out_of_processes = count(&counters, &["pids.events.max"]) > Some(0);
         let cpu_nanoseconds = count(&counters, &["cpuacct.usage"])
             .or(count(&counters, &["cpu.stat.usage_usec"]).map(|micros| micros.saturating_mul(1000)));

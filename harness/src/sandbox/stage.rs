@@ -178,6 +178,12 @@ impl Stage {
     }
 }
 
+/// Of all the files below `folder`, holes included.
+pub fn total_length(folder: &Path) -> u64 {
+    let files = WalkDir::new(folder).into_iter().filter_map(|file| file.ok()?.metadata().ok());
+    files.fold(0, |sum, metadata| sum.saturating_add(metadata.len()))
+}
+
 fn is_writable(folder: &Path) -> bool {
     rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
 }

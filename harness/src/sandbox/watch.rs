@@ -56,14 +56,13 @@ impl Docker {
             stop = self.follow(id, limits, stage, &mut output, log) => stop?,
             () = outgrows(stage, limits.disk) => Some(Stop::DiskLimit),
         };
-        let why = match stop {
-            None => return Ok(None),
-            Some(Stop::TimeLimit) => format!("it reached its time limit of {}", format_duration(limits.time)),
-            Some(Stop::Idle) => format!("it was idle for {}", format_duration(limits.idle)),
-            Some(Stop::DiskLimit) => format!("its files outgrew its disk limit of {}", ByteSize(limits.disk)),
-        };
+        let Some(reason) = stop else { return Ok(None) };
+        // An engine that stalls holds up a step that prints, and that time is not the step's.
+        if reason != Stop::DiskLimit && !self.answers().await {
+            return Err(SandboxError::Disconnected);
+        }
 
-        log(format!("\n{STOP_MARKER}: {why}\n").as_bytes());
+        log(stop_line(reason, limits).as_bytes());
         // Waiting for the stacks would let it go on writing.
         let prints_stack = container.prints_stack.as_deref().filter(|_| stop != Some(Stop::DiskLimit));
         let ask = prints_stack.map(|name| (ASK_FOR_STACKS, name));
@@ -144,6 +143,15 @@ impl Docker {
         let exec = self.client.create_exec(id, options).await?;
         self.client.start_exec(&exec.id, Some(StartExecOptions { detach: true, ..Default::default() })).await.map(drop)
     }
+}
+
+pub(super) fn stop_line(reason: Stop, limits: Limits) -> String {
+    let why = match reason {
+        Stop::TimeLimit => format!("it reached its time limit of {}", format_duration(limits.time)),
+        Stop::Idle => format!("it was idle for {}", format_duration(limits.idle)),
+        Stop::DiskLimit => format!("its files outgrew its disk limit of {}", ByteSize(limits.disk)),
+    };
+    format!("\n{STOP_MARKER}: {why}\n")
 }
 
 /// Returns once the stage holds more than `limit` bytes. It looks only when a fast disk could have got there.

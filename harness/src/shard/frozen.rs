@@ -13,9 +13,10 @@ use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
 use super::Part;
+use crate::bounds;
 use crate::config::{Config, Packed, RegistrySource, Source, Variant, Written};
 use crate::fault::{Fault, Mistake};
-use crate::host::{Host, tree};
+use crate::host::{Host, archive, tree};
 use crate::model::Key;
 use crate::toolchain::{self, Toolchain};
 use crate::{ecosystem, evaluate, report};
@@ -67,7 +68,7 @@ impl Frozen {
     /// Also makes `config` name what the plan has fixed.
     pub fn load(folder: &Path, config: &mut Config) -> Result<Self, Fault> {
         let no_plan = |why: String| Mistake::new(format!("{} is not a saved plan: {why}", folder.display()));
-        let json = fs::read(folder.join(PLAN)).map_err(|error| no_plan(error.to_string()))?;
+        let json = bounds::RESULTS.read(&folder.join(PLAN)).map_err(|error| no_plan(error.to_string()))?;
         let plan: Self = serde_json::from_slice(&json).map_err(|error| no_plan(error.to_string()))?;
         if plan.format > FORMAT {
             return Err(no_plan(format!("it has format {}", plan.format)).help("upgrade pkgeval").into());
@@ -111,7 +112,7 @@ impl Frozen {
 
     pub fn add_compiler(&self, config: &Config, place: usize, toolchain: &Toolchain) -> Result<(), Fault> {
         if self.carries(config, place) && !self.tarball(place).exists() {
-            tree::pack(&toolchain.installation.folder, &self.tarball(place))?;
+            archive::pack(&toolchain.installation.folder, &self.tarball(place))?;
         }
         Ok(())
     }

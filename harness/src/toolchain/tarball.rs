@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Halt, Located, Provider, Unpacked};
 use crate::config::Variant;
-use crate::host::tree;
+use crate::host::{archive, tree};
 use crate::model::{Key, Location, without_credentials};
 use crate::store::Shelf;
 
@@ -106,7 +106,7 @@ impl Provider<'_> {
         let entry = self.once(Shelf::Toolchains, id, |draft| {
             for part in 0..checksums.len() {
                 let (file, name) = tarball(part)?;
-                tree::unpack(&file, &draft.data()).map_err(|source| TarballError::Unpack { name, source })?;
+                archive::unpack(&file, &draft.data()).map_err(|source| TarballError::Unpack { name, source })?;
             }
             Ok(self.compiler.assemble(&draft.data())?)
         })?;

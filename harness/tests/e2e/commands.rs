@@ -100,6 +100,24 @@ fn a_newer_store_or_run_is_refused() {
 }
 
 #[test]
+fn an_input_past_its_limit_is_refused() {
+    let project = without_docker();
+    let huge = |name: &str| {
+        write(project.path(name), "");
+        fs::File::create(project.path(name)).unwrap().set_len(1 << 36).unwrap();
+    };
+    project.call(&["plan", "--config", "/dev/zero"]).exits(2).says(&["/dev/zero", "over the limit of 32.0 MiB"]);
+    huge("run/results.json");
+    project.call(&["report", "run"]).exits(2).says(&["over the limit of 2.0 GiB"]);
+    huge("probe.jl");
+    project.configure(conda("a", JULIA) + "[[probe]]\nname = \"p\"\nfile = \"probe.jl\"");
+    project.call(&["plan"]).exits(2).says(&["pkgeval.toml:6:8", "over the limit"]);
+    huge("package/Project.toml");
+    project.configure(conda("a", JULIA) + "[packages]\npaths = [\"package\"]");
+    project.call(&["plan"]).exits(2).says(&["Project.toml", "over the limit"]);
+}
+
+#[test]
 fn the_example_reports_are_what_their_results_give() {
     let project = without_docker();
     let examples: Vec<_> =

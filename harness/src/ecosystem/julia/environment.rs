@@ -291,7 +291,9 @@ fn harness(error: &RegistryError) -> Work {
 
 fn invalid(release: &Release, error: &ProjectError) -> Work {
     match error {
-        ProjectError::Io(_) => Work::Decided(Outcome::Error(with_causes(error))),
+        ProjectError::Unreadable { source, .. } if source.kind() != std::io::ErrorKind::FileTooLarge => {
+            Work::Decided(Outcome::Error(with_causes(error)))
+        }
         _ => failed(
             Reason::Unresolvable,
             format!("the project files of {} are not valid", release.name),

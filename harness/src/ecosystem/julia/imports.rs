@@ -4,12 +4,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use crate::bounds;
+
 /// Words that open a block which may keep its content from running.
 const OPENERS: [&str; 11] = ["if", "try", "function", "macro", "for", "while", "let", "begin", "quote", "do", "struct"];
 
 /// The packages in the unconditional `using` and `import` lines of `file`.
 pub fn certain(file: &Path) -> BTreeSet<String> {
-    std::fs::read(file).map(|bytes| scan(&encoding_rs::UTF_8.decode(&bytes).0)).unwrap_or_default()
+    bounds::TEXT.read(file).map(|bytes| scan(&encoding_rs::UTF_8.decode(&bytes).0)).unwrap_or_default()
 }
 
 pub fn scan(text: &str) -> BTreeSet<String> {

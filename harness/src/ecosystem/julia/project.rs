@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use fs_err as fs;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use super::release::Dependency;
 use super::version::{self, VersionError, Versions};
+use crate::bounds;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProjectError {
@@ -20,8 +20,8 @@ pub enum ProjectError {
     Compat(#[from] VersionError),
     #[error("`{0}` is in [targets], but not in [extras]")]
     Target(String),
-    #[error(transparent)]
-    Io(#[from] io::Error),
+    #[error("cannot read {name}")]
+    Unreadable { name: String, source: io::Error },
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -103,7 +103,9 @@ pub fn read_toml<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<Optio
     else {
         return Ok(None);
     };
-    let bytes = fs::read(folder.join(&name))?;
+    let bytes = bounds::TEXT
+        .read(&folder.join(&name))
+        .map_err(|source| ProjectError::Unreadable { name: name.clone(), source })?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     toml::from_str(&text).map(Some).map_err(|error| {
         let line =

@@ -11,7 +11,7 @@ use super::release::Release;
 use crate::fault::Fault;
 use crate::host::git::Repository;
 use crate::host::tree::{self, TreeHash};
-use crate::host::{Event, FetchError, Host};
+use crate::host::{Event, FetchError, Host, archive};
 use crate::model::without_credentials;
 use crate::store::Shelf;
 
@@ -44,6 +44,8 @@ enum Source {
 enum SourceError {
     #[error("{url} has the wrong {what}: {found}")]
     Mismatch { url: String, what: &'static str, found: String },
+    #[error("cannot unpack {url}")]
+    Unpack { url: String, source: io::Error },
     #[error("{0} does not have this tree")]
     NoTree(String),
     #[error(transparent)]
@@ -143,7 +145,8 @@ impl<'a> Sources<'a> {
                 return Err(SourceError::Mismatch { url: without_credentials(url), what: "SHA-256 checksum", found });
             }
         }
-        Ok(tree::unpack(file, destination)?)
+        archive::unpack(file, destination)
+            .map_err(|source| SourceError::Unpack { url: without_credentials(url), source })
     }
 
     fn export(&self, url: &str, hash: TreeHash, destination: &Path) -> Result<(), SourceError> {

@@ -7,6 +7,8 @@ pub mod proxy;
 mod server;
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -81,6 +83,9 @@ pub struct Project {
     folder: tempfile::TempDir,
     pub store: PathBuf,
     pub env: Vec<(&'static str, String)>,
+    program: PathBuf,
+    /// The user and the group that run the program, if not ours.
+    user: Option<(u32, u32)>,
 }
 
 impl Project {
@@ -90,11 +95,27 @@ impl Project {
             folder: tempfile::Builder::new().prefix("pkgeval été ").tempdir().unwrap(),
             store: Path::new(env!("CARGO_TARGET_TMPDIR")).join("store"),
             env: vec![("JULIA_PKG_SERVER", "http://127.0.0.1:9".to_owned())],
+            program: env!("CARGO_BIN_EXE_pkgeval").into(),
+            user: None,
         }
     }
 
     pub fn with_own_store(self) -> Self {
         Self { store: self.path("store"), ..self }
+    }
+
+    /// With a store of its own. Root hands the program to a user who has only the group of the engine's socket.
+    pub fn for_ordinary_user() -> Self {
+        let mut project = Self::new().with_own_store();
+        if rustix::process::geteuid().is_root() {
+            let (user, group) = (54321, fs::metadata(proxy::engine_socket()).unwrap().gid());
+            std::os::unix::fs::chown(project.path(""), Some(user), Some(group)).unwrap();
+            // A copy by this process could still be open in another test's child, and then would not start.
+            tool(&project.path(""), "cp", &[project.program.to_str().unwrap(), "pkgeval"]);
+            project.env.push(("HOME", project.path("").display().to_string()));
+            (project.program, project.user) = (project.path("pkgeval"), Some((user, group)));
+        }
+        project
     }
 
     /// With a store of its own, and the fixture compiler's source committed in `julia`. Gives that commit too.
@@ -125,7 +146,10 @@ impl Project {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pkgeval"));
+        let mut command = Command::new(&self.program);
+        if let Some((user, group)) = self.user {
+            command.uid(user).gid(group);
+        }
         command
             .current_dir(self.folder.path())
             .args(arguments)

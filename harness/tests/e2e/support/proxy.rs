@@ -10,8 +10,12 @@ use std::time::{Duration, Instant};
 pub enum Fault {
     /// Once, it drops every connection, and new ones for this long.
     Away(Duration),
+    /// Once, it passes nothing on for this long.
+    Stall(Duration),
     /// It answers each such request with status 500.
     Refusal,
+    /// It puts this text, which is as long, in the marker's place.
+    Rewrite(&'static str),
 }
 
 struct Shared {
@@ -26,17 +30,20 @@ pub struct Proxy {
     shared: Arc<Shared>,
 }
 
+pub fn engine_socket() -> String {
+    let named = std::env::var("DOCKER_HOST").ok();
+    named.as_deref().and_then(|host| host.strip_prefix("unix://")).unwrap_or("/var/run/docker.sock").to_owned()
+}
+
 impl Proxy {
     pub fn start(marker: &'static str, fault: Fault) -> Self {
-        let named = std::env::var("DOCKER_HOST").ok();
-        let engine = named.as_deref().and_then(|host| host.strip_prefix("unix://")).unwrap_or("/var/run/docker.sock");
-        let (engine, folder) = (engine.to_owned(), tempfile::tempdir().unwrap());
+        let (engine, folder) = (engine_socket(), tempfile::tempdir().unwrap());
         let listener = UnixListener::bind(folder.path().join("socket")).unwrap();
         let shared = Arc::new(Shared { marker, fault, clients: Mutex::default(), back_at: Mutex::default() });
         let proxy = Self { folder, shared: shared.clone() };
         std::thread::spawn(move || {
-            let is_back = |_: &UnixStream| shared.back_at.lock().unwrap().is_none_or(|time| Instant::now() >= time);
-            for client in listener.incoming().map(Result::unwrap).filter(is_back) {
+            let is_open = |_: &UnixStream| !matches!(fault, Fault::Away(_)) || shared.time_left().is_zero();
+            for client in listener.incoming().map(Result::unwrap).filter(is_open) {
                 let engine = UnixStream::connect(&engine).unwrap();
                 for ends in [[&client, &engine], [&engine, &client]] {
                     let ([from, to], shared) = (ends.map(|end| end.try_clone().unwrap()), shared.clone());
@@ -52,17 +59,25 @@ impl Proxy {
         ("DOCKER_HOST", format!("unix://{}", self.folder.path().join("socket").display()))
     }
 
-    pub fn has_been_away(&self) -> bool {
+    pub fn has_struck(&self) -> bool {
         self.shared.back_at.lock().unwrap().is_some()
     }
 }
 
 impl Shared {
+    fn time_left(&self) -> Duration {
+        self.back_at.lock().unwrap().map_or(Duration::ZERO, |time| time.saturating_duration_since(Instant::now()))
+    }
+
     fn pump(&self, mut from: UnixStream, mut to: UnixStream) {
         let mut buffer = vec![0; 1 << 16];
         while let Ok(length @ 1..) = from.read(&mut buffer) {
-            let is_marked = String::from_utf8_lossy(&buffer[..length]).contains(self.marker);
-            if (is_marked && self.strike(&mut from)) || to.write_all(&buffer[..length]).is_err() {
+            let mark = memchr::memmem::find(&buffer[..length], self.marker.as_bytes());
+            if mark.is_some_and(|at| self.strike(&mut from, &mut buffer[at..][..self.marker.len()])) {
+                break;
+            }
+            std::thread::sleep(self.time_left());
+            if to.write_all(&buffer[..length]).is_err() {
                 break;
             }
         }
@@ -70,10 +85,12 @@ impl Shared {
     }
 
     /// Says whether that was the end of the connection.
-    fn strike(&self, from: &mut UnixStream) -> bool {
+    fn strike(&self, from: &mut UnixStream, mark: &mut [u8]) -> bool {
         let mut back_at = self.back_at.lock().unwrap();
         match self.fault {
-            Fault::Away(_) if back_at.is_some() => return false,
+            Fault::Away(_) | Fault::Stall(_) if back_at.is_some() => return false,
+            Fault::Stall(time) => *back_at = Some(Instant::now() + time),
+            Fault::Rewrite(text) => mark.copy_from_slice(text.as_bytes()),
             Fault::Away(time) => {
                 *back_at = Some(Instant::now() + time);
                 self.clients.lock().unwrap().iter().for_each(|client| drop(client.shutdown(Shutdown::Both)));
@@ -84,6 +101,6 @@ impl Shared {
                 from.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).ok();
             }
         }
-        true
+        matches!(self.fault, Fault::Away(_) | Fault::Refusal)
     }
 }

@@ -6,12 +6,13 @@ use super::crash::{Crash, Signal};
 use super::findings::Findings;
 use super::normalize;
 use crate::ecosystem::wording;
-use crate::model::{Failure, Outcome, Phase, Reason};
+use crate::model::{Failure, Outcome, Phase, Reason, Stop};
 
 pub fn classify(findings: &Findings, facts: &Facts) -> Outcome {
     let Facts { subject, phase, ending, passed } = *facts;
     let succeeded = match ending.stopped {
-        Some(_) => passed,
+        Some(Stop::DiskLimit) => false,
+        Some(Stop::TimeLimit | Stop::Idle) => passed,
         None => ending.exit_code == 0,
     };
     let failure = match ending.limit() {

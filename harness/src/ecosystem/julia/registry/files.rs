@@ -9,7 +9,8 @@ use fs_err as fs;
 use serde::de::DeserializeOwned;
 
 use super::{INDEX, RegistryError};
-use crate::host::{Host, tree};
+use crate::bounds;
+use crate::host::{Host, archive};
 use crate::model::Key;
 use crate::store::Shelf;
 
@@ -27,13 +28,14 @@ pub enum Files {
 
 impl Files {
     pub fn packed(tarball: &Path, id: Key) -> io::Result<Self> {
-        let unzipped = flate2::read::MultiGzDecoder::new(fs::File::open(tarball)?);
-        let mut texts = HashMap::new();
-        for member in tar::Archive::new(io::BufReader::with_capacity(1 << 18, unzipped)).entries()? {
+        let (mut texts, mut size) = (HashMap::new(), 0_u64);
+        for member in archive::open(tarball)?.entries()? {
             let mut member = member?;
             let path: PathBuf = member.path()?.components().filter(|part| *part != Component::CurDir).collect();
             if path.extension().is_some_and(|extension| extension == "toml") {
-                let mut bytes = Vec::with_capacity(member.size().min(1 << 20) as usize);
+                size = size.saturating_add(member.size());
+                bounds::REGISTRY.check(size)?;
+                let mut bytes = Vec::with_capacity(member.size() as usize);
                 member.read_to_end(&mut bytes)?;
                 texts.insert(path, bytes);
             }
@@ -54,7 +56,7 @@ impl Files {
         match self {
             _ if !is_inward(Path::new(file)) => Err(fault("lies outside it".to_owned())),
             Self::Packed { top, texts, .. } => texts.get(&top.join(file)).map(|bytes| parse(bytes)).transpose(),
-            Self::Folder(folder) => match std::fs::read(folder.join(file)) {
+            Self::Folder(folder) => match bounds::TEXT.read(&folder.join(file)) {
                 Ok(bytes) => parse(&bytes).map(Some),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
                 Err(error) => Err(fault(format!("cannot be read: {error}"))),
@@ -64,7 +66,7 @@ impl Files {
 
     pub fn save(&self, destination: &Path) -> io::Result<()> {
         match self {
-            Self::Folder(folder) => tree::pack(folder, destination),
+            Self::Folder(folder) => archive::pack(folder, destination),
             Self::Packed { tarball, .. } => fs::copy(tarball, destination).map(drop),
         }
     }
@@ -75,7 +77,7 @@ impl Files {
             Self::Packed { tarball, id, top, .. } => {
                 let key = Key::of("unpacked").with(id).finish();
                 let entry =
-                    host.store.find_or_make(Shelf::Downloads, key, |draft| tree::unpack(tarball, &draft.data()))?;
+                    host.store.find_or_make(Shelf::Downloads, key, |draft| archive::unpack(tarball, &draft.data()))?;
                 Ok(entry.data().join(top))
             }
         }

@@ -1,0 +1,38 @@
+//! The most that pkgeval takes of each kind of input. `docs/configuration.md` states them.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use bytesize::ByteSize;
+
+#[derive(Clone, Copy)]
+pub struct Bound(ByteSize);
+
+/// A configuration, a probe, a project's own files, or an event.
+pub const TEXT: Bound = Bound(ByteSize::mib(32));
+/// A run's results, or a saved plan.
+pub const RESULTS: Bound = Bound(ByteSize::gib(2));
+/// The TOML files of a packed registry, which are held in memory.
+pub const REGISTRY: Bound = Bound(ByteSize::gib(1));
+/// A download, and what it unpacks to.
+pub const ARCHIVE: Bound = Bound(ByteSize::gib(32));
+
+impl Bound {
+    pub fn check(self, size: u64) -> io::Result<()> {
+        match size <= self.0.as_u64() {
+            true => Ok(()),
+            false => Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over the limit of {}", self.0))),
+        }
+    }
+
+    /// An error does not name the file.
+    pub fn read(self, path: &Path) -> io::Result<Vec<u8>> {
+        let file = std::fs::File::open(path)?;
+        let size = file.metadata()?.len();
+        self.check(size)?;
+        // A pipe or a device has no size to go by.
+        let mut bytes = Vec::with_capacity(size as usize);
+        file.take(self.0.as_u64() + 1).read_to_end(&mut bytes)?;
+        self.check(bytes.len() as u64).map(|()| bytes)
+    }
+}

@@ -1,0 +1,111 @@
+//! Gzipped tarballs.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use fs_err as fs;
+
+use crate::bounds;
+use crate::store::open_up;
+
+pub fn open(tarball: &Path) -> io::Result<tar::Archive<impl Read + use<>>> {
+    let unzipped = flate2::read::MultiGzDecoder::new(fs::File::open(tarball)?);
+    Ok(tar::Archive::new(io::BufReader::with_capacity(1 << 18, unzipped)))
+}
+
+/// Refuses a member that would land outside `destination`, by its name or through a link.
+pub fn unpack(tarball: &Path, destination: &Path) -> io::Result<()> {
+    fs::create_dir_all(destination)?;
+    let mut size = 0_u64;
+    for member in open(tarball)?.entries()? {
+        let mut member = member?;
+        size = size.saturating_add(member.size());
+        bounds::ARCHIVE.check(size)?;
+        if !member.unpack_in(destination)? {
+            return Err(io::Error::other(format!("its member {} leads outside it", member.path()?.display())));
+        }
+        // A read-only folder would keep its own members out.
+        if member.header().entry_type().is_dir() {
+            let path = member.path()?;
+            open_up(&destination.join(path.strip_prefix("/").unwrap_or(&path)))?;
+        }
+    }
+    open_up(destination)
+}
+
+/// Packs a folder as a tarball, which appears whole or not at all.
+pub fn pack(folder: &Path, tarball: &Path) -> io::Result<()> {
+    let partial = tarball.with_extension("partial");
+    let mut packer =
+        tar::Builder::new(flate2::write::GzEncoder::new(fs::File::create(&partial)?, flate2::Compression::fast()));
+    packer.follow_symlinks(false);
+    for child in fs::read_dir(folder)?.filter(|child| !child.as_ref().is_ok_and(|child| child.file_name() == ".git")) {
+        match child? {
+            child if child.file_type()?.is_dir() => packer.append_dir_all(child.file_name(), child.path())?,
+            child => packer.append_path_with_name(child.path(), child.file_name())?,
+        }
+    }
+    packer.into_inner()?.finish()?;
+    fs::rename(partial, tarball)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::os::unix::fs::MetadataExt;
+
+    use tar::EntryType::{self, Directory, Link, Regular, Symlink};
+
+    use super::*;
+
+    /// The library's own setters refuse such names.
+    fn member(kind: EntryType, name: &str, link: &str, size: u64) -> tar::Header {
+        let mut header = tar::Header::new_gnu();
+        header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+        header.set_link_name_literal(link).unwrap();
+        header.set_entry_type(kind);
+        header.set_size(size);
+        header.set_mode(0o500);
+        header.set_mtime(1);
+        header.set_cksum();
+        header
+    }
+
+    fn unpack_in(folder: &Path, members: &[tar::Header]) -> io::Result<()> {
+        let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        members.iter().try_for_each(|header| packed.write_all(header.as_bytes()))?;
+        fs::write(folder.join("packed"), packed.finish()?)?;
+        unpack(&folder.join("packed"), &folder.join("inside"))
+    }
+
+    #[test]
+    fn no_member_reaches_outside() {
+        let outside = tempfile::tempdir().unwrap();
+        let (name, kept) = (outside.path().to_str().unwrap(), outside.path().join("kept"));
+        fs::write(&kept, "mine").unwrap();
+        let state =
+            || [outside.path(), &kept].map(|path| fs::metadata(path).map(|it| (it.mode(), it.nlink())).unwrap());
+        let before = state();
+        let link = || member(Symlink, "link", name, 0);
+        for (members, is_refused) in [
+            (vec![member(Regular, "../beside", "", 0)], true),
+            (vec![link(), member(Regular, "link/kept", "", 0)], true),
+            (vec![link(), member(Directory, "link/", "", 0)], true),
+            (vec![member(Link, "hard", &format!("{name}/kept"), 0)], true),
+            (vec![member(Directory, name, "", 0), member(Regular, &format!("{name}/kept"), "", 0)], false),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            assert_eq!(unpack_in(folder.path(), &members).is_err(), is_refused, "{members:?}");
+            assert!(!folder.path().join("beside").exists());
+            assert_eq!((fs::read_to_string(&kept).unwrap().as_str(), state()), ("mine", before), "{members:?}");
+        }
+    }
+
+    #[test]
+    fn a_huge_member_is_refused_before_it_is_written() {
+        let folder = tempfile::tempdir().unwrap();
+        let error = unpack_in(folder.path(), &[member(Regular, "huge", "", 1 << 40)]).unwrap_err();
+        assert_eq!(error.to_string(), "it is over the limit of 32.0 GiB");
+        assert!(!folder.path().join("inside/huge").exists());
+    }
+}
