@@ -31,6 +31,11 @@ bench-scale *arguments:
     cargo build --release --features stand-in
     python3 bench/scale.py "$@"
 
+# Run 2,000 steps in real containers, and check that nothing grows or is left behind
+soak *arguments:
+    cargo build --release
+    python3 bench/soak.py "$@"
+
 # Count false and missed changes in time; --busy keeps another core busy
 bench-timing *arguments:
     cargo build --release
