@@ -9,7 +9,7 @@ inputs:
     description: The name under which the store is kept. Jobs that run at the same time need different ones.
     default: main
   store-size:
-    description: What the store is shrunk to before it is kept
+    description: What the store is shrunk to before it is kept, not counting the images
     default: 8GiB
   token:
     description: For answering in pull requests, and for cloning a private repository
@@ -33,27 +33,35 @@ runs:
         echo "PKGEVAL_STORE=$RUNNER_TEMP/pkgeval-store" >>"$GITHUB_ENV"
 
     - id: program
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/pkgeval
         key: pkgeval-program-${{ runner.arch }}-${{ steps.source.outputs.hash }}
 
     - if: steps.program.outputs.cache-hit != 'true'
       shell: bash
-      run: cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/pkgeval"
+      # The repository may pin an older Rust.
+      run: cargo +stable install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/pkgeval"
 
     - if: steps.program.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/pkgeval
         key: ${{ steps.program.outputs.cache-primary-key }}
 
     - id: store
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/pkgeval-store
         key: pkgeval-store/${{ inputs.store }}/${{ github.run_id }}-${{ github.run_attempt }}-${{ github.job }}
         restore-keys: pkgeval-store/${{ inputs.store }}/
+
+    # An image that is built again gets another id, and the id is a part of every stored step's key.
+    - shell: bash
+      env:
+        IMAGES: images-${{ steps.source.outputs.hash }}.tar
+      run: |
+        [[ ! -f $PKGEVAL_STORE/$IMAGES ]] || docker load --quiet --input "$PKGEVAL_STORE/$IMAGES"
 
     # Inputs reach the shell as variables, never as a part of its script.
     - id: run
@@ -76,10 +84,15 @@ runs:
       shell: bash
       env:
         SIZE: ${{ inputs.store-size }}
-      run: pkgeval gc --max-size "$SIZE"
+        IMAGES: images-${{ steps.source.outputs.hash }}.tar
+      run: |
+        pkgeval gc --max-size "$SIZE"
+        rm -f "$PKGEVAL_STORE"/images-*.tar
+        docker images --format '{{.Repository}}:{{.Tag}}' --filter reference=pkgeval-runner --filter reference=pkgeval-builder |
+          xargs --no-run-if-empty docker save --output "$PKGEVAL_STORE/$IMAGES"
 
     - if: always() && steps.run.outcome != 'skipped'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/pkgeval-store
         key: ${{ steps.store.outputs.cache-primary-key }}

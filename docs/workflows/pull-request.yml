@@ -20,7 +20,7 @@ jobs:
     timeout-minutes: 360
     steps:
       # The configuration comes from the default branch, never from the pull request.
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: OWNER/pkgeval@main

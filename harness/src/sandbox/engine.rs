@@ -1,6 +1,7 @@
 //! The connection to the engine, and what it can do.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use bollard::models::SystemInfo;
 use bollard::query_parameters::ListContainersOptions;
@@ -26,6 +27,13 @@ pub struct Capacity {
     pub memory: u64,
 }
 
+impl Capacity {
+    /// A tenth is left to the engine and to us.
+    pub fn memory_for_steps(self) -> u64 {
+        self.memory / 10 * 9
+    }
+}
+
 /// Who runs a container's command.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct User {
@@ -38,7 +46,7 @@ pub(super) struct User {
 impl Docker {
     pub fn connect(host: &Host) -> Result<Self, SandboxError> {
         let named = std::env::var("DOCKER_HOST").ok().filter(|address| !address.is_empty());
-        let address = named.unwrap_or_else(|| "unix:///var/run/docker.sock".to_owned());
+        let address = named.unwrap_or_else(|| format!("unix://{}", usual_socket().display()));
         if !address.starts_with("unix://") {
             return Err(SandboxError::Remote(address));
         }
@@ -108,6 +116,14 @@ impl Docker {
         }
         Ok(())
     }
+}
+
+/// The machine's engine, or else this user's rootless one.
+fn usual_socket() -> PathBuf {
+    let common = PathBuf::from("/var/run/docker.sock");
+    let is_open = |socket: &PathBuf| rustix::fs::access(socket, rustix::fs::Access::WRITE_OK).is_ok();
+    let own = dirs::runtime_dir().map(|folder| folder.join("docker.sock"));
+    own.filter(|own| !is_open(&common) && is_open(own)).unwrap_or(common)
 }
 
 fn store_label(host: &Host) -> String {

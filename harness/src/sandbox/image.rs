@@ -62,7 +62,12 @@ impl Docker {
             return Ok(image);
         }
         let (dockerfile, base) = match (own, purpose) {
-            (Some(own), _) => return self.pull(host, own),
+            (Some(own), _) => {
+                return self.pull(host, own).map_err(|error| match error {
+                    SandboxError::Engine { source, .. } => SandboxError::Pull { name: own.to_owned(), source },
+                    other => other,
+                });
+            }
             (None, Purpose::Run) => (RUNNER, self.base(host)?),
             (None, Purpose::Build) => (BUILDER, self.image(host, Purpose::Run, None)?),
         };
@@ -76,11 +81,11 @@ impl Docker {
                 return Ok(image);
             }
         }
-        match self.pull(host, DEBIAN) {
-            Err(SandboxError::Engine { source, .. }) => tracing::debug!("cannot pull {DEBIAN}: {source}"),
+        let refusal = match self.pull(host, DEBIAN) {
+            Err(SandboxError::Engine { source, .. }) => source,
             pulled => return pulled,
-        }
-        host.announce("No image registry answers; making a base image from this machine's apt sources");
+        };
+        host.announce(&format!("Making a base image from this machine's apt sources; the pull failed: {refusal}"));
         let scratch = host.store.scratch()?;
         let mut bootstrap = tokio::process::Command::new("sh");
         bootstrap.args(["-c", BOOTSTRAP]).current_dir(scratch.path()).stdin(Stdio::null()).kill_on_drop(true);

@@ -37,6 +37,8 @@ pub enum SandboxError {
     Away(humantime::Duration),
     #[error("the connection to a running container was lost; check Docker, and run the same command to resume")]
     Disconnected,
+    #[error("cannot pull the image {name}; if that takes a login, run `docker pull` on it first")]
+    Pull { name: String, source: bollard::errors::Error },
     #[error("cannot make the image {tag}: {said}")]
     Image { tag: String, said: String },
     #[error(

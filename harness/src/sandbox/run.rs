@@ -101,7 +101,10 @@ impl Docker {
             }
         }
         let peak_memory = count(&counters, &["memory.peak", "memory.max_usage_in_bytes"]);
-        if out_of_memory && peak_memory.is_some_and(|peak| peak < self.memory_limit(container) / 10 * 8) {
+        // cgroup v2 has no peak before Linux 5.19, but it counts how often the limit was hit.
+        let kept_its_limit = peak_memory.is_some_and(|peak| peak < self.memory_limit(container) / 10 * 8)
+            || count(&counters, &["memory.events.oom"]) == Some(0);
+        if out_of_memory && kept_its_limit {
             return Err(SandboxError::MachineMemory);
         }
         if exit_code != 0 && host.store.free_space()? < FULL_DISK {
@@ -129,7 +132,7 @@ impl Docker {
 
     /// A step must meet its own limit before the machine's, or the two could not be told apart.
     fn memory_limit(&self, container: &Container) -> u64 {
-        container.limits.memory.min(self.machine().memory / 10 * 9)
+        container.limits.memory.min(self.machine().memory_for_steps())
     }
 
     pub(super) fn create<'a>(
@@ -143,6 +146,8 @@ impl Docker {
         let mut env = vec![("HOME", HOME), ("USER", "pkgeval"), ("LANG", "C.UTF-8"), ("PKGEVAL_REPORT", REPORT)];
         env.extend(container.tools.as_deref().map(|folder| ("PKGEVAL_TOOLS", folder)));
         env.extend(limits.network.then_some(("SSL_CERT_FILE", AUTHORITIES)));
+        // As root, tar would try to restore owners, which takes a capability.
+        env.extend((self.user().uid == 0).then_some(("TAR_OPTIONS", "--no-same-owner")));
         env.retain(|(name, _)| !container.env.contains_key(*name));
         env.extend(container.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
 

@@ -110,8 +110,7 @@ impl<'a> Scheduler<'a> {
     fn dispatch(&mut self, graph: &Graph, batch: &mut Batch, history: &mut History) -> io::Result<()> {
         let (host, sandbox) = (self.host, self.sandbox);
         let machine = sandbox.capacity();
-        // A tenth of the memory is left to the engine and to us.
-        let room = Capacity { cores: batch.cores.unwrap_or(machine.cores), memory: machine.memory / 10 * 9 };
+        let room = Capacity { cores: batch.cores.unwrap_or(machine.cores), memory: machine.memory_for_steps() };
         let mut running: HashMap<StepId, Capacity> = HashMap::new();
         let mut errors_in_a_row = Vec::new();
         let ((sender, receiver), (orders, inbox)) = (mpsc::channel(), mpsc::channel());

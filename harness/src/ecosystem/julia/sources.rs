@@ -123,7 +123,7 @@ impl<'a> Sources<'a> {
             Source::Tarball { url, sha256 } => self.download(url, sha256.as_deref(), &draft.data()).map(|()| url)?,
             Source::Git(url) => self.export(url, hash, &draft.data()).map(|()| url)?,
         };
-        let found = TreeHash::of(&draft.data(), &tree::nothing)?;
+        let found = TreeHash::of(&draft.data(), &|path| path.ends_with(".git"))?;
         // A repository vouches for its own objects, and may have submodules that no folder shows.
         if found != hash && matches!(source, Source::Tarball { .. }) {
             return Err(SourceError::Mismatch {

@@ -81,6 +81,11 @@ impl Stdlibs {
         self.in_system_image.contains(&uuid)
     }
 
+    /// From Julia 1.13 on, Pkg ignores a bound on a library that cannot be had in another version.
+    pub fn waives_bounds_on(&self, uuid: Uuid) -> bool {
+        self.julia >= Version::new(1, 13, 0) && self.get(uuid).is_some_and(|shipped| !self.is_upgradable(shipped))
+    }
+
     /// Whether a registry's version may take the place of the one that ships.
     pub fn is_upgradable(&self, release: &Release) -> bool {
         match &*release.name {

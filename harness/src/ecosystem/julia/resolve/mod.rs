@@ -216,6 +216,7 @@ fn suits(release: &Release, stdlibs: &Stdlibs) -> bool {
     let accepts = |dependency: &Dependency| {
         stdlibs
             .get(dependency.uuid)
+            .filter(|shipped| !stdlibs.waives_bounds_on(shipped.uuid))
             .is_none_or(|shipped| stdlibs.is_upgradable(shipped) || dependency.versions.contains(&shipped.version))
     };
     release.julia.contains(&stdlibs.julia) && release.required(stdlibs.julia).all(accepts)
@@ -275,9 +276,11 @@ impl DependencyProvider for Search<'_> {
             None => &[],
         };
         let constraints = dependencies.iter().filter(|dependency| dependency.uuid != node.0).filter_map(|dependency| {
+            let is_waived = self.request.stdlibs.waives_bounds_on(dependency.uuid);
+            let bound = if is_waived { super::version::any() } else { dependency.versions.clone() };
             let versions = match dependency.is_required(self.julia()) {
-                true => dependency.versions.clone(),
-                false if self.julia() >= EXTENSIONS => dependency.versions.union(&Ranges::singleton(Version::ABSENT)),
+                true => bound,
+                false if self.julia() >= EXTENSIONS => bound.union(&Ranges::singleton(Version::ABSENT)),
                 false => return None,
             };
             Some((Node(dependency.uuid, Arc::clone(&dependency.name)), versions))

@@ -152,6 +152,12 @@ fn only_an_upgradable_standard_library_can_come_from_the_registry() {
 }
 
 #[test]
+fn from_julia_1_13_on_a_bound_on_a_fixed_standard_library_is_ignored() {
+    let rows = ["A 1.0.0 Dates=1", "A 1.1.0 Dates=1.11-1.12"];
+    assert_eq!(resolve(&rows, &["A"], &["1.12.0", "1.13.0"]), ["A 1.1.0, Dates 1.12.0", "A 1.1.0, Dates 1.13.0"]);
+}
+
+#[test]
 fn what_was_asked_for_is_not_held_back_for_an_indirect_dependency() {
     for (direct, indirect) in [("X", "Y"), ("Y", "X")] {
         let rows = [
