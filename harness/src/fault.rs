@@ -49,7 +49,10 @@ pub fn with_causes(error: &(dyn Error + 'static)) -> String {
     let mut messages: Vec<String> = chain.map(ToString::to_string).collect();
     // Some libraries repeat their source's message at the end of their own.
     messages.dedup_by(|cause, outer| outer.ends_with(cause.as_str()));
-    messages.join(": ")
+    let text = messages.join(": ");
+    // Wrappers hide the kind of an I/O error, but they keep its text.
+    let is_full = text.ends_with(&std::io::Error::from(rustix::io::Errno::NOSPC).to_string());
+    if is_full { text + "; on the store's disk, `pkgeval gc` makes room" } else { text }
 }
 
 /// A file that the user wrote.

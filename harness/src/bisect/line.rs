@@ -95,7 +95,7 @@ impl Line {
 
     pub fn variant(&self, revision: usize) -> Variant {
         let (id, mut variant) = (&self.ids[revision], self.pattern.clone());
-        variant.name = short_revision(id);
+        (variant.name, variant.packed) = (short_revision(id), None);
         variant.source.value.pin(id);
         variant
     }

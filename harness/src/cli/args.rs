@@ -95,6 +95,16 @@ pub struct Narrowing {
     pub regressions_of: Option<PathBuf>,
 }
 
+impl Narrowing {
+    /// As on a command line.
+    pub fn options(&self) -> Vec<String> {
+        let packages = self.package.iter().map(|name| ("--package", name.clone()));
+        let probes = self.probe.iter().map(|name| ("--probe", name.clone()));
+        let earlier = self.regressions_of.iter().map(|run| ("--regressions-of", run.display().to_string()));
+        packages.chain(probes).chain(earlier).flat_map(|(option, value)| [option.to_owned(), value]).collect()
+    }
+}
+
 #[derive(Args)]
 pub struct Run {
     #[command(flatten)]

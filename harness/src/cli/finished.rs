@@ -11,7 +11,8 @@ use crate::model::Run;
 use crate::{evaluate, judge, report};
 
 pub fn report(arguments: &Report) -> Result<u8, Fault> {
-    show(&evaluate::load(&arguments.run)?, &evaluate::folder_of(&arguments.run), &arguments.rendering)
+    let folder = evaluate::folder_of(&arguments.run);
+    show(&evaluate::load(&arguments.run)?, &|path| evaluate::read_file(&folder, path).ok(), &arguments.rendering)
 }
 
 pub fn compare(arguments: &Compare) -> Result<u8, Fault> {
@@ -19,7 +20,12 @@ pub fn compare(arguments: &Compare) -> Result<u8, Fault> {
     let candidate = variant(&later, &arguments.later, arguments.variant.as_deref())?;
     let namesake = earlier.variants.iter().any(|variant| variant.name == candidate).then_some(candidate);
     let baseline = variant(&earlier, &arguments.earlier, arguments.baseline.as_deref().or(namesake))?;
-    show(&judge::across_runs((&earlier, baseline), (&later, candidate)), Path::new("."), &arguments.rendering)
+    let read = |path: &str| {
+        let within =
+            |run: &Run| evaluate::read_file(run.folder.as_ref(), path.strip_prefix(&format!("{}/", run.folder))?).ok();
+        within(&earlier).or_else(|| within(&later))
+    };
+    show(&judge::across_runs((&earlier, baseline), (&later, candidate)), &read, &arguments.rendering)
 }
 
 /// With the folder where it is now, so that links and commands lead there.
@@ -36,15 +42,15 @@ pub fn variant<'a>(run: &'a Run, path: &Path, wanted: Option<&str>) -> Result<&'
     })
 }
 
-/// The run's files are named from `folder`.
-fn show(run: &Run, folder: &Path, Rendering { format, out }: &Rendering) -> Result<u8, Fault> {
+/// `read` gives a file that the run names.
+fn show(run: &Run, read: &dyn Fn(&str) -> Option<Vec<u8>>, Rendering { format, out }: &Rendering) -> Result<u8, Fault> {
     let text = match format {
         Format::Terminal => report::terminal(run),
         Format::Markdown => report::markdown(run),
         Format::Json => report::json(run),
         Format::Comment => report::comment(run, report::COMMENT_BYTES),
         Format::Junit => report::junit(run),
-        Format::Html => report::html(run, &|path| evaluate::read_file(folder, path).ok()),
+        Format::Html => report::html(run, read),
         Format::Badges => {
             for row in &run.results {
                 let folder = out.clone().unwrap_or_default().join(evaluate::file_name(&row.seen.variant));

@@ -115,7 +115,7 @@ fn answer(host: &Host, arguments: &Pr, event: &Event) -> Result<u8, Fault> {
 /// `None` if there is nothing to evaluate.
 fn compare(host: &Host, arguments: &Pr, proposal: &Proposal, pull: Option<&PullRequest>) -> Result<Option<Run>, Fault> {
     let template = arguments.config.as_deref().or(Some(Path::new(USUAL_CONFIG)).filter(|path| path.exists()));
-    let mut comparison = pull::compare(host, Config::load_template(template)?, proposal)?;
+    let mut comparison = pull::compare(host, Config::load_template(template, &pull::SIDES)?, proposal)?;
     if !run::narrow(&mut comparison.config, &arguments.evaluation.narrowing)? {
         return Ok(None);
     }

@@ -37,7 +37,10 @@ pub fn evaluate(
     describe: impl FnOnce(&mut model::Run),
 ) -> Result<model::Run, Fault> {
     let out = arguments.out.clone().unwrap_or_else(|| default_folder(&config.path));
-    let mut run = evaluate::run(host, config, &out, arguments.fresh, describe)?;
+    let mut run = evaluate::run(host, config, &out, arguments.fresh, |run| {
+        run.narrowing = arguments.narrowing.options();
+        describe(run);
+    })?;
     if let Some(budget) = arguments.bisect {
         bisect::regressions(host, config, &mut run, budget.0, |run| evaluate::save(&out, run))?;
     }

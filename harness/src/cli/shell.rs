@@ -13,7 +13,10 @@ use crate::{ecosystem, evaluate};
 pub fn shell(arguments: &Shell) -> Result<u8, Fault> {
     let run = evaluate::load(&arguments.run)?;
     let variant = finished::variant(&run, &arguments.run, arguments.variant.as_deref())?;
-    let name = arguments.package.trim_end_matches(".jl");
+    // A package's name has no dot, so what follows one is a suffix, as in the name of its repository.
+    let typed = arguments.package.as_str();
+    let is_exact = run.observations().any(|(subject, _)| subject.name == typed);
+    let name = typed.rsplit_once('.').filter(|_| !is_exact).map_or(typed, |(stem, _)| stem);
     let seen = find(&run, name, variant, arguments.probe)?;
     let ran_nowhere =
         || Mistake::new(format!("{name} ran in no container on {variant}; its status is `{}`", seen.outcome.status()));

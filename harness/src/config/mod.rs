@@ -27,7 +27,7 @@ pub use performance::{PAIRS_PER_LOOK, Performance};
 pub use probe::{Code, Probe};
 pub use run::{Baseline, KnownFailure, RunSettings};
 pub use tags::{Predicate, predicate};
-pub use variant::{GitSource, Packed, Source, Variant};
+pub use variant::{GitSource, Packed, Source, Variant, is_assignment};
 
 #[derive(Debug, Clone)]
 pub struct Config {
@@ -38,6 +38,10 @@ pub struct Config {
     pub variants: Vec<Variant>,
     pub packages: Packages,
     pub probes: Vec<Probe>,
+    /// Those that this run leaves out. Their names and their local packages still count.
+    pub other_probes: Vec<Probe>,
+    /// The default for every variant.
+    pub image: Option<String>,
     pub run: RunSettings,
     pub performance: Performance,
     pub known: Vec<KnownFailure>,
@@ -76,7 +80,7 @@ struct Raw {
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, Fault> {
-        let config = Self::load_template(Some(path))?;
+        let config = Self::load_template(Some(path), &[])?;
         if config.variants.is_empty() {
             let mistake = Mistake::new(format!("{} has no variant", path.display()));
             return Err(mistake
@@ -86,8 +90,8 @@ impl Config {
         Ok(config)
     }
 
-    /// For a caller that brings variants of its own. Without a file, everything has its default.
-    pub fn load_template(path: Option<&Path>) -> Result<Self, Fault> {
+    /// For a caller that brings variants of its own, with these names. Without a file, everything has its default.
+    pub fn load_template(path: Option<&Path>, own_variants: &[&str]) -> Result<Self, Fault> {
         let file = path.map_or_else(|| Ok(File::empty()), File::read)?;
         let raw: Raw = file.parse()?;
         file.check_names("variant", raw.variant.iter().map(|variant| &variant.get_ref().name))?;
@@ -96,6 +100,8 @@ impl Config {
 
         let variants = raw.variant.into_iter().map(|variant| variant::validate(variant, raw.image.as_ref(), &file));
         let variants = variants.collect::<Result<Vec<_>, _>>()?;
+        let names =
+            Vec::from_iter(variants.iter().map(|variant| variant.name.as_str()).chain(own_variants.iter().copied()));
         let (limits, package_limits) = raw.limits.validate(&file)?;
         let probes = raw.probe.into_iter().map(|probe| probe.validate(&file));
         let suites = raw.benchmark.into_iter().map(|suite| suite.validate(&file));
@@ -109,12 +115,14 @@ impl Config {
                     .map(|path| Key::of("series").with(&path.to_string_lossy()).finish()),
             },
             share: None,
+            other_probes: Vec::new(),
+            image: raw.image,
             ecosystem: raw.ecosystem.map_or_else(|| Written::nowhere(String::new()), |name| file.written(name)),
             packages: raw.packages.validate(&file)?,
             probes: probes.chain(suites).collect::<Result<_, _>>()?,
             run: raw.run,
             performance: raw.performance,
-            known: raw.known.into_iter().map(|known| known.validate(&variants, &file)).collect::<Result<_, _>>()?,
+            known: raw.known.into_iter().map(|known| known.validate(&names, &file)).collect::<Result<_, _>>()?,
             variants,
             limits,
             package_limits,
@@ -134,11 +142,22 @@ impl Config {
         })
     }
 
-    /// The others' limits go too, or they would be taken for those of a package.
     pub fn keep_probes(&mut self, is_kept: impl Fn(&Probe) -> bool) {
-        for probe in self.probes.extract_if(.., |probe| !is_kept(probe)) {
-            self.package_limits.remove(&probe.name);
-        }
+        self.other_probes.extend(self.probes.extract_if(.., |probe| !is_kept(probe)));
+    }
+
+    pub fn all_probes(&self) -> impl Iterator<Item = &Probe> {
+        self.probes.iter().chain(&self.other_probes)
+    }
+
+    /// The packages that `[limits.package]` and `[[known]]` speak of.
+    pub fn mentioned_packages(&self) -> impl Iterator<Item = Written<String>> {
+        let limited = self
+            .package_limits
+            .iter()
+            .map(|(name, limits)| Written { value: name.clone(), place: limits.place.clone() });
+        let names = limited.chain(self.known.iter().map(|known| known.package.clone()));
+        names.filter(|name| self.all_probes().all(|probe| probe.name != name.value))
     }
 
     /// Evaluates only these packages and probes.

@@ -34,7 +34,7 @@ pub struct Packages {
     pub goal: Goal,
     /// From the command line: these names take the place of the selection.
     pub only: Option<Vec<String>>,
-    /// The keys that the file gives. No ecosystem has a use for all of them.
+    /// The keys that the file gives, or that an option stands for. No ecosystem has a use for all of them.
     pub keys: Vec<Written<String>>,
 }
 

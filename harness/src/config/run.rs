@@ -5,8 +5,7 @@ use std::num::NonZeroU32;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::Variant;
-use super::file::File;
+use super::file::{File, Written};
 use crate::fault::Fault;
 use crate::model::{Outcome, Reason};
 
@@ -43,7 +42,7 @@ pub enum Baseline {
 
 #[derive(Debug, Clone)]
 pub struct KnownFailure {
-    pub package: String,
+    pub package: Written<String>,
     pub link: String,
     variant: Option<String>,
     reason: Option<Reason>,
@@ -57,8 +56,8 @@ impl KnownFailure {
         let same_reason =
             outcome.failure().is_none_or(|failure| self.reason.is_none_or(|reason| reason == failure.reason));
         let about = match outcome {
-            Outcome::Pass | Outcome::Failed(_) => subject == self.package,
-            Outcome::Blocked { by, .. } => subject == self.package || *by == self.package,
+            Outcome::Pass | Outcome::Failed(_) => subject == self.package.value,
+            Outcome::Blocked { by, .. } => [subject, by].contains(&self.package.value.as_str()),
             Outcome::Skip(_) | Outcome::Error(_) => false,
         };
         on_variant && same_reason && about
@@ -68,24 +67,24 @@ impl KnownFailure {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RawKnown {
-    package: String,
+    package: Spanned<String>,
     link: Spanned<String>,
     variant: Option<Spanned<String>>,
     reason: Option<Reason>,
 }
 
 impl RawKnown {
-    pub fn validate(self, variants: &[Variant], file: &File) -> Result<KnownFailure, Fault> {
+    pub fn validate(self, variants: &[&str], file: &File) -> Result<KnownFailure, Fault> {
         let link = url::Url::parse(self.link.get_ref()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let link =
             link.ok_or_else(|| file.mistake(&self.link, "a known failure needs an http or https link to its report"))?;
-        let names = || variants.iter().map(|variant| variant.name.as_str());
+        let names = || variants.iter().copied();
         if let Some(unknown) = self.variant.as_ref().filter(|wanted| !names().any(|name| name == wanted.get_ref())) {
             let mistake = file.mistake(unknown, format!("there is no variant `{}`", unknown.get_ref()));
             return Err(mistake.suggest(unknown.get_ref(), names()).into());
         }
         Ok(KnownFailure {
-            package: self.package,
+            package: file.written(self.package),
             link: link.into(),
             variant: self.variant.map(Spanned::into_inner),
             reason: self.reason,

@@ -29,6 +29,13 @@ fn a_package_inherits_the_limits_that_it_does_not_set() {
 }
 
 #[test]
+fn a_package_keeps_its_limits_when_a_suite_of_its_name_is_left_out() {
+    let mut config = load("[limits.package.Big]\ncpus = 7\n[[benchmark]]\nname = \"Big\"\npackage = \"Big\"").unwrap();
+    config.narrow(vec!["Big".to_owned()], &[]).unwrap();
+    assert_eq!((config.probes.len(), config.limits_for("Big").cpus), (0, 7));
+}
+
+#[test]
 fn limits_that_cannot_be_meant_are_refused() {
     for limit in
         ["time = \"0s\"", "time = \"45M\"", "time = 45", "memory = \"8\"", "memory = \"1MiB\"", "processes = 0"]

@@ -120,6 +120,11 @@ impl GitSource {
     }
 }
 
+/// Whether it is one line of the form NAME=VALUE.
+pub fn is_assignment(text: &str) -> bool {
+    text.find('=').is_some_and(|at| at > 0) && !text.contains(char::is_control)
+}
+
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -260,7 +265,6 @@ impl Raw {
 
     fn git(&self, text: &Spanned<String>, file: &File) -> Result<GitSource, Fault> {
         let flags = self.buildflags.iter().flat_map(Spanned::get_ref);
-        let is_assignment = |flag: &str| flag.find('=').is_some_and(|at| at > 0) && !flag.contains(char::is_control);
         if let Some(bad) = flags.clone().find(|flag| !is_assignment(flag.get_ref())) {
             return Err(file.mistake(bad, "a build flag is one line of the form NAME=VALUE").into());
         }

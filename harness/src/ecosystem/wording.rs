@@ -14,8 +14,7 @@ pub fn signature(text: &str, suffix: &str) -> String {
     if text.chars().count() <= room {
         return format!("{text}{suffix}");
     }
-    // FNV-1a, because signatures are stored and the standard hasher may change.
-    let digest = text.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    let digest = crc32c::crc32c(text.as_bytes());
     format!("{}#{:04x}{suffix}", clip(text, room - 5), digest >> 16)
 }
 

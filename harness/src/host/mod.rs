@@ -7,6 +7,7 @@ pub mod archive;
 mod events;
 mod fetch;
 pub mod git;
+mod log;
 mod revision;
 pub mod tree;
 
@@ -22,6 +23,7 @@ use crate::model::duration;
 use crate::store::Store;
 pub use events::{Event, Listener};
 pub use fetch::FetchError;
+pub use log::CappedLog;
 
 /// Signals this close together count as one: `timeout` signals its command, and then its own process group.
 const SAME_INTERRUPT: Duration = Duration::from_secs(2);

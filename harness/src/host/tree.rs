@@ -41,10 +41,12 @@ pub fn nothing(_: &Path) -> bool {
     false
 }
 
-/// The store and run folders may lie inside a user's package, and are no part of it.
+/// The store and a run's files may lie inside a user's package, and are no part of it.
 pub fn is_our_output(path: &Path, store: &Store) -> bool {
-    path == store.root()
-        || (path.join("results.json").exists() && path.join("report.md").exists() && path.join("logs").exists())
+    let names = ["results.json", "report.md", "logs"];
+    let is_of_a_run =
+        names.iter().any(|name| path.ends_with(name)) && names.iter().all(|name| path.with_file_name(name).exists());
+    path == store.root() || is_of_a_run
 }
 
 fn is_no_content(path: &Path, store: &Store) -> bool {
@@ -291,6 +293,18 @@ mod tests {
         assert_eq!(fingerprint(folder.path()).unwrap(), fingerprint(other.path()).unwrap());
         fs::write(other.path().join("a/b"), "other").unwrap();
         assert_ne!(fingerprint(folder.path()).unwrap(), fingerprint(other.path()).unwrap());
+    }
+
+    #[test]
+    fn a_run_that_was_written_into_a_package_is_no_part_of_it() {
+        let (folder, elsewhere) = (awkward_tree(), tempfile::tempdir().unwrap());
+        let store = Store::open(elsewhere.path()).unwrap();
+        let before = TreeHash::of(folder.path(), &nothing).unwrap();
+        for run in [folder.path(), &folder.path().join("out")] {
+            fs::create_dir_all(run.join("logs")).unwrap();
+            ["results.json", "report.md", "logs/a.log"].iter().for_each(|name| fs::write(run.join(name), "").unwrap());
+        }
+        assert_eq!(snapshot(&store, folder.path()).unwrap().0, before);
     }
 
     #[test]

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::sites_beyond;
 use crate::model::{
-    Allocation, Change, ChangeKind, FORMAT, Observation, Outcome, PackageResult, Phase, ProbeResult, Run, SkipReason,
-    Status, Subject, VariantSummary, Verdict,
+    Allocation, Change, ChangeKind, Coverage, FORMAT, Observation, Outcome, PackageResult, Phase, ProbeResult, Run,
+    SkipReason, Status, Subject, VariantSummary, Verdict,
 };
 
 /// What an outcome says about the compiler. A blocked package says what its blocker does.
@@ -149,14 +149,18 @@ pub fn across_runs((earlier, first): (&Run, &str), (later, second): (&Run, &str)
         config: later.config.clone(),
         folder: later.folder.clone(),
         started: later.started.clone(),
+        command: later.command.clone(),
+        narrowing: later.narrowing.clone(),
+        across_runs: true,
         ..Run::default()
     };
     for (source, old, new) in [(earlier, first, baseline.as_str()), (later, second, second)] {
         let adopt = |seen: &Observation| {
-            let log = seen.log.as_ref().map(|log| format!("{}/{log}", source.folder));
+            let rooted = |path: &Option<String>| path.as_ref().map(|path| format!("{}/{path}", source.folder));
             (seen.variant == old).then(|| Observation {
                 variant: new.to_owned(),
-                log,
+                log: rooted(&seen.log),
+                coverage: seen.coverage.as_ref().map(|own| Coverage { lcov: rooted(&own.lcov), ..own.clone() }),
                 version_differences: Vec::new(),
                 timing: None,
                 history: None,
@@ -178,13 +182,13 @@ pub fn across_runs((earlier, first): (&Run, &str), (later, second): (&Run, &str)
         );
     }
     let flaky = earlier.changes.iter().chain(&later.changes).filter(|change| change.verdict == Verdict::Flaky);
-    let mut flaky: HashSet<_> = flaky.map(Change::about).collect();
+    let mut flaky: HashSet<_> = flaky.map(|change| (change.about(), change.kind)).collect();
     for change in later.changes.iter().filter(|change| change.variant == second && change.verdict == Verdict::Regressed)
     {
-        flaky.remove(&change.about());
+        flaky.remove(&(change.about(), change.kind));
     }
     (run.changes, run.trends) = (changes(&run), super::trends(&run).0);
-    for change in run.changes.iter_mut().filter(|change| flaky.contains(&change.about())) {
+    for change in run.changes.iter_mut().filter(|change| flaky.contains(&(change.about(), change.kind))) {
         change.verdict = Verdict::Flaky;
         change.note = Some("one of the two runs found it flaky".to_owned());
     }

@@ -4,7 +4,9 @@ use strum::IntoEnumIterator;
 
 use super::compare::compare;
 use super::*;
-use crate::model::{Allocation, ChangeKind, Failure, Observation, Outcome, Reading, Reason, SkipReason, Verdict};
+use crate::model::{
+    Allocation, Change, ChangeKind, Failure, Observation, Outcome, Reading, Reason, SkipReason, Subject, Verdict,
+};
 
 fn seen(outcome: Outcome) -> Observation {
     Observation::new("variant", outcome)
@@ -170,5 +172,22 @@ fn another_value_is_a_regression_unless_the_baseline_varies_itself() {
         let rows = values.chars().map(|value| Observation { reading: reading(value), ..seen(Outcome::Pass) });
         let ruling = trial_of(ChangeKind::Output, rows).ruling();
         assert_eq!((ruling.verdict, ruling.note.is_some()), (expected, expected == Verdict::Flaky), "{values}");
+    }
+}
+
+#[test]
+fn a_probe_that_was_flaky_in_time_has_still_regressed_when_it_crashes_in_a_later_run() {
+    let run = |outcome, flaky_in| {
+        let variant = serde_json::json!({"name": "variant", "version": "1", "source": "", "assertions": []});
+        crate::model::Run {
+            variants: vec![serde_json::from_value(variant).unwrap()],
+            probes: vec![crate::model::ProbeResult { probe: "p".to_owned(), seen: seen(outcome) }],
+            changes: vec![Change::new(Subject { name: "p", probe: true }, "variant", flaky_in, Verdict::Flaky)],
+            ..Default::default()
+        }
+    };
+    for (kind, expected) in [(ChangeKind::Time, Verdict::Regressed), (ChangeKind::Status, Verdict::Flaky)] {
+        let (earlier, later) = (run(Outcome::Pass, kind), run(failed(Reason::Segfault), ChangeKind::Time));
+        assert_eq!(across_runs((&earlier, "variant"), (&later, "variant")).changes[0].verdict, expected);
     }
 }

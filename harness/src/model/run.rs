@@ -54,6 +54,12 @@ pub struct Run {
     /// The arguments that repeat it, where those are not `run --config`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub command: Vec<String>,
+    /// The options that replaced the configuration's selection.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub narrowing: Vec<String>,
+    /// Its two variants come from two runs, so no configuration has both.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub across_runs: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -24,6 +24,9 @@ use request::{Command, RefKind};
 const MAIN_BRANCHES: [&str; 7] =
     ["upstream/HEAD", "upstream/master", "origin/HEAD", "origin/main", "origin/master", "main", "master"];
 
+/// The names of the two variants.
+pub const SIDES: [&str; 2] = ["base", "head"];
+
 pub struct Proposal {
     pub repository: Location,
     /// Without one, the checkout's working tree.
@@ -92,9 +95,10 @@ pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Com
         None => sides.clone().map(|(repository, commit)| compiler(&config, request, repository, &commit)),
     };
     for (variant, (name, settings)) in
-        variants.iter_mut().zip([("base", &request.vs_configuration), ("head", &request.configuration)])
+        variants.iter_mut().zip(SIDES.into_iter().zip([&request.vs_configuration, &request.configuration]))
     {
         name.clone_into(&mut variant.name);
+        variant.image = variant.image.take().or_else(|| config.image.clone());
         settings.apply(&mut config, variant, &proposal.server)?;
     }
     config.variants = variants.into();
@@ -172,6 +176,7 @@ fn select_packages(config: &mut Config, proposal: &Proposal, package: Option<Str
         packages.only = Some(request.packages.iter().cloned().chain(package.clone()).collect());
     }
     let Some(name) = package.map(Written::nowhere) else {
+        packages.keys.extend(request.all.then(|| Written::nowhere("all".to_owned())));
         packages.all |= request.all || (!packages.selects_any() && config.probes.is_empty());
         return;
     };
@@ -180,6 +185,7 @@ fn select_packages(config: &mut Config, proposal: &Proposal, package: Option<Str
         Dependents::Direct => packages.direct_dependents_of.push(name.clone()),
         Dependents::All => packages.dependents_of.push(name.clone()),
     }
+    packages.keys.extend(proposal.coverage.then(|| Written::nowhere("coverage".to_owned())));
     packages.coverage.extend(proposal.coverage.then(|| name.clone()));
     packages.select.push(name);
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::request::{Comment, REPOSITORY, is_ref};
 use super::syntax::{Argument, Value};
-use crate::config::{Config, Goal, RegistrySource, Source, Variant, Written};
+use crate::config::{Config, Goal, RegistrySource, Source, Variant, Written, is_assignment};
 use crate::fault::Mistake;
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -80,8 +80,7 @@ impl Settings {
     }
 
     pub fn assignments(comment: &Comment, list: &Argument) -> Result<Vec<String>, Mistake> {
-        let is_assignment = |text: &String| text.find('=').is_some_and(|at| at > 0) && !text.contains(char::is_control);
-        let texts = Some(comment.texts(list)?).filter(|texts| texts.iter().all(is_assignment));
+        let texts = Some(comment.texts(list)?).filter(|texts| texts.iter().all(|text| is_assignment(text)));
         texts.ok_or_else(|| comment.mistake(list.span.clone(), "each of these must be one line of the form NAME=VALUE"))
     }
 

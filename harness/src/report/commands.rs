@@ -21,10 +21,10 @@ pub fn shell(run: &Run, change: &Change) -> String {
     format!("{shell}{probe} -- pkgeval-step  # leave out `-- pkgeval-step` for a shell there")
 }
 
-/// `None` where the two sides have one compiler.
+/// `None` where the two sides have one compiler, or no common configuration.
 pub fn bisect(run: &Run, change: &Change) -> Option<String> {
     let compiler = |name: &str| run.variants.iter().find(|one| one.name == name).map(|one| (&one.version, &one.commit));
-    if compiler(&change.variant) == compiler(&run.variants.first()?.name) {
+    if run.across_runs || compiler(&change.variant) == compiler(&run.variants.first()?.name) {
         return None;
     }
     if !run.command.is_empty() {

@@ -296,7 +296,7 @@ fn findings(run: &Run) -> Option<Rows> {
 }
 
 fn repeat(run: &Run) -> String {
-    let mut commands = vec![commands::again(run, &[])];
+    let mut commands = vec![commands::again(run, &Vec::from_iter(run.narrowing.iter().map(String::as_str)))];
     if run.has_regression() {
         commands.push(commands::again(run, &["--regressions-of", &run.folder]));
     }

@@ -6,9 +6,8 @@ use std::sync::{Mutex, mpsc};
 
 use fs_err as fs;
 
-use super::CappedLog;
 use super::ledger::passed_on;
-use crate::host::Host;
+use crate::host::{CappedLog, Host};
 use crate::model::{Key, Outcome};
 use crate::plan::{Graph, Inputs, Record, Step, StepId};
 use crate::sandbox::{Exit, Sandbox, SandboxError};

@@ -6,11 +6,9 @@ mod costs;
 mod dispatch;
 mod execute;
 mod ledger;
-mod log;
 #[cfg(test)]
 mod tests;
 
 pub use costs::Costs;
 pub use dispatch::Scheduler;
 pub use ledger::{Ended, Ledger};
-pub use log::CappedLog;

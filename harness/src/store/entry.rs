@@ -15,7 +15,7 @@ use walkdir::WalkDir;
 use super::{Access, Scratch, Store, lock, touch};
 use crate::model::Key;
 
-/// The kinds of entry, which `gc` counts apart.
+/// The kinds of entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Shelf {

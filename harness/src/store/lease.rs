@@ -44,7 +44,7 @@ impl Drop for Lease {
 }
 
 pub fn all(work: &Path) -> io::Result<Vec<Key>> {
-    Ok(fs::read_dir(work)?.filter_map(|child| child.ok()?.file_name().to_str()?.parse().ok()).collect())
+    super::entry::numbered(work)
 }
 
 /// When the lease was taken, if its process is still running.

@@ -7,6 +7,7 @@
 //! caches/NAME/                          what other tools keep between calls: git, conda, ccache
 //! series/KEY.json                       how each package has fared in the runs of one configuration
 //! history.json                          how long each step took, and its memory
+//! locks/, gc.lock                       empty files that processes lock
 //! ```
 //!
 //! An entry appears by one rename and never changes. Running a step afresh adds a generation, so

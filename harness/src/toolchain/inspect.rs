@@ -3,9 +3,9 @@
 use super::{Halt, Installation, Provider, Toolchain};
 use crate::config::Variant;
 use crate::fault::Fault;
+use crate::host::CappedLog;
 use crate::model::{AssertionFinding, Key, Presence, printable};
 use crate::sandbox::{Container, Exit, Facts, Input, Sandbox};
-use crate::schedule::CappedLog;
 use crate::store::Shelf;
 
 impl Provider<'_> {

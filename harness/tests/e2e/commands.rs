@@ -20,6 +20,7 @@ fn a_mistake_is_shown_with_its_line_and_its_nearest_spelling_before_docker_is_ne
         ("[packages]\ngoal = \"tests\"", "pkgeval.toml:5:8", "did you mean `test`?"),
         ("[packages]\npaths = [\"nowhere\"]", "pkgeval.toml:5:10", "starts at the configuration file"),
         ("[packages]\npaths = [\".\"]", "pkgeval.toml:5:10", "is no package"),
+        ("[[known]]\npackage = \"Base64.jl\"\nlink = \"https://a.invalid\"", "pkgeval.toml:5:11", "write `Base64`"),
         ("[limits]\ntimeout = \"1m\"", "pkgeval.toml:5:1", "did you mean `time`?"),
         ("[limits]\nmemory = 8", "pkgeval.toml:5:10", "such as \"512MiB\""),
         ("assertions = [\"lvm\"]", "pkgeval.toml:4:15", "did you mean `llvm`?"),

@@ -169,6 +169,7 @@ fn a_broken_dependency_is_one_confirmed_cause_that_blocks_only_what_loads_it() {
     let compared = project.call(&["compare", "first", "out", "--baseline", "good", "--format", "json"]).exits(1).json();
     assert_eq!(compared["changes"].as_array().unwrap().len(), 3);
     project.call(&["compare", "first", "out"]).exits(0);
+    has(&project.read("out/report.md"), &["pkgeval run --config pkgeval.toml --regressions-of first\n"]);
 }
 
 #[test]

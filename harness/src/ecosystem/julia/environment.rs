@@ -165,12 +165,8 @@ impl Preparer<'_> {
             (None, Some(shipped)) if !site.stdlibs.is_upgradable(shipped) => return Err(incompatible),
             // Some standard libraries are also registered, for the Julias that lack them.
             (None, _) => {
-                self.selected
-                    .registry
-                    .if_loaded()
-                    .and_then(|registry| registry.named(&choice.name))
-                    .ok_or(incompatible.clone())?
-                    .uuid
+                let registry = self.selected.registry.get().map_err(|error| harness(&error))?;
+                registry.named(&choice.name).ok_or(incompatible.clone())?.uuid
             }
             (Some(uuid), _) => uuid,
         };

@@ -70,6 +70,9 @@ impl<'a> Selected<'a> {
             let release = local::add(host, &mut selected.locals, path)?;
             chosen.insert(release.name.to_string(), Choice::any_version(&release.name, Some(release.uuid)));
         }
+        for path in config.all_probes().filter_map(|probe| probe.path.as_ref()) {
+            local::add(host, &mut selected.locals, path)?;
+        }
         for variant in &config.variants {
             let mut own = Overrides::new();
             variant.paths.iter().try_for_each(|path| local::add(host, &mut own, path).map(drop))?;
@@ -81,11 +84,7 @@ impl<'a> Selected<'a> {
             .iter()
             .map(|name| Ok(selected.choose(name)?.name))
             .collect::<Result<_, Fault>>()?;
-        for name in
-            config.package_limits.iter().filter(|(name, _)| !config.probes.iter().any(|probe| probe.name == **name))
-        {
-            selected.check_limits_name(name)?;
-        }
+        config.mentioned_packages().try_for_each(|name| selected.check_bare_name(&name))?;
         match &config.packages.only {
             Some(names) => chosen = selected.only(names)?,
             None => selected.add_all_selections(&mut chosen)?,
@@ -103,14 +102,13 @@ impl<'a> Selected<'a> {
         Ok(selected)
     }
 
-    fn check_limits_name<T>(&self, (name, limits): (&String, &Written<T>)) -> Result<(), Fault> {
-        let choice = self.choose(&Written { value: name.clone(), place: limits.place.clone() })?;
-        match choice.name == *name {
+    fn check_bare_name(&self, name: &Written<String>) -> Result<(), Fault> {
+        let choice = self.choose(name)?;
+        match choice.name == name.value {
             true => Ok(()),
-            false => Err(limits
-                .mistake("limits go under a package's bare name")
-                .help(format!("write `{}`", choice.name))
-                .into()),
+            false => {
+                Err(name.mistake("this takes a package's bare name").help(format!("write `{}`", choice.name)).into())
+            }
         }
     }
 

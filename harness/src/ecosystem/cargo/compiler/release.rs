@@ -13,6 +13,7 @@ use serde::Deserialize;
 use crate::config::Variant;
 use crate::fault::Fault;
 use crate::host::{FetchError, Host, tree};
+use crate::model::without_credentials;
 use crate::store::remove_tree;
 use crate::toolchain::Download;
 
@@ -72,7 +73,7 @@ pub fn versions(host: &Host, mirror: Option<&str>) -> Result<Vec<Version>, Fault
     let url = format!("{server}/dist/channel-rust-stable.toml");
     let newest =
         manifest(host, &url)?.and_then(|stable| stable.pkg.get("rustc")?.version.split(' ').next()?.parse().ok());
-    let newest: Version = newest.ok_or(ManifestError { url, source: None })?;
+    let newest: Version = newest.ok_or(ManifestError { url: without_credentials(&url), source: None })?;
     let series = |minor| {
         let mut found = Vec::new();
         for version in (0..10).map(|patch| Version::new(1, minor, patch)) {
@@ -93,7 +94,7 @@ fn server(mirror: Option<&str>) -> String {
 
 fn manifest(host: &Host, url: &str) -> Result<Option<Manifest>, Fault> {
     let manifest = text(host, url)?.map(|text| toml::from_str(&text)).transpose();
-    Ok(manifest.map_err(|error| ManifestError { url: crate::model::without_credentials(url), source: Some(error) })?)
+    Ok(manifest.map_err(|error| ManifestError { url: without_credentials(url), source: Some(error) })?)
 }
 
 fn text(host: &Host, url: &str) -> Result<Option<String>, FetchError> {

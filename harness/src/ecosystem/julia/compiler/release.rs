@@ -8,6 +8,7 @@ use serde::Deserialize;
 use crate::config::Variant;
 use crate::fault::Fault;
 use crate::host::Host;
+use crate::model::without_credentials;
 use crate::toolchain::Download;
 
 const RELEASES: &str = "https://julialang-s3.julialang.org";
@@ -65,8 +66,8 @@ pub fn versions(host: &Host, mirror: Option<&str>) -> Result<Vec<semver::Version
 /// For this machine, newest first: each version, whether it is stable, and its file.
 fn binaries(host: &Host, mirror: Option<&str>) -> Result<Vec<(String, bool, File)>, Fault> {
     let url = format!("{}/bin/versions.json", mirror.unwrap_or(RELEASES));
-    let listed: BTreeMap<semver::Version, Listed> =
-        serde_json::from_str(&host.download_text(&url)?).map_err(|source| ListError { url, source })?;
+    let listed: BTreeMap<semver::Version, Listed> = serde_json::from_str(&host.download_text(&url)?)
+        .map_err(|source| ListError { url: without_credentials(&url), source })?;
     let triplet = format!("{ARCH}-linux-gnu");
     let binaries = listed.into_iter().rev().filter_map(|(number, listed)| {
         let file = listed.files.into_iter().find(|file| file.triplet == triplet && file.url.ends_with(".tar.gz"))?;

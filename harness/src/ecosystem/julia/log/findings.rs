@@ -280,9 +280,9 @@ impl Findings {
 
     /// A tool's first complaint is the cause of its later ones.
     fn complain(&mut self, complaint: Complaint) {
-        let stale = |first: &Complaint| complaint.at - first.at > COMPLAINT_REACH / 2;
+        let stale = |first: &Complaint| complaint.at.saturating_sub(first.at) > COMPLAINT_REACH / 2;
         match &mut self.complaint {
-            Some(first) if !stale(first) && first.reason == complaint.reason => first.at = complaint.at,
+            Some(first) if !stale(first) && first.reason == complaint.reason => first.at = first.at.max(complaint.at),
             slot => *slot = Some(complaint),
         }
     }

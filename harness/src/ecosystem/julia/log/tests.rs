@@ -218,6 +218,16 @@ ERROR: failed process: Process(`cc a.c`, ProcessExited(1)) [1]
     assert_eq!((failure.reason, failure.detail.as_deref()), (Reason::Link, Some("ijl_throw")));
 }
 
+#[test]
+fn a_linkers_warning_does_not_take_the_place_of_its_error() {
+    let log = "a.c:3: warning: the use of `tmpnam' is dangerous
+a.c:5: undefined reference to `foo'
+collect2: error: ld returned 1 exit status
+ERROR: failed process: Process(`cc a.c`, ProcessExited(1)) [1]
+";
+    assert_eq!(explained(log).detail.as_deref(), Some("foo"));
+}
+
 /// A log in the layout of today's PkgEval.jl.
 fn pkgeval_jl(sections: &str, verdict: &str) -> String {
     format!("Package evaluation to test App on Julia 1.12.0\n# Installation\n{sections}PkgEval {verdict}\n")

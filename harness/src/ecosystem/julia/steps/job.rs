@@ -10,10 +10,10 @@ use super::{Setting, container, measures, outputs, probe};
 use crate::config::Code;
 use crate::ecosystem::julia::coverage;
 use crate::ecosystem::julia::log::{Facts, Scanner};
+use crate::host::CappedLog;
 use crate::model::{Key, Outcome, Phase};
 use crate::plan::{Finding, Inputs, Job, LogReader, Rerun, Step, StepKind};
 use crate::sandbox::{Container, Exit};
-use crate::schedule::CappedLog;
 
 pub struct JuliaJob {
     pub setting: Arc<Setting>,
