@@ -33,14 +33,24 @@ impl Provider<'_> {
         version: &str,
         mirror: Option<&str>,
     ) -> Result<Vec<Download>, Halt> {
-        let look_up = || Ok(self.compiler.release(self.host, variant, version, mirror)?);
-        // One version is always the same files, so it needs the network only once. `stable` moves.
-        if semver::Version::parse(version).is_ok() {
-            let key = Key::of("release").with(self.compiler.conda_package()).with(version).with(&mirror).finish();
-            return Ok(self.once(Shelf::Notes, key, |_| look_up())?.record);
+        let store = &self.host.store;
+        // One version is always the same files, so it needs the network only until it is installed. `stable` moves.
+        let is_exact = semver::Version::parse(version).is_ok();
+        let key = Key::of("release").with(self.compiler.conda_package()).with(version).with(&mirror).finish();
+        let is_installed = |parts: &Vec<Download>| {
+            let checksums = Vec::from_iter(parts.iter().filter_map(|part| part.sha256.clone()));
+            store.find::<()>(Shelf::Toolchains, id_of(&checksums)).is_ok_and(|entry| entry.is_some())
+        };
+        if let Some(note) = store.find_where(Shelf::Notes, key, is_installed)? {
+            return Ok(note.record);
         }
         self.unless_dry()?;
-        look_up()
+        let parts = self.compiler.release(self.host, variant, version, mirror)?;
+        if is_exact {
+            let harmless = parts.iter().map(|part| Download { url: without_credentials(&part.url), ..part.clone() });
+            store.publish(Shelf::Notes, key, store.draft()?, Vec::from_iter(harmless))?;
+        }
+        Ok(parts)
     }
 
     pub(super) fn locate_tarball(
@@ -102,7 +112,7 @@ impl Provider<'_> {
         checksums: &[String],
         tarball: impl Fn(usize) -> Result<(PathBuf, String), Halt>,
     ) -> Result<Unpacked, Halt> {
-        let id = Key::of("tarball").with(checksums).finish();
+        let id = id_of(checksums);
         let entry = self.once(Shelf::Toolchains, id, |draft| {
             for part in 0..checksums.len() {
                 let (file, name) = tarball(part)?;
@@ -119,4 +129,8 @@ impl Provider<'_> {
         let mut folders = std::iter::once(top.to_owned()).chain(inner);
         Ok(folders.find(|folder| self.compiler.program(folder).is_some()).unwrap_or_else(|| top.to_owned()))
     }
+}
+
+fn id_of(checksums: &[String]) -> Key {
+    Key::of("tarball").with(checksums).finish()
 }

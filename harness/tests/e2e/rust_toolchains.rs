@@ -47,6 +47,7 @@ fn a_release_is_put_together_from_components_that_have_the_right_checksums() {
     for (path, version) in [
         ("channel-rust-1.51.0", "1.51.0"),
         ("channel-rust-1.51.1", "1.51.1"),
+        ("channel-rust-1.53.0-beta.3", "1.53.0-beta.3"),
         ("channel-rust-stable", "1.52.0"),
         ("2021-05-01/channel-rust-nightly", "1.54.0-nightly"),
     ] {
@@ -58,10 +59,26 @@ fn a_release_is_put_together_from_components_that_have_the_right_checksums() {
     for (release, version) in [("1.51.0", "1.51.0"), ("stable", "1.52.0"), ("nightly-2021-05-01", "1.54.0-nightly")] {
         has(&configure(release).call(&["build"]).exits(0).stdout, &[&format!("{version} ")]);
     }
+    has(&configure("1.53.0-beta.3").call(&["build"]).exits(0).stdout, &["1.53.0-beta.3 "]);
     configure("1.51.1").call(&["build"]).exits(3).says(&["cargo-1.51.1.tar.gz has the SHA-256 checksum"]);
     configure("beta").call(&["build"]).exits(2).says(&["pkgeval.toml:5:", "there is no Rust release `beta`"]);
     configure("1.51").call(&["plan", "--save", "plan", "--shards", "1"]).exits(0);
     has(&project.read("plan/plan.json"), &["\"1.51.1\""]);
+}
+
+#[test]
+fn a_release_is_asked_for_at_rustups_server_of_the_moment_until_it_is_installed() {
+    let (mut project, lacking) = (project(), project());
+    for one in [&project, &lacking] {
+        publish(one, "channel-rust-1.51.0", "1.51.0");
+    }
+    std::fs::remove_file(lacking.path("served/cargo-1.51.0.tar.gz")).unwrap();
+    let servers = [&lacking, &project].map(|one| Server::start(one.path("served")));
+    project.configure(variant("release = \"1.51.0\""));
+    for (url, code) in [(&*servers[0].url, 3), (&servers[1].url, 0), ("http://127.0.0.1:9", 0)] {
+        project.env.push(("RUSTUP_DIST_SERVER", url.to_owned()));
+        project.call(&["build"]).exits(code);
+    }
 }
 
 #[test]

@@ -150,6 +150,7 @@ pub fn is_about_crates(said: &str) -> bool {
         "no matching package|failed to select a version|cyclic package dependency|failed to (?:parse|load|read) .*(?:manifest|Cargo.toml)",
         "|failed to parse lock file|could not find `Cargo.toml`|manifest path .* does not exist|package collision|believes it's in a workspace",
         "|does not (?:have|contain) (?:the|these|this) feature|none of the selected packages contains",
+        r"|--> .*Cargo\.toml:[0-9]|does not have feature|cyclic feature dependency",
     ))
     .is_match(said)
 }

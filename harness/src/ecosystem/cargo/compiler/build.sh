@@ -7,7 +7,7 @@ shift
 
 # The source comes without its repository, so the build system cannot fetch the submodules.
 while read -r commit path; do
-    case $path in '' | src/gcc | src/tools/enzyme | src/tools/rustc-perf) continue ;; esac
+    case $path in '' | src/gcc | src/tools/enzyme) continue ;; esac
     [[ ! -d $path || -z $(ls -A "$path") ]] || continue
     key=$(git config --file .gitmodules --get-regexp '\.path$' | awk -v path="$path" '$2 == path { print $1 }')
     mirror=$cache/submodules/$path
@@ -20,9 +20,8 @@ while read -r commit path; do
     GIT_INDEX_FILE=$(mktemp -u) git --git-dir "$mirror" --work-tree "$path" read-tree --reset -u "$commit"
 done <<<"$PKGEVAL_SUBMODULES"
 
+# Its own downloads are not cached: before May 2024 it could not move a file to another mount.
 export CARGO_HOME=$cache/cargo CCACHE_DIR=$cache/ccache CCACHE_MAXSIZE=10G
-mkdir -p build "$cache/bootstrap"
-ln -s "$cache/bootstrap" build/cache
 
 # Prebuilt LLVM is chosen by the repository's history, which is not here.
 ./configure --prefix="$PKGEVAL_PREFIX" --sysconfdir=etc --release-channel=dev --disable-docs --disable-manage-submodules \

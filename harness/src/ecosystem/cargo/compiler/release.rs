@@ -53,7 +53,8 @@ pub fn find(host: &Host, variant: &Variant, version: &str, mirror: Option<&str>)
         let mistake = variant.source.mistake(format!("there is no Rust release `{version}`"));
         mistake.help("write a version, `stable`, `beta`, `nightly`, or a dated one such as `nightly-2025-01-31`")
     };
-    let form = regex!(r"^(stable|beta|nightly|[0-9]+(?:\.[0-9]+){1,2})(?:-([0-9]{4}-[0-9]{2}-[0-9]{2}))?$");
+    let form =
+        regex!(r"^(stable|beta|nightly|[0-9]+(?:\.[0-9]+){1,2}(?:-beta\.[0-9]+)?)(?:-([0-9]{4}-[0-9]{2}-[0-9]{2}))?$");
     let named = form.captures(version).ok_or_else(unknown)?;
     let date = named.get(2).map(|date| format!("{}/", date.as_str())).unwrap_or_default();
     let manifest =
