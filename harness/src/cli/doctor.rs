@@ -58,7 +58,7 @@ fn engine(host: &Host, docker: &Docker) -> Result<Vec<Check>, Fault> {
     let machine = docker.capacity();
     let mut checks = vec![Check::Good(format!(
         "{}, with {} and {} of memory",
-        docker.describe(),
+        docker.describe(host)?,
         counted(machine.cores, "core"),
         ByteSize(machine.memory)
     ))];

@@ -58,10 +58,12 @@ impl Docker {
     }
 
     /// In words, for `doctor`.
-    pub fn describe(&self) -> String {
+    pub fn describe(&self, host: &Host) -> Result<String, SandboxError> {
+        let parts = host.wait(self.client.version())?.map_err(failed("tell its version"))?.components;
+        let name = if parts.iter().flatten().any(|part| part.name.starts_with("Podman")) { "Podman" } else { "Docker" };
         let version = self.info.server_version.as_deref().unwrap_or("of unknown version");
         let cgroup = self.info.cgroup_version.map(|version| format!(", cgroup v{version}")).unwrap_or_default();
-        format!("Docker {version}{cgroup}{}", if self.is_rootless() { ", rootless" } else { "" })
+        Ok(format!("{name} {version}{cgroup}{}", if self.is_rootless() { ", rootless" } else { "" }))
     }
 
     /// The limits that this engine would accept and then ignore.

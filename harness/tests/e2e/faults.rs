@@ -44,6 +44,20 @@ fn a_step_is_run_again_when_the_engine_drops_its_output_is_away_or_stalls() {
 }
 
 #[test]
+#[ignore = "it waits for five minutes"]
+fn an_engine_that_stays_away_ends_the_run_with_advice_and_the_next_run_cleans_up() {
+    let (mut project, name) = project_with("println(\"BREAK\"); sleep(2)");
+    let proxy = Proxy::start("BREAK", Fault::Away(Duration::from_hours(1)));
+    project.env.push(proxy.variable());
+    let results = project.run(&[], 3);
+    assert_eq!((results.state(&name, "julia").as_str(), containers(&project, &name)), ("error", 1));
+    has(results.row(&name, "julia")["detail"].as_str().unwrap(), &["not answered for 5m", "to resume"]);
+    project.env.pop();
+    project.run(&[], 0).assert_all_pass(&project);
+    assert_eq!(containers(&project, &name), 0);
+}
+
+#[test]
 fn the_doctor_finds_an_engine_that_cannot_enforce_a_limit() {
     let mut project = Project::new();
     let proxy = Proxy::start(r#""MemoryLimit":true,"SwapLimit""#, Fault::Rewrite(r#""MemoryLimit":false,"Whatever""#));
