@@ -23,6 +23,8 @@ pub struct Packages {
     /// The optional parts to turn on, by package.
     pub features: Vec<(Written<String>, Vec<String>)>,
     pub no_default_features: Vec<Written<String>>,
+    /// Whether a dependency may be compiled once, with the features that any selected package asks of it.
+    pub share_features: bool,
     pub registry: Written<RegistrySource>,
     pub all: bool,
     pub top: Option<usize>,
@@ -86,6 +88,7 @@ pub struct Raw {
     lockfile: Option<Spanned<String>>,
     features: BTreeMap<Spanned<String>, Vec<String>>,
     no_default_features: Vec<Spanned<String>>,
+    share_features: bool,
     registry: Option<Spanned<String>>,
     all: bool,
     top: Option<usize>,
@@ -111,6 +114,7 @@ impl Raw {
             },
             features: self.features.into_iter().map(|(name, features)| (file.written(name), features)).collect(),
             no_default_features: self.no_default_features.into_iter().map(|name| file.written(name)).collect(),
+            share_features: self.share_features,
             registry: match self.registry {
                 Some(text) => Written { value: registry(&text, file)?, place: Some(file.place(text.span())) },
                 None => Written::nowhere(RegistrySource::Default),

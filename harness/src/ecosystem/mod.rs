@@ -61,6 +61,10 @@ pub struct Scope {
     pub goals: &'static [Goal],
     /// The kind of step that a package's dependents wait for.
     pub compiling: StepKind,
+    /// The variable that gives a package's tests their threads.
+    pub threads: &'static str,
+    /// The usual registry as `owner/repository`, if it is one on GitHub whose branches a request can name.
+    pub registry: Option<&'static str>,
     /// Advice for a configuration that selects nothing.
     pub how_to_select: &'static str,
 }

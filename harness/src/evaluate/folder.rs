@@ -86,7 +86,7 @@ impl RunFolder {
             Some(Rerun::Debugger(_)) => ".debugger".to_owned(),
             Some(Rerun::Timing(round)) => format!(".timing{round}"),
         };
-        let path = self.add_log(&step.variant, &format!("{}.{}{rerun}", step.subject, step.kind), &fs::read(log)?)?;
+        let path = self.add_log(&step.variant, &format!("{}.{}{rerun}", step.name(), step.kind), &fs::read(log)?)?;
         self.step_logs.insert(log.to_owned(), path.clone());
         Ok(path)
     }

@@ -8,7 +8,7 @@ use crate::ecosystem::{self, Equipped};
 use crate::fault::Fault;
 use crate::host::{Event, Host};
 use crate::model::{Forecast, PlannedAction, PlannedPackage, PlannedProbe, PlannedRow, PlannedVariant, SkipReason};
-use crate::plan::{Graph, StepKind, Target, Work};
+use crate::plan::{self, Graph, StepKind, Target, Work};
 use crate::sandbox::{Docker, Sandbox};
 use crate::schedule::{Costs, Ledger};
 use crate::toolchain::{self, Toolchain};
@@ -30,14 +30,18 @@ pub fn forecast(host: &Host, config: &Config) -> Result<Forecast, Fault> {
         .filter_map(|(index, (variant, toolchain))| Some(Equipped { index, variant, toolchain: toolchain.as_ref()? }))
         .collect();
     let mut graph = Graph::default();
-    let targets = if at_hand.is_empty() { Vec::new() } else { selection.plan(&at_hand, true, &mut graph)? };
+    let mut targets = if at_hand.is_empty() { Vec::new() } else { selection.plan(&at_hand, true, &mut graph)? };
     let counts = |variant: usize, probe: bool| {
         probe || variant > 0 || config.run.baseline == Baseline::Always || config.variants.len() == 1
     };
-    let wanted: Vec<_> =
-        targets.iter().filter(|target| counts(target.variant, target.probe)).filter_map(Target::step).collect();
+    let wanted = |targets: &[Target]| {
+        let counted = targets.iter().filter(|target| counts(target.variant, target.probe));
+        Vec::from_iter(counted.filter_map(Target::first_step))
+    };
     let mut ledger = Ledger::new(false);
-    let steps = ledger.reuse(&graph, &host.store, &wanted)?;
+    ledger.reuse(&graph, &host.store, &wanted(&targets))?;
+    plan::settle_shortcuts(&mut targets, |step| ledger.has_failed(&graph, step));
+    let steps = ledger.reuse(&graph, &host.store, &wanted(&targets))?;
 
     let costs = Costs::new(host.store.history());
     let targets: HashMap<_, _> =

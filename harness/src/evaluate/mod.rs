@@ -21,7 +21,7 @@ use crate::fault::{Fault, Mistake};
 use crate::host::{Event, Host};
 use crate::judge;
 use crate::model::{FORMAT, Run, Shard, Status, timestamp};
-use crate::plan::{Graph, Target};
+use crate::plan::{self, Graph, Target};
 use crate::sandbox::Docker;
 use crate::schedule::Scheduler;
 use crate::toolchain::{self, Toolchain};
@@ -58,7 +58,7 @@ pub fn run(
     describe(&mut run);
 
     let mut graph = Graph::default();
-    let (toolchains, targets) = match prepare(host, &docker, ecosystem, config, &*selection, &mut graph) {
+    let (toolchains, mut targets) = match prepare(host, &docker, ecosystem, config, &*selection, &mut graph) {
         Ok(prepared) => prepared,
         Err(_) if host.is_interrupted() => (Vec::new(), Vec::new()),
         Err(fault @ Fault::Mistake(_)) => return Err(fault),
@@ -68,7 +68,7 @@ pub fn run(
     drop(selection);
     let mut folder = RunFolder::begin(out)?;
     let mut scheduler = Scheduler::new(host, docker.for_steps(), fresh);
-    let unwanted = run_targets(&mut scheduler, &graph, &targets, run.baseline_on_failure)?;
+    let unwanted = run_targets(&mut scheduler, &graph, &mut targets, run.baseline_on_failure)?;
 
     let sheet =
         results::Sheet { config, graph: &graph, ledger: &scheduler.ledger, store: &host.store, targets: &targets };
@@ -162,14 +162,20 @@ fn prepare(
 fn run_targets(
     scheduler: &mut Scheduler<'_>,
     graph: &Graph,
-    targets: &[Target],
+    targets: &mut [Target],
     baseline_on_failure: bool,
 ) -> std::io::Result<Vec<bool>> {
     // A probe's allocations are compared even when it passes, so it always needs its baseline.
     let waits =
         |target: &Target| baseline_on_failure && target.variant == 0 && !target.probe && target.step().is_some();
-    let first: Vec<_> = targets.iter().filter(|target| !waits(target)).filter_map(Target::step).collect();
-    scheduler.run(graph, "Evaluating", &first)?;
+    let first = |targets: &[Target]| {
+        Vec::from_iter(targets.iter().filter(|target| !waits(target)).filter_map(Target::first_step))
+    };
+    scheduler.run(graph, "Evaluating", &first(targets))?;
+    plan::settle_shortcuts(targets, |step| scheduler.ledger.has_failed(graph, step));
+    if !scheduler.host.is_interrupted() {
+        scheduler.run(graph, "Trying alone what failed with shared features", &first(targets))?;
+    }
 
     let failed = targets.iter().filter(|target| {
         !target.probe && target.variant > 0 && results::outcome(target, graph, &scheduler.ledger).failure().is_some()

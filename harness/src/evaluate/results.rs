@@ -113,6 +113,7 @@ impl Sheet<'_> {
         for step in measured.into_iter().flat_map(|step| self.graph.own_steps(step)) {
             self.record(step)?.iter().for_each(|entry| add_measures(&mut seen, &entry.record));
         }
+        seen.shared_features = target.shortcut.is_some() && seen.outcome == Outcome::Pass;
         if let Work::Excluded(bound) = &target.work {
             seen.excluded_by = Some(bound.clone());
         }

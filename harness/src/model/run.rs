@@ -230,6 +230,9 @@ pub struct Observation {
     /// What that step had to compile for itself.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub precompile_misses: Vec<String>,
+    /// Whether it passed with dependencies that had the features of other selected packages too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared_features: bool,
     /// The link of the known failure that the configuration declares for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub known: Option<String>,
@@ -287,6 +290,7 @@ impl Observation {
             finished: None,
             duration: None,
             precompile_misses: Vec::new(),
+            shared_features: false,
             known: None,
             version_differences: Vec::new(),
             excluded_by: None,

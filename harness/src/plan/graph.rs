@@ -75,6 +75,8 @@ pub struct Step {
     pub kind: StepKind,
     /// The package or probe that is to blame if this step fails.
     pub subject: String,
+    /// What else it is for, in words that follow the subject. It is empty for a step of the subject alone.
+    pub company: String,
     /// Tells apart the steps of one kind and subject that a single package needs, on any variant.
     pub flavour: String,
     /// The name of the first variant that needs it.
@@ -87,9 +89,13 @@ pub struct Step {
 }
 
 impl Step {
+    pub fn name(&self) -> String {
+        format!("{}{}", self.subject, self.company)
+    }
+
     /// The same on every variant and in every run.
     pub fn title(&self) -> String {
-        self.kind.title(&self.subject)
+        self.kind.title(&self.name())
     }
 
     /// Equal for steps that do the same work on different variants.
@@ -127,7 +133,7 @@ impl Graph {
         step.needs.sort_by_key(|need| (self[need.step].key, !need.essential));
         step.needs.dedup_by_key(|need| need.step);
         let needs: Vec<_> = step.needs.iter().map(|need| self[need.step].key).collect();
-        let key = Key::of("step").with(env!("CARGO_PKG_VERSION")).with(&step.key).with(&step.kind).with(&step.subject);
+        let key = Key::of("step").with(env!("CARGO_PKG_VERSION")).with(&step.key).with(&step.kind).with(&step.name());
         step.key = key.with(&step.limits).with(&step.rerun).with(&needs).finish();
         *self.by_key.entry(step.key).or_insert_with(|| {
             self.steps.push(step);
@@ -150,7 +156,7 @@ impl Graph {
     /// `step`, after those that it needs for the same package.
     pub fn own_steps(&self, step: StepId) -> impl Iterator<Item = StepId> {
         let needs = self[step].needs.iter().map(|need| need.step);
-        needs.filter(move |&need| self[need].subject == self[step].subject).chain([step])
+        needs.filter(move |&need| self[need].name() == self[step].name()).chain([step])
     }
 
     /// All that `step` needs, directly or not.

@@ -3,7 +3,7 @@
 mod graph;
 mod job;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{Outcome, SkipReason, Subject};
 pub use graph::{Again, Focus, Graph, Need, Rerun, Step, StepId, StepKind};
@@ -18,6 +18,8 @@ pub struct Target {
     pub variant: usize,
     pub version: Option<String>,
     pub work: Work,
+    /// A cheaper step that shares more with other packages. Its pass stands for the work's, and its failure says nothing.
+    pub shortcut: Option<StepId>,
     /// The packages that it gets in another version than on the baseline: first the baseline's.
     pub differences: BTreeMap<String, (String, String)>,
 }
@@ -43,6 +45,24 @@ impl Target {
         match self.work {
             Work::Step { step, .. } => Some(step),
             Work::Decided(_) | Work::Excluded(_) | Work::Unplanned => None,
+        }
+    }
+
+    /// The step to try first.
+    pub fn first_step(&self) -> Option<StepId> {
+        self.shortcut.or(self.step())
+    }
+}
+
+/// Puts the shortcuts in the place of the work, for each package none of whose shortcuts `has_failed`,
+/// and drops the others. So the variants of a package are always compared on like steps.
+pub fn settle_shortcuts(targets: &mut [Target], has_failed: impl Fn(StepId) -> bool) {
+    let failed = targets.iter().filter(|target| target.shortcut.is_some_and(&has_failed));
+    let failed = BTreeSet::from_iter(failed.map(|target| target.name.clone()));
+    for target in targets {
+        target.shortcut = target.shortcut.filter(|&step| !failed.contains(&target.name) && Some(step) != target.step());
+        if let (Work::Step { step, .. }, Some(shortcut)) = (&mut target.work, target.shortcut) {
+            *step = shortcut;
         }
     }
 }

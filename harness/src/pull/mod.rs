@@ -78,7 +78,8 @@ pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Com
 
     let mut config = Config { series: None, ..template };
     let head = export(1)?;
-    let package = ecosystem::named(&config.ecosystem)?.package_name(&head);
+    let ecosystem = ecosystem::named(&config.ecosystem)?;
+    let package = ecosystem.package_name(&head);
     let mut variants = match &package {
         Some(_) => {
             let stable = Variant::new("", Source::Release { version: "stable".to_owned(), mirror: None });
@@ -99,7 +100,7 @@ pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Com
     {
         name.clone_into(&mut variant.name);
         variant.image = variant.image.take().or_else(|| config.image.clone());
-        settings.apply(&mut config, variant, &proposal.server)?;
+        settings.apply(&mut config, variant, &ecosystem.scope(), &proposal.server)?;
     }
     config.variants = variants.into();
     match request.command {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::request::{Comment, REPOSITORY, is_ref};
 use super::syntax::{Argument, Value};
 use crate::config::{Config, Goal, RegistrySource, Source, Variant, Written, is_assignment};
+use crate::ecosystem::Scope;
 use crate::fault::Mistake;
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -65,8 +66,9 @@ impl Settings {
                 }
                 "registry" => {
                     let text = Some(comment.text(field)?).filter(|text| registry(text).is_some());
-                    settings.registry =
-                        Some(text.ok_or_else(|| wrong("a branch or commit of General, or owner/repository#branch"))?);
+                    settings.registry = Some(text.ok_or_else(|| {
+                        wrong("a branch or commit of the usual registry, or owner/repository#branch")
+                    })?);
                 }
                 "xvfb" => settings.xvfb = Some(comment.flag(field)?),
                 "time_limit" => settings.time_limit = Some(comment.number(field, 1..30 * 24 * 3600)?),
@@ -92,7 +94,13 @@ impl Settings {
     }
 
     /// `server` is where `owner/repository` is found.
-    pub fn apply(&self, config: &mut Config, variant: &mut Variant, server: &str) -> Result<(), Mistake> {
+    pub fn apply(
+        &self,
+        config: &mut Config,
+        variant: &mut Variant,
+        scope: &Scope,
+        server: &str,
+    ) -> Result<(), Mistake> {
         match (&mut variant.source.value, &self.julia) {
             (source, Some(version)) if !variant.paths.is_empty() => {
                 let version = version.trim_start_matches('v').to_owned();
@@ -120,7 +128,7 @@ impl Settings {
             _ => return Err(Mistake::new("`buildflags` and `buildcommands` need a compiler that is built from git")),
         }
         variant.args.extend(self.julia_args.iter().cloned());
-        variant.env.extend(self.threads.map(|threads| ("JULIA_NUM_THREADS".to_owned(), threads.to_string())));
+        variant.env.extend(self.threads.map(|threads| (scope.threads.to_owned(), threads.to_string())));
         variant.env.extend(
             self.env
                 .iter()
@@ -132,6 +140,8 @@ impl Settings {
         if let Some((repository, rev)) =
             self.registry.as_deref().and_then(registry).filter(|_| self.registry.as_deref() != Some("master"))
         {
+            let refusal = || Mistake::new("this ecosystem's registry has no branches, so `registry` must be left out");
+            let repository = scope.registry.map(|usual| repository.unwrap_or(usual)).ok_or_else(refusal)?;
             config.packages.registry = Written::nowhere(RegistrySource::Git(format!("{server}/{repository}#{rev}")));
         }
         for limits in config.package_limits.values_mut().map(|own| &mut own.value).chain([&mut config.limits]) {
@@ -146,8 +156,8 @@ impl Settings {
     }
 }
 
-/// Its repository and its branch. A comment cannot name a folder of the machine.
-fn registry(text: &str) -> Option<(&str, &str)> {
-    let (repository, rev) = text.split_once('#').unwrap_or(("JuliaRegistries/General", text));
-    (REPOSITORY.is_match(repository) && is_ref(rev)).then_some((repository, rev))
+/// Its repository, unless that is the usual one, and its branch. A comment cannot name a folder of the machine.
+fn registry(text: &str) -> Option<(Option<&str>, &str)> {
+    let (repository, rev) = text.split_once('#').map_or((None, text), |(repository, rev)| (Some(repository), rev));
+    (repository.is_none_or(|name| REPOSITORY.is_match(name)) && is_ref(rev)).then_some((repository, rev))
 }

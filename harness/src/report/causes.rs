@@ -66,7 +66,8 @@ fn section(run: &Run, number: usize, cause: &Cause<'_>) -> Vec<String> {
 
     let shell = first.candidate.step.map(|_| commands::shell(run, first.change));
     let again = [commands::only(run, first.change, first.candidate)];
-    parts.push(block("sh", &Vec::from_iter(shell.into_iter().chain(again).chain(commands::bisect(run, first.change)))));
+    let narrowing = [commands::bisect, commands::reduce].into_iter().filter_map(|command| command(run, first.change));
+    parts.push(block("sh", &Vec::from_iter(shell.into_iter().chain(again).chain(narrowing))));
     parts
 }
 

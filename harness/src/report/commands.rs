@@ -30,11 +30,23 @@ pub fn bisect(run: &Run, change: &Change) -> Option<String> {
     if !run.command.is_empty() {
         return Some(again(run, &[option(change), &change.subject, "--bisect"]));
     }
+    Some(narrow("bisect", run, change))
+}
+
+/// `None` unless a probe's own file shows the change, between two variants of the configuration.
+pub fn reduce(run: &Run, change: &Change) -> Option<String> {
+    let is_file = run.probes.iter().any(|row| row.probe == change.subject && row.seen.suite.is_none())
+        && run.probes.iter().all(|row| row.seen.suite.as_ref() != Some(&change.subject));
+    let is_configured = !run.across_runs && run.command.is_empty();
+    (change.probe && is_file && is_configured && change.kind != ChangeKind::Time).then(|| narrow("reduce", run, change))
+}
+
+fn narrow(verb: &str, run: &Run, change: &Change) -> String {
     let kind = change.kind.to_string();
-    let mut words = vec!["pkgeval", "bisect", "--config", &run.config, option(change), &change.subject];
+    let mut words = vec!["pkgeval", verb, "--config", &run.config, option(change), &change.subject];
     words.extend((run.variants.len() > 2).then_some(["--variant", &change.variant]).into_iter().flatten());
     words.extend((change.kind != ChangeKind::Status).then_some(["--kind", &kind]).into_iter().flatten());
-    Some(command(&words))
+    command(&words)
 }
 
 fn option(change: &Change) -> &'static str {

@@ -77,7 +77,7 @@ pub(super) fn parts(run: &Run, more: String) -> Vec<String> {
     parts
 }
 
-/// Where each regression that is no failure began, or else how to find that out.
+/// Where each regression that is no failure began, or else how to find that out, and how to make it small.
 fn next_steps(run: &Run) -> Vec<String> {
     let regressed =
         run.changes.iter().filter(|change| change.kind != ChangeKind::Status && change.verdict == Verdict::Regressed);
@@ -90,6 +90,7 @@ fn next_steps(run: &Run) -> Vec<String> {
             }
             None => commands.extend(commands::bisect(run, change)),
         }
+        commands.extend(commands::reduce(run, change));
     }
     [found.join("\n")].into_iter().chain((!commands.is_empty()).then(|| block("sh", &commands))).collect()
 }

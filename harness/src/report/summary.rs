@@ -7,7 +7,7 @@ use strum::IntoEnumIterator;
 
 use crate::judge::{self, Cause, Index};
 use crate::model::{
-    Change, ChangeKind, Observation, Outcome, Pace, Run, Status, Subject, VariantSummary, Verdict, counted,
+    Change, ChangeKind, Observation, Outcome, Pace, Reason, Run, Status, Subject, VariantSummary, Verdict, counted,
 };
 
 fn package_count(run: &Run) -> usize {
@@ -64,6 +64,7 @@ pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
         let passing = run.observations().filter(|(_, seen)| seen.outcome == Outcome::Pass).count();
         parts.push(match (run.variants.len(), run.complete) {
             (1, _) => format!("{passing} of {all} pass, and one variant leaves nothing to compare"),
+            (_, true) if passing == 0 => format!("Nothing could be compared: 0 of {all} pass on any variant"),
             (_, true) => format!("No regression in {all}"),
             (_, false) => "No regression among what has been evaluated".to_owned(),
         });
@@ -102,6 +103,9 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
             sentences.push("No package fails on both sides.".to_owned());
         }
     }
+    if dark.iter().any(|(_, seen)| seen.outcome.failure().is_some_and(|failure| failure.reason == Reason::Network)) {
+        sentences.push("Steps have a network only with `network = true` under [limits].".to_owned());
+    }
     let skipped: BTreeMap<_, _> = skipped.map(|row| (&row.package, &row.seen)).collect();
     if !skipped.is_empty() {
         sentences.push(format!("Skipped: {}.", main_reasons(skipped.into_values())));
@@ -110,6 +114,12 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
         BTreeSet::from_iter(run.results.iter().filter(|row| row.seen.excluded_by.is_some()).map(|row| &row.package));
     if !excluded.is_empty() {
         sentences.push(format!("Compat bounds keep {} from the new version.", counted(excluded.len(), "dependent")));
+    }
+    let sharing =
+        BTreeSet::from_iter(run.results.iter().filter(|row| row.seen.shared_features).map(|row| &row.package));
+    if !sharing.is_empty() {
+        sentences
+            .push(format!("{} passed with shared features, and did not run alone.", counted(sharing.len(), "package")));
     }
     let timings = run.probes.iter().filter_map(|row| row.seen.timing.as_ref());
     let (noisy, all) = (timings.clone().filter(|timing| timing.pace == Pace::Noisy).count(), timings.count());

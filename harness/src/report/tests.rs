@@ -32,7 +32,12 @@ fn an_all_clear_shows_its_blind_spots() {
         dark("D", Reason::Idle),
     ]);
     let expected = "**No regression in 4 packages.**\n\n3 packages tell us nothing, because they fail on the baseline too: 2 network, 1 idle.";
-    assert!(markdown(&run).contains(expected), "{}", markdown(&run));
+    assert!(markdown(&run).contains(expected) && markdown(&run).contains("`network = true`"), "{}", markdown(&run));
+    let report = markdown(&run_of([dark("D", Reason::Idle)]));
+    assert!(
+        report.contains("**Nothing could be compared: 0 of 1 package pass") && !report.contains("network"),
+        "{report}"
+    );
 }
 
 #[test]

@@ -38,7 +38,7 @@ impl Costs {
     }
 
     pub fn seconds(&self, step: &Step) -> f64 {
-        self.seconds_of(step.kind, &step.subject).0
+        self.seconds_of(step.kind, &step.name()).0
     }
 
     pub(super) fn memory(&self, step: &Step) -> u64 {

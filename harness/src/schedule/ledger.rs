@@ -56,6 +56,11 @@ impl Ledger {
         }
     }
 
+    /// Whether `step` has ended in any other way than with a pass.
+    pub fn has_failed(&self, graph: &Graph, step: StepId) -> bool {
+        self.get(step).is_some() && self.outcome(graph, step) != Outcome::Pass
+    }
+
     /// The outcome of `step` for its own subject.
     pub fn outcome(&self, graph: &Graph, step: StepId) -> Outcome {
         match self.get(step) {

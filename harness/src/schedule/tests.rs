@@ -63,6 +63,7 @@ fn add(graph: &mut Graph, name: &str, needs: &[(StepId, bool)]) -> StepId {
         key: Key::of(name).finish(),
         kind: StepKind::Precompile,
         subject: name.to_owned(),
+        company: String::new(),
         flavour: String::new(),
         variant: "variant".into(),
         needs: needs.iter().map(|&(step, essential)| Need { step, essential }).collect(),

@@ -1,6 +1,6 @@
 //! The ecosystem `cargo`, on real toolchains.
 
-use crate::support::{Crate, Project, RUST, commit_all, conda, has, nonce, write};
+use crate::support::{Crate, Project, RUST, Results, commit_all, conda, has, nonce, write};
 
 fn rust(variants: &str, packages: &str) -> String {
     format!("ecosystem = \"cargo\"\nrun.confirm = 2\n{variants}[packages]\n{packages}")
@@ -139,6 +139,55 @@ fn a_dependency_is_compiled_once_for_all_crates_from_rust_1_50_on() {
 }
 
 #[test]
+fn shared_features_save_steps_and_blame_nobody_for_another_crates_feature() {
+    let user = |name, more: &str, code| {
+        let manifest = format!("[dependencies]\nmiddle = \"1\"\nderive = \"1\"\n{more}");
+        Crate::new(name, "1.0.0", &manifest).library(code)
+    };
+    let wants = |feature: &str| format!("flex = {{ version = \"1\", features = [\"{feature}\"] }}");
+    let flex = |version| {
+        Crate::new("flex", version, "[features]\nsafe = []\nrisky = []")
+            .library("#[cfg(all(broken, feature = \"risky\"))] compile_error!(\"new\");")
+    };
+    let mut crates = registry();
+    crates.extend([
+        flex("1.0.0"),
+        flex("1.1.0"),
+        Crate::new("middle", "1.0.0", "[dependencies]\nflex = \"1\"\nhelper = \"1\"").library(""),
+        user("bare", "", "derive::number!();"),
+        user("careful", &wants("safe"), ""),
+        user("daring", &wants("risky"), ""),
+        user("pinning", "flex = \"=1.0.0\"", ""),
+    ]);
+    let (project, _server) = Project::with_crates(&crates);
+    let run = |names: &[&str], code| {
+        let packages = format!("select = {names:?}\ngoal = \"check\"\nshare_features = true");
+        project.configure(rust(&good_and_broken(), &packages)).run(&[], code)
+    };
+    let shared = |results: &Results| {
+        let rows = results.list("results").iter().filter(|row| row["shared_features"] == true);
+        Vec::from_iter(rows.map(|row| row["package"].as_str().unwrap().to_owned()))
+    };
+
+    // Each variant has a step for each of the two, one for all on the host, and one for the other dependencies.
+    let results = run(&["bare", "careful"], 0);
+    results.assert_all_pass(&project);
+    assert_eq!([&results.0["steps"]["ran"], &results.0["steps"]["precompile_misses"]], [8, 0]);
+    assert_eq!(shared(&results), ["bare", "bare", "careful", "careful"]);
+    assert_eq!(results.row("bare", "good")["measures"].as_object().unwrap().len(), 3);
+    has(&project.read("out/report.md"), &["2 packages passed with shared features"]);
+    assert_eq!(project.call(&["plan", "--json"]).exits(0).json()["packages"][0]["action"], "stored");
+    project.call(&["shell", "out", "bare", "--variant", "good", "--", "pkgeval-step"]).exits(0);
+
+    let results = run(&["bare", "careful", "daring", "flex"], 1);
+    let states = ["bare", "careful", "daring", "flex"].map(|name| results.state(name, "broken"));
+    assert_eq!((states, shared(&results).len()), (["pass", "pass", "blocked compile", "pass"].map(String::from), 0));
+
+    // One crate's bound does not take the others to an older version.
+    assert_eq!(shared(&run(&["bare", "pinning"], 0)), ["pinning", "pinning"]);
+}
+
+#[test]
 fn a_change_to_a_crate_is_tried_on_its_dependents_in_a_lockfile() {
     let (project, _server, variant) = with_registry(RUST);
     Crate::new("loose", "1.0.0", "").library("").write(&project.path("repository"));
@@ -200,8 +249,13 @@ fn what_cargo_cannot_mean_is_a_mistake_with_its_line() {
     plan("select = [\"base\"]\nfeatures.base = [\"lat\"]").says(&["cargo cannot find `base`", "`lat`"]);
     plan("select = [\"base\"]\nfeatures.bass = []").says(&["pkgeval.toml:9:", "did you mean `base`?"]);
     plan("select = [\"first\"]\ndependents_of = [\"derife\"]").says(&["did you mean `derive`?"]);
+    plan("select = [\"base\"]\nshare_features = true").says(&["pkgeval.toml:9:", "the goal `check` or `build`"]);
     plan("top = 5").says(&["pkgeval.toml:8:", "`top` does nothing"]);
     plan("goal = \"load\"").says(&["pkgeval.toml:8:", "`test`, `build`, `check`"]);
     plan("lockfile = \"pkgeval.toml\"").says(&["is not a Cargo.lock"]);
     plan("paths = [\"served\"]").says(&["cargo cannot read"]);
+    Crate::new("faulty", "1.0.0", "name = \"twice\"").library("").write(&project.path("faulty"));
+    plan("paths = [\"faulty\"]").says(&["pkgeval.toml:8:", "duplicate key"]);
+    Crate::new("faulty", "1.0.0", "[features]\nown = [\"own\"]").write(&project.path("faulty"));
+    assert_eq!(project.run(&[], 0).state("faulty", "rust"), "fail unresolvable");
 }

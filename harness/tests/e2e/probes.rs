@@ -35,6 +35,7 @@ fn the_quickstart_finds_the_real_allocation_regression() {
         &[
             "**New:** an allocation (`jl_gc_pool_alloc`) in `probe` at `allocation.jl:27`",
             "+  %_ = call ptr @jl_gc_pool_alloc(",
+            "\npkgeval reduce --config ",
         ],
     );
     has(

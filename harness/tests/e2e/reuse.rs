@@ -51,6 +51,26 @@ fn dependents_load_the_stored_compilation_and_compile_nothing_again() {
 }
 
 #[test]
+fn a_crashing_extension_is_blamed_on_its_own_package() {
+    let project = Project::new();
+    let breaks = "__init__() = haskey(ENV, \"BROKEN\") && ccall(:abort, Cvoid, ())";
+    let packages = [
+        Package::new("Owner", "1.0.0").extends("Other", "1", breaks).needs_for("test", "Other").tests("using Other"),
+        Package::new("Other", "1.0.0"),
+        Package::new("User", "1.0.0").uses("Owner", "1").uses("Other", "1"),
+    ];
+    packages.iter().for_each(|package| package.write(&project.path(&package.name)));
+    project.configure(good_and_broken() + "[packages]\npaths = [\"Owner\", \"Other\", \"User\"]\n[run]\nconfirm = 1");
+    let results = project.run(&[], 1);
+    let statuses = ["Owner", "Other", "User"].map(|name| &results.row(name, "broken")["status"]);
+    assert_eq!(
+        (statuses.map(|status| status.as_str().unwrap()), &results.row("User", "broken")["blame"]),
+        (["crash", "pass", "blocked"], &json!("Owner"))
+    );
+    has(&project.read("out/report.md"), &["1 cause breaks 2 of 3 packages"]);
+}
+
+#[test]
 fn what_the_graph_misses_is_compiled_privately_and_counted() {
     let project = Project::new();
     let other_flags = "run(`$(Base.julia_cmd()) --check-bounds=no -e \"using Respawns\"`)";

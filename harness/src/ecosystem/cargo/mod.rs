@@ -8,6 +8,7 @@ mod local;
 mod lock;
 mod log;
 mod planner;
+mod pool;
 mod resolve;
 mod select;
 mod steps;
@@ -40,6 +41,8 @@ impl Ecosystem for Cargo {
             foreign_keys: &["all", "top", "coverage"],
             goals: &[Goal::Test, Goal::Build, Goal::Check],
             compiling: StepKind::Compile,
+            threads: "RUST_TEST_THREADS",
+            registry: None,
             how_to_select: "add `select`, `paths` or `lockfile` under [packages]; `dependents_of` chooses among those",
         }
     }

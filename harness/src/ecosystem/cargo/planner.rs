@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::local::{Local, OF_VARIANT};
+use super::pool::{self, Candidate, Pool};
 use super::resolve::{self, Demands, Request};
 use super::select::{Choice, Selected};
 use super::steps::{self, Project, Setting};
@@ -15,7 +16,7 @@ use crate::ecosystem::{Equipped, wording};
 use crate::fault::Fault;
 use crate::host::Event;
 use crate::model::{Failure, Key, Outcome, Phase, Reason, SkipReason};
-use crate::plan::{Graph, Target, Work};
+use crate::plan::{Graph, StepId, Target, Work};
 
 /// How many crates are resolved between two lines of progress.
 const BATCH: usize = 16;
@@ -35,44 +36,83 @@ pub fn plan(
         setting.twin = settings.iter().filter(|earlier| earlier.key == setting.key).count();
         settings.push(Arc::new(setting));
     }
-    let mut targets = Vec::new();
-    for (number, batch) in selected.choices.chunks(BATCH).enumerate() {
-        host.tell(Event::Detail(&format!("{} of {} crates", number * BATCH, selected.choices.len())));
-        let prepared: Vec<_> = batch.par_iter().map(|choice| prepare(selected, choice, &settings, dry)).collect();
+    let mut prepared = Vec::new();
+    for batch in selected.choices.chunks(BATCH) {
+        host.tell(Event::Detail(&format!("{} of {} crates", prepared.len(), selected.choices.len())));
+        prepared.par_extend(batch.par_iter().map(|choice| prepare(selected, choice, &settings, dry)));
         host.check_interrupt()?;
-        for (choice, prepared) in batch.iter().zip(prepared) {
-            for (setting, own) in settings.iter().zip(&prepared) {
-                let both = prepared[0].as_ref().ok().zip(own.as_ref().ok());
-                targets.push(Target {
-                    name: choice.name.clone(),
-                    probe: false,
-                    variant: setting.place,
-                    version: own.as_ref().map(|project| project.version()).ok().or(choice.version.clone()),
-                    differences: both.map(|(baseline, own)| differences(baseline, own)).unwrap_or_default(),
-                    work: match own {
-                        Ok(project) if project.suits(&setting.version) => {
-                            Work::Step { step: steps::add(graph, config, setting, project), pass_means: None }
-                        }
-                        Ok(_) => Work::Decided(Outcome::Skip(SkipReason::Incompatible)),
-                        Err(work) => work.clone(),
-                    },
-                });
-            }
+    }
+    let shortcuts = match config.packages.share_features {
+        true => shortcuts(selected, &prepared, &settings, dry, graph)?,
+        false => HashMap::new(),
+    };
+    let mut targets = Vec::new();
+    for (choice, prepared) in selected.choices.iter().zip(&prepared) {
+        for (setting, own) in settings.iter().zip(prepared) {
+            let both = prepared[0].as_ref().ok().zip(own.as_ref().ok());
+            targets.push(Target {
+                name: choice.name.clone(),
+                probe: false,
+                variant: setting.place,
+                version: own.as_ref().map(|project| project.version()).ok().or(choice.version.clone()),
+                differences: both.map(|(baseline, own)| differences(baseline, own)).unwrap_or_default(),
+                shortcut: shortcuts.get(&(choice.name.clone(), setting.place)).copied(),
+                work: match own {
+                    Ok(project) if project.suits(project.resolution.subject, &setting.version) => {
+                        Work::Step { step: steps::add(graph, config, setting, project), pass_means: None }
+                    }
+                    Ok(_) => Work::Decided(Outcome::Skip(SkipReason::Incompatible)),
+                    Err(work) => work.clone(),
+                },
+            });
         }
     }
     Ok(targets)
+}
+
+/// By the name of the crate and the place of the variant. Only a crate that all variants resolve alike has any.
+fn shortcuts(
+    selected: &Selected<'_>,
+    prepared: &[Vec<Prepared>],
+    settings: &[Arc<Setting>],
+    dry: bool,
+    graph: &mut Graph,
+) -> Result<HashMap<(String, usize), StepId>, Fault> {
+    let candidates = selected.choices.iter().zip(prepared).filter_map(|(choice, prepared)| {
+        let alone = prepared[0].as_ref().ok()?;
+        let is_common = prepared.iter().all(|other| other.as_ref().is_ok_and(|other| alone.is_like(other)));
+        is_common.then_some(Candidate { choice, alone })
+    });
+    let demands = demands(selected, settings, &settings[0]);
+    let resolve = |choice: &Choice, companions: &[Choice]| {
+        let (alone, toolchain) = (selected.request(choice, settings[0].place), Some(demands.clone()));
+        project(selected, &Request { companions, patches: Vec::new(), toolchain, ..alone }, &demands, dry)
+    };
+    let mut shortcuts = HashMap::new();
+    for Pool { project, members } in pool::form(candidates, &demands.oldest, &resolve)? {
+        for setting in settings {
+            let steps = steps::add_pool(graph, selected.config, setting, &project, &members);
+            let rows = members.iter().map(|&member| (project.locked(member).name.clone(), setting.place));
+            shortcuts.extend(rows.zip(steps));
+        }
+    }
+    Ok(shortcuts)
+}
+
+fn demands(selected: &Selected<'_>, all: &[Arc<Setting>], setting: &Setting) -> Demands {
+    Demands {
+        oldest: all.iter().map(|setting| &setting.version).min().unwrap_or(&setting.version).clone(),
+        triple: setting.triple.clone(),
+        cfgs: setting.cfgs.clone(),
+        tests: selected.config.packages.goal == Goal::Test,
+    }
 }
 
 /// Variants share a lock unless they have local crates or `--cfg` flags of their own.
 fn prepare(selected: &Selected<'_>, choice: &Choice, settings: &[Arc<Setting>], dry: bool) -> Vec<Prepared> {
     let mut known: HashMap<Key, Prepared> = HashMap::new();
     let prepare = |setting: &Arc<Setting>| {
-        let demands = Demands {
-            oldest: settings.iter().map(|setting| &setting.version).min().unwrap_or(&setting.version).clone(),
-            triple: setting.triple.clone(),
-            cfgs: setting.cfgs.clone(),
-            tests: selected.config.packages.goal == Goal::Test,
-        };
+        let demands = demands(selected, settings, setting);
         let request = Request { toolchain: Some(demands.clone()), ..selected.request(choice, setting.place) };
         let make = || match project(selected, &request, &demands, dry) {
             Ok(None) => Err(Work::Unplanned),

@@ -11,7 +11,7 @@ use super::lock::{Lock, Locked};
 use super::resolve::{self, Request};
 use super::tool::{Refusal, Tool};
 use super::{ROOT, planner};
-use crate::config::{Config, RegistrySource, Written, read_text};
+use crate::config::{Config, Goal, RegistrySource, Written, read_text};
 use crate::ecosystem::{Equipped, Outline, Selection};
 use crate::fault::Fault;
 use crate::host::Host;
@@ -44,7 +44,7 @@ pub struct Choice {
     pub is_excluded: bool,
     /// The names of its dependencies, and of all that it needs directly or not, where they are known.
     #[serde(skip)]
-    needs: Option<[BTreeSet<String>; 2]>,
+    pub needs: Option<[BTreeSet<String>; 2]>,
 }
 
 impl<'a> Selected<'a> {
@@ -69,6 +69,10 @@ impl<'a> Selected<'a> {
                     .into());
             }
         };
+        let sharing = packages.keys.iter().find(|key| key.value == "share_features");
+        if let Some(key) = sharing.filter(|_| packages.share_features && packages.goal == Goal::Test) {
+            return Err(key.mistake("`share_features` needs the goal `check` or `build`").into());
+        }
         let lockfile = packages.lockfile.as_ref().map(read_lockfile).transpose()?.unwrap_or_default();
         let mut selected = Self { tool, config, choices: Vec::new(), locals, registry, lockfile, pins: Vec::new() };
 
@@ -230,6 +234,7 @@ impl<'a> Selected<'a> {
         self.pins.iter().for_each(|pin| seed.prefer(pin));
         Request {
             choice,
+            companions: &[],
             own,
             patches: locals.into_iter().flat_map(Locals::values).filter(|other| !is_sibling(other)).collect(),
             registry: self.registry.as_deref(),

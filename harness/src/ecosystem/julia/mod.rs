@@ -44,9 +44,11 @@ impl Ecosystem for Julia {
 
     fn scope(&self) -> Scope {
         Scope {
-            foreign_keys: &["lockfile", "features", "no_default_features"],
+            foreign_keys: &["lockfile", "features", "no_default_features", "share_features"],
             goals: &[Goal::Test, Goal::Load, Goal::Precompile],
             compiling: StepKind::Precompile,
+            threads: "JULIA_NUM_THREADS",
+            registry: Some("JuliaRegistries/General"),
             how_to_select: "add `select`, `paths`, `top`, `all` or `dependents_of` under [packages], a [[probe]] or a [[benchmark]]",
         }
     }

@@ -135,6 +135,7 @@ impl<'a> Planner<'a> {
                     variant: variant.index,
                     version: subject.as_ref().and_then(|release| release.label.clone()),
                     differences: baseline.zip(environment.as_ref().ok()).map(differences).unwrap_or_default(),
+                    shortcut: None,
                     work: match (environment, probe, subject) {
                         (Err(work), ..) => work.clone(),
                         (Ok(environment), Some(probe), owner) => {

@@ -124,17 +124,20 @@ impl<'a> Bench<'a> {
     }
 
     fn write_dependent(&mut self) -> Result<(), Refusal> {
-        let Request { choice, registry, toolchain, .. } = self.request;
-        let mut dependency = toml! {
-            version = (choice.version.as_ref().map_or("*".to_owned(), |version| format!("={version}")))
-            features = (choice.features.clone())
-            default-features = (choice.default_features)
-        };
-        let source =
-            choice.index.as_deref().map(|index| ("registry-index", index)).or(registry.map(|name| ("registry", name)));
-        dependency.extend(source.map(|(key, value)| (key.to_owned(), value.into())));
+        let Request { choice, companions, registry, toolchain, .. } = self.request;
+        let dependencies = std::iter::once(*choice).chain(*companions).map(|choice| {
+            let mut dependency = toml! {
+                version = (choice.version.as_ref().map_or("*".to_owned(), |version| format!("={version}")))
+                features = (choice.features.clone())
+                default-features = (choice.default_features)
+            };
+            let index = choice.index.as_deref().map(|index| ("registry-index", index));
+            let source = index.or(registry.map(|name| ("registry", name)));
+            dependency.extend(source.map(|(key, value)| (key.to_owned(), value.into())));
+            (choice.name.clone(), dependency.into())
+        });
         let mut manifest = dependent_manifest(toolchain.as_ref().map(|demands| &demands.oldest));
-        manifest.insert("dependencies".to_owned(), Table::from_iter([(choice.name.clone(), dependency.into())]).into());
+        manifest.insert("dependencies".to_owned(), Table::from_iter(dependencies).into());
         fs::create_dir(self.path(DEPENDENT))?;
         fs::write(self.path(DEPENDENT).join("Cargo.toml"), manifest.to_string())?;
         self.declare_toolchain()

@@ -30,6 +30,8 @@ const FRESH: Duration = Duration::from_hours(1);
 #[derive(Clone, Serialize)]
 pub struct Request<'a> {
     pub choice: &'a Choice,
+    /// Further published libraries, which are resolved with it as by a crate that uses them all.
+    pub companions: &'a [Choice],
     /// The crate itself, if it is a local one.
     pub own: Option<&'a Local>,
     /// Local crates that take the place of published ones.
@@ -92,7 +94,7 @@ pub struct Crate {
     pub has_build_script: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Node {
     pub package: usize,
     pub features: Vec<String>,

@@ -90,13 +90,12 @@ fn set_environment(container: &mut Container, job: &CargoJob) {
     container.env.extend(job.setting.env.clone());
 }
 
-/// The manifest of a crate that asks for the job's node and all below it, each with its very features.
+/// The manifest of a crate that asks for the job's nodes and all below them, each with its very features.
 /// It has no build script, so its build dependencies only set the features for the host.
 fn dependent(job: &CargoJob) -> Table {
     let project = &job.project;
     let mut sides = [Table::new(), Table::new()];
-    let is_macro = project.crate_of(job.node).is_macro;
-    for (node, runs) in project.closure(job.node) {
+    for (node, runs) in job.closure() {
         let (locked, own) = (project.locked(node), &project.resolution.nodes[node]);
         let mut dependency = toml! {
             package = (locked.name.as_str())
@@ -106,8 +105,7 @@ fn dependent(job: &CargoJob) -> Table {
         };
         dependency.extend(project.crate_of(node).place.iter().map(|place| ("path".to_owned(), at(place).into())));
         dependency.extend(address(locked, "registry-index"));
-        let side = usize::from(runs || (is_macro && node != job.node));
-        sides[side].insert(format!("dependency-{}", own.package), dependency.into());
+        sides[usize::from(runs)].insert(format!("dependency-{}", own.package), dependency.into());
     }
     let mut manifest = dependent_manifest(Some(&job.setting.version));
     manifest.extend(["dependencies", "build-dependencies"].map(String::from).into_iter().zip(sides.map(Value::from)));
@@ -129,8 +127,7 @@ fn address(locked: &Locked, key_of_index: &str) -> Table {
 /// Those get an empty stand-in, which any toolchain can read. Gives all that is vendored.
 fn add_vendored<'a>(container: &mut Container, job: &'a CargoJob) -> Vec<&'a Locked> {
     let Project { resolution, folders, listed, .. } = &*job.project;
-    let real =
-        BTreeSet::from_iter(job.project.closure(job.node).into_iter().map(|(node, _)| resolution.nodes[node].package));
+    let real = BTreeSet::from_iter(job.closure().into_iter().map(|(node, _)| resolution.nodes[node].package));
     let is_root = job.project.root(job.node).is_some();
     let wanted: BTreeSet<_> = match job.project.is_shared(job.node) {
         true => real.iter().flat_map(|&package| &listed[package]).chain(&real).copied().collect(),

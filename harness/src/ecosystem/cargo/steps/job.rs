@@ -1,5 +1,6 @@
 //! What a step asks of cargo, and how its end is read.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -17,7 +18,20 @@ pub struct CargoJob {
     pub setting: Arc<Setting>,
     pub project: Arc<Project>,
     pub node: usize,
+    /// Further published crates that it compiles, and hands on with that one.
+    pub beside: Vec<usize>,
     pub goal: Goal,
+}
+
+impl CargoJob {
+    /// All that its build is made of, each with whether it is on the host's side.
+    pub fn closure(&self) -> BTreeSet<(usize, bool)> {
+        let of = |&top: &usize| {
+            let is_macro = self.project.crate_of(top).is_macro;
+            self.project.closure(top).into_iter().map(move |(node, runs)| (node, runs || (is_macro && node != top)))
+        };
+        self.beside.iter().chain([&self.node]).flat_map(of).collect()
+    }
 }
 
 impl Job for CargoJob {
@@ -43,7 +57,7 @@ impl LogReader for Reader<'_> {
     }
 
     fn conclude(self: Box<Self>, exit: &Exit, folder: &Path) -> io::Result<Finding> {
-        let Self { job: CargoJob { project, node, .. }, subject, inputs, transcript } = *self;
+        let Self { job: job @ CargoJob { project, node, beside, .. }, subject, inputs, transcript } = *self;
         let findings = transcript.finish();
         let phase = if exit.facts.contains_key("testing") { Phase::Test } else { Phase::Compile };
         let passed = exit.ending.exit_code == 0 && exit.ending.stopped.is_none();
@@ -56,10 +70,11 @@ impl LogReader for Reader<'_> {
                 },
                 outcome => outcome,
             });
-        let given = project.closure(*node).into_iter().filter(|&(other, _)| project.is_shared(other));
-        let given = Vec::from_iter(given.map(|(other, _)| &project.locked(other).name));
-        finding.misses =
-            findings.compiled.into_iter().filter(|name| name != subject && given.contains(&name)).collect();
+        let given = job.closure().into_iter().map(|(other, _)| other).filter(|&other| project.is_shared(other));
+        let name = |&other: &usize| &project.locked(other).name;
+        let own = BTreeSet::from_iter(beside.iter().chain([node]).map(name));
+        let given = &BTreeSet::from_iter(given.map(|other| name(&other))) - &own;
+        finding.misses = findings.compiled.into_iter().filter(|name| given.contains(name)).collect();
         if passed {
             finding.measures = measures(exit, phase, outputs::sift(inputs, folder)?);
         }

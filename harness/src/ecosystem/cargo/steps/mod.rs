@@ -4,6 +4,7 @@
 //! A dependency's step builds an empty crate that asks for exactly those. cargo then gives its files
 //! the names that it looks for in any dependent's build, and finds them fresh there.
 
+mod batches;
 mod container;
 mod job;
 mod outputs;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use crate::config::{Config, Goal};
 use crate::model::Key;
 use crate::plan::{Focus, Graph, Need, Step, StepId, StepKind};
+pub use batches::add_pool;
 pub use container::MESSAGES;
 use job::CargoJob;
 pub use project::Project;
@@ -31,7 +33,7 @@ struct Steps<'a> {
 
 /// Gives the step that decides the project's outcome.
 pub fn add(graph: &mut Graph, config: &Config, setting: &Arc<Setting>, project: &Arc<Project>) -> StepId {
-    let mut steps = Steps { graph, config, setting, project, known: HashMap::new() };
+    let mut steps = Steps::new(graph, config, setting, project);
     let (resolution, goal) = (&project.resolution, config.packages.goal);
     let subject = resolution.subject;
     if project.is_shared(subject) {
@@ -44,6 +46,7 @@ pub fn add(graph: &mut Graph, config: &Config, setting: &Arc<Setting>, project: 
     let twin = if goal == Goal::Test { setting.twin } else { 0 };
     steps.add(
         subject,
+        Vec::new(),
         goal,
         Key::of("project").with(&contents).with(&project.trees(subject)).with(&twin).finish(),
         needs,
@@ -55,7 +58,11 @@ fn of_dependency(goal: Goal, runs: bool) -> Goal {
     if goal == Goal::Check && !runs { Goal::Check } else { Goal::Build }
 }
 
-impl Steps<'_> {
+impl<'a> Steps<'a> {
+    fn new(graph: &'a mut Graph, config: &'a Config, setting: &'a Arc<Setting>, project: &'a Arc<Project>) -> Self {
+        Self { graph, config, setting, project, known: HashMap::new() }
+    }
+
     fn shared(&mut self, node: usize, goal: Goal) -> StepId {
         if let Some(step) = self.known.get(&(node, goal)) {
             return *step;
@@ -63,17 +70,18 @@ impl Steps<'_> {
         let project = self.project;
         let dependencies = project.resolution.nodes[node].dependencies.iter();
         let needs = dependencies.map(|&(next, runs)| self.shared(next, of_dependency(goal, runs))).collect();
-        let step = self.add(node, goal, project.content(node), needs);
+        let step = self.add(node, Vec::new(), goal, project.content(node), needs);
         self.known.insert((node, goal), step);
         step
     }
 
-    fn add(&mut self, node: usize, goal: Goal, content: Key, needs: Vec<StepId>) -> StepId {
+    fn add(&mut self, node: usize, beside: Vec<usize>, goal: Goal, content: Key, needs: Vec<StepId>) -> StepId {
         let (locked, features) = (self.project.locked(node), &self.project.resolution.nodes[node].features);
         self.graph.add(Step {
             key: Key::of("cargo").with(&self.setting.key).with(&goal).with(&content).finish(),
             kind: if goal == Goal::Test { StepKind::Test } else { StepKind::Compile },
             subject: locked.name.clone(),
+            company: if beside.is_empty() { String::new() } else { format!(" and {} more", beside.len()) },
             flavour: format!(
                 "{} {goal} {features:?}",
                 locked.source.as_ref().map(|_| locked.version.to_string()).unwrap_or_default()
@@ -87,6 +95,7 @@ impl Steps<'_> {
                 setting: Arc::clone(self.setting),
                 project: Arc::clone(self.project),
                 node,
+                beside,
                 goal,
             }),
         })

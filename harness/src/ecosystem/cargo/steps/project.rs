@@ -8,7 +8,7 @@ use semver::Version;
 
 use crate::ecosystem::cargo::local::{Local, Tree};
 use crate::ecosystem::cargo::lock::Locked;
-use crate::ecosystem::cargo::resolve::{Crate, Request, Resolution};
+use crate::ecosystem::cargo::resolve::{Crate, Node, Request, Resolution};
 use crate::model::Key;
 use crate::store::{Shelf, Store};
 
@@ -52,6 +52,13 @@ impl Project {
         Ok(project)
     }
 
+    /// Adds a node of a published crate that needs only published ones, and gives its place.
+    pub fn add_node(&mut self, node: Node) -> usize {
+        self.resolution.nodes.push(node);
+        self.shared.push(true);
+        self.shared.len() - 1
+    }
+
     pub fn locked(&self, node: usize) -> &Locked {
         &self.resolution.lock.packages[self.resolution.nodes[node].package]
     }
@@ -77,11 +84,11 @@ impl Project {
         self.locked(self.resolution.subject).version.to_string()
     }
 
-    /// Whether all that is compiled admits a toolchain of this version.
-    pub fn suits(&self, version: &Version) -> bool {
+    /// Whether `top` and all that it needs admit a toolchain of this version.
+    pub fn suits(&self, top: usize, version: &Version) -> bool {
         let admits =
             |&(node, _): &(usize, bool)| self.crate_of(node).rust.as_ref().is_none_or(|least| least <= version);
-        self.closure(self.resolution.subject).iter().all(admits)
+        self.closure(top).iter().all(admits)
     }
 
     /// `top` and all that it needs, each with whether it runs while `top` is compiled.
@@ -117,6 +124,15 @@ impl Project {
             .with(&trees)
             .with(&self.resolution.nodes[node].features)
             .finish()
+    }
+
+    /// Whether both compile the same crates in the same way.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let shape = |project: &Self| {
+            let nodes = project.resolution.nodes.iter().enumerate();
+            Vec::from_iter(nodes.map(|(place, node)| (project.content(place), node.dependencies.clone())))
+        };
+        shape(self) == shape(other)
     }
 
     /// Of the dependencies that are compiled.

@@ -58,7 +58,7 @@ fn own_log(findings: &Findings) -> Option<Outcome> {
 
 fn header(findings: &Findings) -> Option<(&str, Phase)> {
     let (step, rest) = findings.envelope.header.as_deref()?.split_once(' ')?;
-    Some((rest.split_once(" on ")?.0, phase_named(step)?))
+    Some((rest.split_once(" on ")?.0.split(" with ").next()?, phase_named(step)?))
 }
 
 fn phase_named(name: &str) -> Option<Phase> {

@@ -24,7 +24,7 @@ use crate::plan::{Focus, Graph, Need, Step, StepId, StepKind, Work};
 pub use container::open_for_shell;
 use job::{Action, JuliaJob};
 pub use setting::{Flags, Setting};
-use unit::{Closure, Unit};
+use unit::{Closure, Extension, Unit};
 
 pub struct Steps<'a> {
     preparer: &'a Preparer<'a>,
@@ -184,20 +184,27 @@ impl<'a> Steps<'a> {
             let numbers: Vec<_> = extension.tops.iter().map(|unit| unit.number).collect();
             if numbers.len() > 1 && except != Some(&numbers) && extension.tops.iter().any(|unit| unit.compile.is_some())
             {
-                needs.push(Need { step: self.extension(setting, extension.tops, numbers), essential: false });
+                needs.push(Need { step: self.extension(setting, extension, numbers), essential: false });
             }
         }
         needs
     }
 
-    /// The step that loads `tops` together, which compiles the extensions that this triggers.
-    fn extension(&mut self, setting: &Arc<Setting>, tops: Vec<Arc<Unit>>, numbers: Vec<usize>) -> StepId {
+    /// The step that loads an extension's triggers together, which compiles it. Its parent takes the blame.
+    fn extension(
+        &mut self,
+        setting: &Arc<Setting>,
+        Extension { parent, tops, .. }: Extension<'_>,
+        numbers: Vec<usize>,
+    ) -> StepId {
         if let Some(step) = self.extensions.get(&numbers) {
             return *step;
         }
         let names: BTreeSet<_> = tops.iter().map(|unit| unit.package.name().to_owned()).collect();
         let needs = self.needs(setting, &tops, &names, Some(&numbers));
-        let step = self.add(setting, &Vec::from_iter(names).join(" with "), Action::Load, tops, needs);
+        let company = names.iter().filter(|name| *name != parent).map(|name| format!(" with {name}")).collect();
+        let step = Step { company, ..self.step(setting, parent, Action::Load, tops, needs) };
+        let step = self.graph.add(step);
         self.extensions.insert(numbers, step);
         step
     }
@@ -210,6 +217,18 @@ impl<'a> Steps<'a> {
         direct: Vec<Arc<Unit>>,
         needs: Vec<Need>,
     ) -> StepId {
+        let step = self.step(setting, subject, action, direct, needs);
+        self.graph.add(step)
+    }
+
+    fn step(
+        &mut self,
+        setting: &Arc<Setting>,
+        subject: &str,
+        action: Action,
+        direct: Vec<Arc<Unit>>,
+        needs: Vec<Need>,
+    ) -> Step {
         let job = JuliaJob { setting: Arc::clone(setting), action, direct };
         let closure = Closure::of(&job.direct);
         let kind = job.action.kind();
@@ -217,10 +236,11 @@ impl<'a> Steps<'a> {
         limits.display = limits.display.or(Some(kind != StepKind::Build && closure.has("Xorg_libX11_jll")));
         self.any_has_pkg |= closure.has("Pkg");
         let (key, variant) = (job.key(), Arc::clone(&setting.variant));
-        self.graph.add(Step {
+        Step {
             key,
             kind,
             subject: subject.to_owned(),
+            company: String::new(),
             flavour: String::new(),
             variant,
             needs,
@@ -228,6 +248,6 @@ impl<'a> Steps<'a> {
             rerun: None,
             focus: Focus::new(),
             job: Arc::new(job),
-        })
+        }
     }
 }

@@ -47,6 +47,8 @@ pub struct Closure<'a>(BTreeMap<u128, &'a Arc<Unit>>);
 
 pub struct Extension<'a> {
     pub name: &'a str,
+    /// The package that it is part of.
+    pub parent: &'a str,
     /// Of its package and its triggers, those that none of the others depends on.
     pub tops: Vec<Arc<Unit>>,
 }
@@ -84,9 +86,11 @@ impl<'a> Closure<'a> {
                 let waited_for =
                     uuids.filter(|uuid| !uuid.is_some_and(|uuid| setting.site.stdlibs.is_in_system_image(*uuid)));
                 let triggers: Option<Vec<_>> = waited_for.map(|uuid| self.0.get(&uuid?.as_u128()).copied()).collect();
-                extensions.extend(
-                    triggers.map(|triggers| Extension { name, tops: tops(triggers.into_iter().chain([parent])) }),
-                );
+                extensions.extend(triggers.map(|triggers| Extension {
+                    name,
+                    parent: parent.package.name(),
+                    tops: tops(triggers.into_iter().chain([parent])),
+                }));
             }
         }
         extensions
