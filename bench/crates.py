@@ -1,7 +1,7 @@
 """Races pkgeval against plain cargo with a fresh container and target folder for each crate.
 
-Both have the same toolchains, image, settings and cores. pkgeval's time includes resolving and downloading,
-and plain cargo's does not. The verdicts of the two are compared as well.
+pkgeval runs with `share_features` and without. All have the same toolchains, image, settings and cores. pkgeval's time
+includes resolving and downloading, and plain cargo's does not. The verdicts are compared as well.
 """
 
 import argparse
@@ -60,6 +60,27 @@ def plain(folder: Path, row: dict[str, Any], store: Path) -> bool:
         return subprocess.run(command, stdout=log, stderr=log, check=False).returncode == 0
 
 
+def evaluate(program: Path, folder: Path, config: str) -> tuple[float, dict[str, Any]]:
+    """From an empty store, except for the toolchains."""
+    folder.mkdir(parents=True)
+    (folder / "pkgeval.toml").write_text(config)
+    env = os.environ | {"PKGEVAL_STORE": str(folder / "store")}
+
+    def pkgeval(*arguments: str | Path) -> float:
+        started = time.monotonic()
+        with (folder / "progress.log").open("a") as log:
+            command = [program, *arguments, "--config", folder / "pkgeval.toml"]
+            if subprocess.run(command, env=env, stdout=log, stderr=log, check=False).returncode not in (0, 1):
+                raise SystemExit(f"pkgeval failed; see {folder / 'progress.log'}")
+        return time.monotonic() - started
+
+    pkgeval("build")
+    seconds = pkgeval("run", "--out", folder / "out")
+    run = json.loads((folder / "out/results.json").read_text())
+    print(f"{folder.name}: {seconds:.0f} s; steps: {run['steps']}", flush=True)
+    return seconds, run
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pkgeval", type=Path, default=Path("target/release/pkgeval"))
@@ -68,32 +89,24 @@ def main() -> None:
     options = parser.parse_args()
     folder = options.folder.resolve() / "crates"
     shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    env = os.environ | {"PKGEVAL_STORE": str(folder / "store")}
+    exact = options.config.read_text()
+    configs = {"shared": exact.replace("[packages]", "[packages]\nshare_features = true"), "exact": exact}
+    ours = {way: evaluate(options.pkgeval, folder / way, config) for way, config in configs.items()}
 
-    def pkgeval(*arguments: str | Path) -> float:
-        started = time.monotonic()
-        with (folder / "progress.log").open("a") as log:
-            command = [options.pkgeval, *arguments, "--config", options.config]
-            if subprocess.run(command, env=env, stdout=log, stderr=log, check=False).returncode not in (0, 1):
-                raise SystemExit(f"pkgeval failed; see {folder / 'progress.log'}")
-        return time.monotonic() - started
-
-    pkgeval("build")
-    ours = pkgeval("run", "--out", folder / "out")
-    run = json.loads((folder / "out/results.json").read_text())
+    _, run = ours["exact"]
     rows = [row for row in run["results"] if "step" in row]
-    print(f"pkgeval: {ours:.0f} s for {len(rows)} of {len(run['results'])} rows; steps: {run['steps']}", flush=True)
-
     for name, row in {row["package"]: row for row in rows}.items():
         fetch(folder / "plain" / name, row, run["variants"][0]["version"])
     started = time.monotonic()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        passed = list(pool.map(lambda row: plain(folder / "plain" / row["package"], row, folder / "store"), rows))
+        passed = list(pool.map(lambda row: plain(folder / "plain" / row["package"], row, folder / "exact/store"), rows))
     theirs = time.monotonic() - started
-    print(f"plain cargo: {theirs:.0f} s, which is {theirs / ours:.2f} times as long")
-    differing = [row for row, passes in zip(rows, passed) if passes != (row["status"] == "pass")]
-    print(f"{sum(passed)} pass; verdicts that differ: {[(row['package'], row['variant']) for row in differing]}")
+    print(f"plain cargo: {theirs:.0f} s; {sum(passed)} of {len(rows)} pass")
+    verdicts = {(row["package"], row["variant"]): passes for row, passes in zip(rows, passed)}
+    for way, (seconds, run) in ours.items():
+        own = {(row["package"], row["variant"]): row["status"] == "pass" for row in run["results"]}
+        differing = [row for row, passes in verdicts.items() if own[row] != passes]
+        print(f"plain cargo takes {theirs / seconds:.2f} times as long as {way}; verdicts that differ: {differing}")
 
 
 if __name__ == "__main__":
