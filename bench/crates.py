@@ -1,7 +1,8 @@
 """Races pkgeval against plain cargo with a fresh container and target folder for each crate.
 
-pkgeval runs with `share_features` and without. All have the same toolchains, image, settings and cores. pkgeval's time
-includes resolving and downloading, and plain cargo's does not. The verdicts are compared as well.
+pkgeval runs with `share_features` and without. All have the same toolchains, image, settings and cores, and find the
+crates in cargo's download cache. pkgeval's time includes resolving, and plain cargo's does not. The verdicts are
+compared as well.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import os
 import shutil
 import subprocess
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -35,16 +37,16 @@ rust-version = "{rust}"
 [lib]
 path = "lib.rs"
 [dependencies]
-{package} = "={version}"
+{package} = "{bound}"
 """
 
 
-def fetch(folder: Path, row: dict[str, Any], rust: str) -> None:
+def fetch(folder: Path, package: str, bound: str, rust: str) -> None:
     folder.mkdir(parents=True)
-    (folder / "Cargo.toml").write_text(MANIFEST.format(rust=rust, **row))
+    (folder / "Cargo.toml").write_text(MANIFEST.format(rust=rust, package=package, bound=bound))
     (folder / "lib.rs").touch()
     env = os.environ | {"CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS": "fallback"}
-    subprocess.run(["cargo", "tree", "--quiet"], cwd=folder, env=env, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(["cargo", "fetch", "--quiet"], cwd=folder, env=env, check=True)
 
 
 def plain(folder: Path, row: dict[str, Any], store: Path) -> bool:
@@ -84,19 +86,23 @@ def evaluate(program: Path, folder: Path, config: str) -> tuple[float, dict[str,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pkgeval", type=Path, default=Path("target/release/pkgeval"))
-    parser.add_argument("--config", type=Path, default=Path("bench/crates.toml"), help="its goal must be `check`")
+    parser.add_argument("--config", type=Path, default=Path("bench/crates.toml"), help="a file of the same form")
     parser.add_argument("--folder", type=Path, default=Path("target/bench"), help="its `crates` is emptied first")
     options = parser.parse_args()
     folder = options.folder.resolve() / "crates"
     shutil.rmtree(folder, ignore_errors=True)
     exact = options.config.read_text()
+    settings = tomllib.loads(exact)
+    rust = settings["variant"][0]["conda"]
+    for name in settings["packages"]["select"]:
+        fetch(folder / "downloads" / name, name, "*", rust)
     configs = {"shared": exact.replace("[packages]", "[packages]\nshare_features = true"), "exact": exact}
     ours = {way: evaluate(options.pkgeval, folder / way, config) for way, config in configs.items()}
 
     _, run = ours["exact"]
     rows = [row for row in run["results"] if "step" in row]
     for name, row in {row["package"]: row for row in rows}.items():
-        fetch(folder / "plain" / name, row, run["variants"][0]["version"])
+        fetch(folder / "plain" / name, f"={row['version']}", rust)
     started = time.monotonic()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         passed = list(pool.map(lambda row: plain(folder / "plain" / row["package"], row, folder / "exact/store"), rows))

@@ -7,6 +7,7 @@ use std::process::Stdio;
 
 use semver::Version;
 use serde::Deserialize;
+use tempfile::TempDir;
 use tokio::process::Command;
 
 use crate::fault::Fault;
@@ -43,6 +44,8 @@ pub struct Tool<'a> {
     pub host: &'a Host,
     /// Where cargo starts looking for its settings. That is never inside somebody else's crate.
     folder: PathBuf,
+    /// Where cargo keeps what it has asked of rustc. Asking again takes half the time of a small command.
+    target: TempDir,
 }
 
 /// What `cargo metadata` prints.
@@ -93,7 +96,7 @@ impl<'a> Tool<'a> {
     /// With the settings that hold beside the file `config`.
     pub fn find(host: &'a Host, config: &Path) -> Result<Self, Fault> {
         let folder = config.parent().filter(|folder| folder.is_dir()).unwrap_or(Path::new("."));
-        let tool = Self { host, folder: folder.canonicalize()? };
+        let tool = Self { host, folder: folder.canonicalize()?, target: tempfile::tempdir()? };
         let said = tool.run(&["--version"], &[]).map_err(Refusal::into_fault)?;
         match said.split(' ').nth(1).and_then(rust_version).is_some_and(|version| version >= OLDEST) {
             true => Ok(tool),
@@ -120,6 +123,7 @@ impl<'a> Tool<'a> {
         command.current_dir(&self.folder).args(arguments).stdin(Stdio::null()).kill_on_drop(true);
         command
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
+            .env("CARGO_TARGET_DIR", self.target.path())
             .envs([("CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS", "fallback"), ("CARGO_TERM_COLOR", "never")]);
         let output = self.host.wait(async { command.output().await })?.map_err(ToolError::Absent)?;
         if output.status.success() {
