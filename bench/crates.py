@@ -102,7 +102,7 @@ def main() -> None:
     _, run = ours["exact"]
     rows = [row for row in run["results"] if "step" in row]
     for name, row in {row["package"]: row for row in rows}.items():
-        fetch(folder / "plain" / name, f"={row['version']}", rust)
+        fetch(folder / "plain" / name, name, f"={row['version']}", rust)
     started = time.monotonic()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         passed = list(pool.map(lambda row: plain(folder / "plain" / row["package"], row, folder / "exact/store"), rows))

@@ -191,8 +191,9 @@ fn excerpt(log: &Path, seek_error: bool) -> io::Result<String> {
         let line = printable(without_escapes(&String::from_utf8_lossy(&line?)).trim_end());
         if seek_error && !found && REAL_ERROR.is_match(&line) {
             found = true;
-            // What `make` complains of has usually spoken just before.
-            kept.drain(..kept.len().saturating_sub(if line.contains("***") { 3 } else { 0 }));
+            // What `make` or a compiler's driver complains of has usually spoken just before.
+            let is_echo = ["***", "ld returned", "linker command failed"].iter().any(|echo| line.contains(echo));
+            kept.drain(..kept.len().saturating_sub(if is_echo { 3 } else { 0 }));
         }
         if kept.len() == LINES {
             if found {
@@ -203,4 +204,19 @@ fn excerpt(log: &Path, seek_error: bool) -> io::Result<String> {
         kept.push_back(format!("    {line:.300}"));
     }
     Ok(Vec::from(kept).join("\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_link_shows_what_the_linker_said() {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        for echo in ["collect2: error: ld returned 1 exit status", "clang: error: linker command failed"] {
+            fs::write(&log, "CC a.o\n".repeat(20) + "/usr/bin/ld: cannot find -lz\n" + echo).unwrap();
+            let shown = excerpt(log.path(), true).unwrap();
+            assert_eq!(shown, format!("    CC a.o\n    CC a.o\n    /usr/bin/ld: cannot find -lz\n    {echo}"));
+        }
+    }
 }
