@@ -178,7 +178,10 @@ fn failure(exit: &Exit, container: &Container, has_compiler: bool) -> Option<Str
 
 /// A parallel `make` goes on for long after its first error, and then ends with only its echoes.
 static REAL_ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    let forms = r"(^|[: ])(fatal |Fatal )?(error|ERROR|Error)(\[\w+\])?: |CMake Error|undefined reference|Assertion .* failed|command not found|curl: \(\d+\)|\*\*\* .*(Error \d+|Stop\.)$";
+    let forms = concat!(
+        r"(^|[: ])(fatal |Fatal )?(error|ERROR|Error)(\[\w+\])?: |CMake Error|undefined reference|Assertion .* failed",
+        r"|^fatal: error |^error during |Segmentation fault|command not found|curl: \(\d+\)|\*\*\* .*(Error \d+|Stop\.)$",
+    );
     Regex::new(forms).expect("the pattern is valid")
 });
 
@@ -217,6 +220,21 @@ mod tests {
             fs::write(&log, "CC a.o\n".repeat(20) + "/usr/bin/ld: cannot find -lz\n" + echo).unwrap();
             let shown = excerpt(log.path(), true).unwrap();
             assert_eq!(shown, format!("    CC a.o\n    CC a.o\n    /usr/bin/ld: cannot find -lz\n    {echo}"));
+        }
+    }
+
+    #[test]
+    fn a_compiler_that_dies_while_it_builds_itself_is_shown_from_the_top_of_its_backtrace() {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        for cause in [
+            "fatal: error thrown and no exception handler available.",
+            "error during bootstrap:",
+            "[71] signal (11.1): Segmentation fault",
+        ] {
+            let frames = "jl_apply at src/julia.h:1982\n".repeat(20);
+            fs::write(&log, format!("fatal: not a git repository\n{cause}\n{frames}make: *** [sys.ji] Error 1"))
+                .unwrap();
+            assert_eq!(excerpt(log.path(), true).unwrap().lines().next().map(str::trim), Some(cause));
         }
     }
 }
