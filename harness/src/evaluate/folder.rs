@@ -44,10 +44,12 @@ impl RunFolder {
     }
 
     /// Replaces an earlier run at once, so that a killed process cannot leave it to be taken for this one.
-    pub fn begin(root: &Path) -> io::Result<Self> {
+    pub fn begin(root: &Path, run: &Run) -> io::Result<Self> {
         let folder = Self { root: root.to_owned(), taken: HashSet::new(), step_logs: HashMap::new() };
         fs::create_dir_all(root)?;
-        save(root, &Run { format: FORMAT, ..Run::default() })?;
+        let [ecosystem, pkgeval, config, started] =
+            [&run.ecosystem, &run.pkgeval, &run.config, &run.started].map(String::clone);
+        save(root, &Run { format: FORMAT, ecosystem, pkgeval, config, started, ..Run::default() })?;
         remove_tree(&root.join(LOGS))?;
         fs::create_dir(root.join(LOGS))?;
         Ok(folder)

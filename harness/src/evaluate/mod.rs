@@ -63,10 +63,10 @@ pub fn run(
         Err(_) if host.is_interrupted() => (Vec::new(), Vec::new()),
         Err(fault @ Fault::Mistake(_)) => return Err(fault),
         // An earlier run in that folder must not be taken for this compiler's verdict.
-        Err(fault) => return RunFolder::begin(out).map_or_else(|error| Err(error.into()), |_| Err(fault)),
+        Err(fault) => return RunFolder::begin(out, &run).map_or_else(|error| Err(error.into()), |_| Err(fault)),
     };
     drop(selection);
-    let mut folder = RunFolder::begin(out)?;
+    let mut folder = RunFolder::begin(out, &run)?;
     let mut scheduler = Scheduler::new(host, docker.for_steps(), fresh);
     let unwanted = run_targets(&mut scheduler, &graph, &mut targets, run.baseline_on_failure)?;
 

@@ -63,6 +63,7 @@ pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
     if parts.is_empty() {
         let passing = run.observations().filter(|(_, seen)| seen.outcome == Outcome::Pass).count();
         parts.push(match (run.variants.len(), run.complete) {
+            (0, _) => "Nothing has been evaluated".to_owned(),
             (1, _) => format!("{passing} of {all} pass, and one variant leaves nothing to compare"),
             (_, true) if passing == 0 => format!("Nothing could be compared: 0 of {all} pass on any variant"),
             (_, true) => format!("No regression in {all}"),

@@ -44,7 +44,7 @@ pub fn merge(host: &Host, runs: &[PathBuf], out: &Path) -> Result<Run, Fault> {
             .into());
     }
     RunFolder::check(out)?;
-    let mut folder = RunFolder::begin(out)?;
+    let mut folder = RunFolder::begin(out, &pieces[0].run)?;
     let series = pieces[0].shard.series;
     let mut whole: Option<Run> = None;
     for Piece { folder: source, shard, mut run } in pieces {

@@ -130,6 +130,10 @@ fn a_failed_build_shows_its_first_real_error_and_keeps_its_log() {
     let log = call.stderr.trim().rsplit_once("Its whole log is ").unwrap().1;
     has(&std::fs::read_to_string(log).unwrap(), &["Make.user", "undeclared"]);
     assert!(has_built(&build(&project, "git = \"julia\"").exits(3)), "a failure is not stored");
+    Package::new("Calm", "1.0.0").write(&project.path("Calm"));
+    project.configure("[[variant]]\nname = \"built\"\ngit = \"julia\"\n[packages]\npaths = [\"Calm\"]");
+    project.call(&["run", "--out", "out"]).exits(3);
+    has(&project.read("out/report.md"), &["Incomplete run. Nothing has been evaluated.", "pkgeval.toml"]);
     build(&project, "git = \"julia\"\nbuildcommands = \"true\"").exits(3).says(&["left no compiler"]);
 }
 
