@@ -158,6 +158,7 @@ fn shared_features_save_steps_and_blame_nobody_for_another_crates_feature() {
         user("careful", &wants("safe"), ""),
         user("daring", &wants("risky"), ""),
         user("pinning", "flex = \"=1.0.0\"", ""),
+        user("opposed", "flex = \"=1.1.0\"", ""),
     ]);
     let (project, _server) = Project::with_crates(&crates);
     let run = |names: &[&str], code| {
@@ -185,6 +186,11 @@ fn shared_features_save_steps_and_blame_nobody_for_another_crates_feature() {
 
     // One crate's bound does not take the others to an older version.
     assert_eq!(shared(&run(&["bare", "pinning"], 0)), ["pinning", "pinning"]);
+
+    // Crates that no project could use together are each tried alone.
+    let results = run(&["opposed", "pinning"], 0);
+    results.assert_all_pass(&project);
+    assert_eq!(shared(&results), [""; 0]);
 }
 
 #[test]
@@ -245,6 +251,7 @@ fn what_cargo_cannot_mean_is_a_mistake_with_its_line() {
     let (project, _server, variant) = with_registry(RUST);
     let plan = |packages: &str| project.configure(rust(&variant, packages)).call(&["plan"]).exits(2);
     plan("select = [\"absent\"]").says(&["pkgeval.toml:8:", "no matching package"]);
+    plan("select = [\"first\",\n\"absent\", \"second\"]").says(&["pkgeval.toml:9:", "cargo cannot find `absent`"]);
     plan("select = [\"base@2\"]").says(&["pkgeval.toml:8:", "1.1.0, 1.0.0"]);
     plan("select = [\"base\"]\nfeatures.base = [\"lat\"]").says(&["cargo cannot find `base`", "`lat`"]);
     plan("select = [\"base\"]\nfeatures.bass = []").says(&["pkgeval.toml:9:", "did you mean `base`?"]);

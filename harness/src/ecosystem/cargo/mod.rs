@@ -12,6 +12,7 @@ mod pool;
 mod resolve;
 mod select;
 mod steps;
+mod survey;
 mod tool;
 
 use std::io::{self, Read};

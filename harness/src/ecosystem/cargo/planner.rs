@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
@@ -29,19 +30,14 @@ pub fn plan(
     dry: bool,
     graph: &mut Graph,
 ) -> Result<Vec<Target>, Fault> {
-    let (host, config) = (selected.tool.host, selected.config);
+    let config = selected.config;
     let mut settings: Vec<Arc<Setting>> = Vec::new();
     for variant in variants {
         let mut setting = Setting::new(variant)?;
         setting.twin = settings.iter().filter(|earlier| earlier.key == setting.key).count();
         settings.push(Arc::new(setting));
     }
-    let mut prepared = Vec::new();
-    for batch in selected.choices.chunks(BATCH) {
-        host.tell(Event::Detail(&format!("{} of {} crates", prepared.len(), selected.choices.len())));
-        prepared.par_extend(batch.par_iter().map(|choice| prepare(selected, choice, &settings, dry)));
-        host.check_interrupt()?;
-    }
+    let prepared = prepare_all(selected, &settings, dry)?;
     let shortcuts = match config.packages.share_features {
         true => shortcuts(selected, &prepared, &settings, dry, graph)?,
         false => HashMap::new(),
@@ -106,6 +102,19 @@ fn demands(selected: &Selected<'_>, all: &[Arc<Setting>], setting: &Setting) -> 
         cfgs: setting.cfgs.clone(),
         tests: selected.config.packages.goal == Goal::Test,
     }
+}
+
+fn prepare_all(selected: &Selected<'_>, settings: &[Arc<Setting>], dry: bool) -> Result<Vec<Vec<Prepared>>, Fault> {
+    let (host, started) = (selected.tool.host, AtomicUsize::new(0));
+    let prepare = |choice| {
+        let before = started.fetch_add(1, Ordering::Relaxed);
+        if before.is_multiple_of(BATCH) {
+            host.tell(Event::Detail(&format!("{before} of {} crates", selected.choices.len())));
+        }
+        let prepared = prepare(selected, choice, settings, dry);
+        Ok(host.check_interrupt().map(|()| prepared)?)
+    };
+    selected.choices.par_iter().with_max_len(1).map(prepare).collect()
 }
 
 /// Variants share a lock unless they have local crates or `--cfg` flags of their own.

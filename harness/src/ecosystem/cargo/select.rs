@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::local::{self, Local, Locals, OF_VARIANT};
 use super::lock::{Lock, Locked};
-use super::resolve::{self, Request};
-use super::tool::{Refusal, Tool};
-use super::{ROOT, planner};
+use super::planner;
+use super::resolve::Request;
+use super::survey::{self, Needs};
+use super::tool::Tool;
 use crate::config::{Config, Goal, RegistrySource, Written, read_text};
 use crate::ecosystem::{Equipped, Outline, Selection};
 use crate::fault::Fault;
@@ -42,9 +43,15 @@ pub struct Choice {
     pub default_features: bool,
     #[serde(skip)]
     pub is_excluded: bool,
-    /// The names of its dependencies, and of all that it needs directly or not, where they are known.
+    /// Finding them takes a call of cargo, which most runs can do without.
     #[serde(skip)]
-    pub needs: Option<[BTreeSet<String>; 2]>,
+    pub needs: OnceLock<Needs>,
+}
+
+impl Choice {
+    fn all_needs(&self) -> impl Iterator<Item = &String> {
+        self.needs.get().into_iter().flat_map(|[_, all]| all)
+    }
 }
 
 impl<'a> Selected<'a> {
@@ -99,12 +106,10 @@ impl<'a> Selected<'a> {
                 }
             }
         }
-        let found: Vec<_> = named.par_iter().map(|(_, written)| selected.look_up(written)).collect();
-        for found in found {
-            let (choice, pin) = found?;
-            selected.pins.extend(pin);
-            chosen.insert(choice.name.clone(), choice);
-        }
+        let named = named.into_values().map(|written| Ok((selected.parse(&written)?, written)));
+        let named = named.collect::<Result<Vec<_>, Fault>>()?;
+        selected.pins = survey::look_up(&selected, &named)?;
+        chosen.extend(named.into_iter().map(|(choice, _)| (choice.name.clone(), choice)));
         selected.choices = selected.sift(chosen.into_values().collect())?;
         Ok(selected)
     }
@@ -119,7 +124,7 @@ impl<'a> Selected<'a> {
             features: features.map(|(_, features)| features.clone()).unwrap_or_default(),
             default_features: packages.no_default_features.iter().all(|owner| owner.value != name),
             is_excluded: packages.only.is_none() && packages.exclude.is_match(name),
-            needs: None,
+            needs: OnceLock::new(),
         }
     }
 
@@ -132,7 +137,11 @@ impl<'a> Selected<'a> {
             let choice = self.choice(&one.name, Some(one.version.to_string()));
             (
                 one.name.clone(),
-                Choice { index: one.index().map(String::from), needs: Some(needs(lock, &edges, place)), ..choice },
+                Choice {
+                    index: one.index().map(String::from),
+                    needs: survey::needs(lock, &edges, place).into(),
+                    ..choice
+                },
             )
         };
         published.into_iter().map(choice).collect()
@@ -146,35 +155,6 @@ impl<'a> Selected<'a> {
         let malformed = || written.mistake(format!("`{}` is not `name` or `name@version`", written.value));
         let parts = form.captures(&written.value).ok_or_else(malformed)?;
         Ok(self.choice(&parts[1], parts.get(2).map(|version| version.as_str().to_owned())))
-    }
-
-    /// Refuses a crate, a version or a feature that the registry does not have.
-    fn look_up(&self, written: &Written<String>) -> Result<(Choice, Option<Locked>), Fault> {
-        let choice = self.parse(written)?;
-        let has_version = choice.version.is_some();
-        if choice.is_excluded && !has_version {
-            return Ok((choice, None));
-        }
-        match self.survey(&choice) {
-            Ok((needs, own)) => Ok((Choice { needs: Some(needs), ..choice }, own.filter(|_| has_version))),
-            Err(Refusal::Unresolvable(said)) if said.contains(&format!("required by package `{ROOT} ")) => {
-                let said = regex!(r"(?m)^.*required by package.*\n?").replace_all(&said, "").replace(ROOT, "pkgeval");
-                Err(written.mistake(format!("cargo cannot find `{}`", written.value)).help(said.trim()).into())
-            }
-            Err(Refusal::Unresolvable(_)) => Ok((choice, None)),
-            Err(Refusal::Fault(fault)) => Err(fault),
-        }
-    }
-
-    /// What a crate needs, and its own entry if it is a published one.
-    fn survey(&self, choice: &Choice) -> Result<([BTreeSet<String>; 2], Option<Locked>), Refusal> {
-        let request = Request { seed: Lock::default(), ..self.request(choice, self.locals.len()) };
-        let lock = resolve::survey(&self.tool, &request)?;
-        let edges = lock.edges();
-        let place = |name: &str| lock.packages.iter().position(|one| one.name == name && one.source.is_none());
-        let own = place(&choice.name).or_else(|| edges[place(ROOT)?].first().copied());
-        let own = own.ok_or_else(|| Refusal::Unresolvable(format!("the lock has no `{}`", choice.name)))?;
-        Ok((needs(&lock, &edges, own), Some(lock.packages[own].clone()).filter(|own| own.source.is_some())))
     }
 
     /// Features are for selected crates. Limits may also be for a dependency.
@@ -198,15 +178,8 @@ impl<'a> Selected<'a> {
             choices
                 .retain(|choice| only.iter().any(|text| text.split('@').next().map(str::trim) == Some(&choice.name)));
         } else if roots.iter().any(|roots| !roots.is_empty()) {
-            for choice in choices.iter_mut().filter(|choice| choice.needs.is_none()) {
-                match self.survey(choice) {
-                    Ok((needs, _)) => choice.needs = Some(needs),
-                    Err(Refusal::Unresolvable(_)) => {}
-                    Err(Refusal::Fault(fault)) => return Err(fault),
-                }
-            }
-            let known =
-                choices.iter().flat_map(|choice| choice.needs.iter().flat_map(|[_, all]| all).chain([&choice.name]));
+            survey::learn_needs(self, choices.iter())?;
+            let known = choices.iter().flat_map(|choice| choice.all_needs().chain([&choice.name]));
             let known = BTreeSet::from_iter(known.map(String::as_str));
             if let Some(root) = roots.into_iter().flatten().find(|root| !known.contains(root.value.as_str())) {
                 let mistake = root.mistake(format!("none of the selected crates depends on `{}`", root.value));
@@ -214,7 +187,7 @@ impl<'a> Selected<'a> {
             }
             choices.retain(|Choice { name, needs, .. }| {
                 // One that cannot be resolved stays, so that the report says so.
-                needs.as_ref().is_none_or(|needs| {
+                needs.get().is_none_or(|needs| {
                     roots.iter().zip(needs).any(|(roots, needs)| {
                         roots.iter().any(|root| root.value == *name || needs.contains(&root.value))
                     })
@@ -251,19 +224,15 @@ fn read_lockfile(path: &Written<PathBuf>) -> Result<Lock, Fault> {
     Ok(lock.map_err(|why| path.mistake(format!("{} is not a Cargo.lock: {why}", path.value.display())))?)
 }
 
-fn needs(lock: &Lock, edges: &[Vec<usize>], place: usize) -> [BTreeSet<String>; 2] {
-    [edges[place].iter().map(|&next| lock.packages[next].name.clone()).collect(), lock.below(edges, place)]
-}
-
 impl Selection for Selected<'_> {
     fn is_empty(&self) -> bool {
         self.choices.is_empty()
     }
 
     fn closures(&self) -> Result<Vec<(String, Vec<&str>)>, Fault> {
-        let closures = self.choices.iter().map(|choice| {
-            (choice.name.clone(), choice.needs.iter().flat_map(|[_, all]| all).map(String::as_str).collect())
-        });
+        survey::learn_needs(self, self.choices.iter().filter(|choice| !choice.is_excluded))?;
+        let closures =
+            self.choices.iter().map(|choice| (choice.name.clone(), choice.all_needs().map(String::as_str).collect()));
         Ok(closures.collect())
     }
 

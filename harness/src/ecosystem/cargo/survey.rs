@@ -1,0 +1,89 @@
+//! What the registry's index says of the selected crates, before any toolchain is known.
+
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
+
+use super::ROOT;
+use super::lock::{Lock, Locked};
+use super::resolve::{self, Request};
+use super::select::{Choice, Selected};
+use super::tool::Refusal;
+use crate::config::Written;
+use crate::fault::Fault;
+
+/// How many bare names one call of cargo looks up. One bad name costs a call for each of them.
+const TOGETHER: usize = 32;
+
+/// The names of a crate's dependencies, and of all that it needs directly or not.
+pub type Needs = [BTreeSet<String>; 2];
+
+/// A crate, and where it was asked for.
+pub type Named = (Choice, Written<String>);
+
+/// Refuses a crate, a version or a feature that the registry does not have. Gives the crates that are named with a version.
+pub fn look_up(selected: &Selected<'_>, named: &[Named]) -> Result<Vec<Locked>, Fault> {
+    let wanted = named.iter().filter(|(choice, _)| !choice.is_excluded || choice.version.is_some());
+    let (bare, mut single): (Vec<_>, Vec<_>) = wanted.partition(|(choice, _)| {
+        choice.version.is_none() && choice.features.is_empty() && request(selected, choice).own.is_none()
+    });
+    for group in bare.chunks(TOGETHER) {
+        if group.len() == 1 || !all_exist(selected, group)? {
+            single.extend(group);
+        }
+    }
+    single.sort_by_key(|(choice, _)| &choice.name);
+    let pins: Vec<_> = single.par_iter().map(|named| look_up_alone(selected, named)).collect();
+    pins.into_iter().filter_map(Result::transpose).collect()
+}
+
+/// A no may also mean that their bounds conflict.
+fn all_exist(selected: &Selected<'_>, group: &[&Named]) -> Result<bool, Fault> {
+    let least = Vec::from_iter(group.iter().map(|(choice, _)| Choice { default_features: false, ..choice.clone() }));
+    match resolve::survey(&selected.tool, &Request { companions: &least[1..], ..request(selected, &least[0]) }) {
+        Ok(_) => Ok(true),
+        Err(Refusal::Unresolvable(_)) => Ok(false),
+        Err(Refusal::Fault(fault)) => Err(fault),
+    }
+}
+
+fn look_up_alone(selected: &Selected<'_>, (choice, written): &Named) -> Result<Option<Locked>, Fault> {
+    match survey(selected, choice) {
+        Ok(own) => Ok(own.filter(|_| choice.version.is_some())),
+        Err(Refusal::Unresolvable(said)) if said.contains(&format!("required by package `{ROOT} ")) => {
+            let said = regex!(r"(?m)^.*required by package.*\n?").replace_all(&said, "").replace(ROOT, "pkgeval");
+            Err(written.mistake(format!("cargo cannot find `{}`", written.value)).help(said.trim()).into())
+        }
+        Err(Refusal::Unresolvable(_)) => Ok(None),
+        Err(Refusal::Fault(fault)) => Err(fault),
+    }
+}
+
+/// Gives each of `choices` its needs, unless it cannot be resolved.
+pub fn learn_needs<'a>(selected: &Selected<'_>, choices: impl Iterator<Item = &'a Choice>) -> Result<(), Fault> {
+    let unknown = Vec::from_iter(choices.filter(|choice| choice.needs.get().is_none()));
+    unknown.par_iter().try_for_each(|choice| match survey(selected, choice) {
+        Ok(_) | Err(Refusal::Unresolvable(_)) => Ok(()),
+        Err(Refusal::Fault(fault)) => Err(fault),
+    })
+}
+
+/// Gives a crate its needs. The answer is its own entry, if it is a published one.
+fn survey(selected: &Selected<'_>, choice: &Choice) -> Result<Option<Locked>, Refusal> {
+    let lock = resolve::survey(&selected.tool, &request(selected, choice))?;
+    let edges = lock.edges();
+    let place = |name: &str| lock.packages.iter().position(|one| one.name == name && one.source.is_none());
+    let own = place(&choice.name).or_else(|| edges[place(ROOT)?].first().copied());
+    let own = own.ok_or_else(|| Refusal::Unresolvable(format!("the lock has no `{}`", choice.name)))?;
+    choice.needs.get_or_init(|| needs(&lock, &edges, own));
+    Ok(Some(lock.packages[own].clone()).filter(|own| own.source.is_some()))
+}
+
+fn request<'a>(selected: &'a Selected<'_>, choice: &'a Choice) -> Request<'a> {
+    Request { seed: Lock::default(), ..selected.request(choice, selected.config.variants.len()) }
+}
+
+/// Of the package at `place`, given the lock's [`Lock::edges`].
+pub fn needs(lock: &Lock, edges: &[Vec<usize>], place: usize) -> Needs {
+    [edges[place].iter().map(|&next| lock.packages[next].name.clone()).collect(), lock.below(edges, place)]
+}
