@@ -35,6 +35,12 @@ impl Lock {
         toml::to_string(self).expect("a lock is plain data")
     }
 
+    /// With only the packages at `places`. cargo overlooks references to the others.
+    pub fn part(&self, places: &BTreeSet<usize>) -> Self {
+        let packages = places.iter().map(|&place| self.packages[place].clone()).collect();
+        Self { version: self.version, packages, metadata: self.metadata.clone() }
+    }
+
     /// For each package, the places of those that it lists, for any platform.
     pub fn edges(&self) -> Vec<Vec<usize>> {
         let mut named: HashMap<&str, Vec<usize>> = HashMap::new();

@@ -52,13 +52,14 @@ pub fn compose(job: &CargoJob, step: &Step, inputs: &Inputs) -> Container {
     }
     if root.is_none() {
         container.add_text(at(place.join("Cargo.toml")), dependent(job).to_string());
-        container.add_text(at(place.join("lib.rs")), "");
+        container.add_text(at(place.join("lib.rs")), "#![no_std]");
     } else if let Some(host) = project.folders[project.resolution.nodes[job.node].package].clone() {
         container.inputs.push(Input::Copy { host, target: at(PUBLISHED) });
     }
     let workspace = project.own.as_ref().filter(|_| root.is_some()).map_or(place, |own| &own.workspace);
-    container.add_text(at(workspace.join("Cargo.lock")), project.resolution.lock.text());
-    let sources = add_vendored(&mut container, job);
+    let packages = packages(job);
+    container.add_text(at(workspace.join("Cargo.lock")), project.resolution.lock.part(&packages).text());
+    let sources = add_vendored(&mut container, job, &packages);
     container.add_text(at("cargo/config.toml"), settings(job, &sources).to_string());
 
     container.inputs.push(Input::Folder { target: at(TARGET) });
@@ -123,19 +124,25 @@ fn address(locked: &Locked, key_of_index: &str) -> Table {
     reference.chain([("git".to_owned(), url[..url::Position::AfterPath].into())]).collect()
 }
 
+/// The places in the lock of all that cargo has to know of. A small step would spend much of its time on the rest.
+fn packages(job: &CargoJob) -> BTreeSet<usize> {
+    let Project { resolution, listed, .. } = &*job.project;
+    let compiled = job.closure().into_iter().map(|(node, _)| resolution.nodes[node].package);
+    match job.project.is_shared(job.node) {
+        true => compiled.flat_map(|package| listed[package].iter().copied().chain([package])).collect(),
+        false => (0..listed.len()).collect(),
+    }
+}
+
 /// cargo wants a manifest even for what it will not compile, such as another platform's dependencies.
 /// Those get an empty stand-in, which any toolchain can read. Gives all that is vendored.
-fn add_vendored<'a>(container: &mut Container, job: &'a CargoJob) -> Vec<&'a Locked> {
-    let Project { resolution, folders, listed, .. } = &*job.project;
+fn add_vendored<'a>(container: &mut Container, job: &'a CargoJob, packages: &BTreeSet<usize>) -> Vec<&'a Locked> {
+    let Project { resolution, folders, .. } = &*job.project;
     let real = BTreeSet::from_iter(job.closure().into_iter().map(|(node, _)| resolution.nodes[node].package));
     let is_root = job.project.root(job.node).is_some();
-    let wanted: BTreeSet<_> = match job.project.is_shared(job.node) {
-        true => real.iter().flat_map(|&package| &listed[package]).chain(&real).copied().collect(),
-        false => (0..folders.len()).collect(),
-    };
     container.inputs.push(Input::Folder { target: at("vendor") });
     let mut vendored = Vec::new();
-    for package in wanted.into_iter().filter(|&package| resolution.lock.packages[package].source.is_some()) {
+    for package in packages.iter().copied().filter(|&package| resolution.lock.packages[package].source.is_some()) {
         let (locked, own) = (&resolution.lock.packages[package], &resolution.crates[package]);
         let target = at(format!("vendor/{}-{}", locked.name, locked.version));
         let is_real =
