@@ -70,7 +70,7 @@ fn engine(host: &Host, docker: &Docker) -> Result<Vec<Check>, Fault> {
         return Ok(checks);
     };
     let container = Container::new(&image, Limits::default(), ["sh", "-c", "echo seen=true >\"$PKGEVAL_REPORT\""]);
-    checks.push(match docker.run(host, &container, host.store.scratch_path().path(), &mut |_| {}) {
+    checks.push(match docker.run(host, &container, host.store.scratch_path().path(), &mut |_| {}, &|| {}) {
         Ok(exit) if exit.facts.contains_key("seen") => {
             Check::Good(format!("a container of {} runs, and shares files with the store", Purpose::Run.tag()))
         }

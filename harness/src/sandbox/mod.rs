@@ -70,12 +70,14 @@ pub trait Sandbox: Sync {
 
     /// Runs `container` to its end, passing all that it prints to `log`, and moves its outputs
     /// into the folder `outputs`. The command's own failure is no error.
+    /// `at_end` is called as soon as the command is over, before its container is wound up.
     fn run(
         &self,
         host: &Host,
         container: &Container,
         outputs: &Path,
         log: &mut dyn FnMut(&[u8]),
+        at_end: &dyn Fn(),
     ) -> Result<Exit, SandboxError>;
 }
 

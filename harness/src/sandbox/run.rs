@@ -53,11 +53,12 @@ impl Sandbox for Docker {
         container: &Container,
         outputs: &Path,
         log: &mut dyn FnMut(&[u8]),
+        at_end: &dyn Fn(),
     ) -> Result<Exit, SandboxError> {
         if self.is_away() {
             self.recover(host)?;
         }
-        let result = self.run_once(host, container, outputs, log);
+        let result = self.run_once(host, container, outputs, log, at_end);
         if matches!(result, Err(SandboxError::Engine { .. } | SandboxError::Disconnected)) {
             self.recover(host)?;
         }
@@ -72,6 +73,7 @@ impl Docker {
         container: &Container,
         outputs: &Path,
         log: &mut dyn FnMut(&[u8]),
+        at_end: &dyn Fn(),
     ) -> Result<Exit, SandboxError> {
         host.check_interrupt()?;
         let stage = Stage::lay_out(host, container, self.user())?;
@@ -81,6 +83,9 @@ impl Docker {
             let started = Instant::now();
             let stopped = self.watch(&created.id, container, &stage, attached.output, log).await?;
             let (seconds, had_ended) = (started.elapsed().as_secs_f64(), stage.has_ended());
+            if had_ended {
+                at_end();
+            }
             let exit_code = tokio::time::timeout(TIME_TO_EXIT, self.exit_code(&created.id)).await;
             // A broken connection looks like the end of the output, except that the command outlives it.
             match exit_code.ok().filter(|_| had_ended || !stage.has_ended()) {

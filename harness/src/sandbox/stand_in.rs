@@ -12,7 +12,14 @@ impl Sandbox for StandIn {
         Capacity { cores: 128, memory: 1 << 40 }
     }
 
-    fn run(&self, _: &Host, _: &Container, _: &Path, log: &mut dyn FnMut(&[u8])) -> Result<Exit, SandboxError> {
+    fn run(
+        &self,
+        _: &Host,
+        _: &Container,
+        _: &Path,
+        log: &mut dyn FnMut(&[u8]),
+        _: &dyn Fn(),
+    ) -> Result<Exit, SandboxError> {
         log(b"The stand-in sandbox ran nothing.\n");
         Ok(Exit { facts: [("passed".to_owned(), "true".to_owned())].into(), ..Exit::default() })
     }

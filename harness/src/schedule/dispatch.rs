@@ -5,7 +5,7 @@ use std::io;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Instant;
 
-use super::execute::{Execution, work};
+use super::execute::{Execution, News, work};
 use super::{Costs, Ended, Ledger};
 use crate::fault::with_causes;
 use crate::host::{Event, Host};
@@ -31,8 +31,8 @@ struct Batch {
     /// Longest path first, in milliseconds.
     ready: BinaryHeap<(u64, StepId)>,
     priority: HashMap<StepId, f64>,
-    /// How many it may use, if not all.
-    cores: Option<usize>,
+    /// Whether each step has the machine to itself.
+    in_turn: bool,
     unmet: HashMap<StepId, usize>,
     dependents: HashMap<StepId, Vec<StepId>>,
     size: usize,
@@ -86,7 +86,7 @@ impl<'a> Scheduler<'a> {
                 true => steps.iter().map(|&step| (step, (graph.len() - step.0) as f64)).collect(),
                 false => self.costs.path_lengths(graph, steps),
             },
-            cores: if in_turn { Some(1) } else { self.host.jobs },
+            in_turn,
             unmet: HashMap::new(),
             dependents: HashMap::new(),
             size: steps.len(),
@@ -110,7 +110,8 @@ impl<'a> Scheduler<'a> {
     fn dispatch(&mut self, graph: &Graph, batch: &mut Batch, history: &mut History) -> io::Result<()> {
         let (host, sandbox) = (self.host, self.sandbox);
         let machine = sandbox.capacity();
-        let room = Capacity { cores: batch.cores.unwrap_or(machine.cores), memory: machine.memory_for_steps() };
+        let cores = if batch.in_turn { 1 } else { host.jobs.unwrap_or(machine.cores) };
+        let room = Capacity { cores, memory: machine.memory_for_steps() };
         let mut running: HashMap<StepId, Capacity> = HashMap::new();
         let mut errors_in_a_row = Vec::new();
         let ((sender, receiver), (orders, inbox)) = (mpsc::channel(), mpsc::channel());
@@ -141,11 +142,17 @@ impl<'a> Scheduler<'a> {
                         scope.spawn(|| work(&inbox, &sender));
                     }
                 }
-                let Some((id, result)) = (!running.is_empty()).then(|| receiver.recv().ok()).flatten() else {
+                let Some((id, news)) = (!running.is_empty()).then(|| receiver.recv().ok()).flatten() else {
                     return Ok(());
                 };
+                let News::Ended(result) = news else {
+                    if !batch.in_turn && !batch.holds_up_the_next(id) {
+                        running.entry(id).and_modify(|claim| claim.cores = 0);
+                    }
+                    continue;
+                };
                 running.remove(&id);
-                let ended = match result {
+                let ended = match *result {
                     Ok(entry) => {
                         errors_in_a_row.clear();
                         if graph[id].rerun.is_none() {
@@ -202,7 +209,17 @@ impl<'a> Scheduler<'a> {
 
 impl Batch {
     fn enqueue(&mut self, step: StepId) {
-        self.ready.push(((self.priority[&step] * 1000.0) as u64, step));
+        self.ready.push(self.rank(step));
+    }
+
+    fn rank(&self, step: StepId) -> (u64, StepId) {
+        ((self.priority[&step] * 1000.0) as u64, step)
+    }
+
+    /// Whether a step that waits only for `step` comes before all that are ready.
+    fn holds_up_the_next(&self, step: StepId) -> bool {
+        let freed = self.dependents.get(&step).into_iter().flatten().filter(|next| self.unmet[next] == 1);
+        freed.map(|&next| self.rank(next)).max() > self.ready.peek().copied()
     }
 }
 

@@ -27,19 +27,27 @@ pub struct Execution<'a> {
 
 type Executed = Result<Entry<Record>, SandboxError>;
 
+/// What a worker says of a step.
+pub enum News {
+    /// Its command is over. What is left is mostly waiting for the engine.
+    WindingUp,
+    Ended(Box<Executed>),
+}
+
 /// A worker's life: it runs one step after another, until no more can come.
-pub fn work(inbox: &Mutex<mpsc::Receiver<(StepId, Execution<'_>)>>, ends: &mpsc::Sender<(StepId, Executed)>) {
+pub fn work(inbox: &Mutex<mpsc::Receiver<(StepId, Execution<'_>)>>, news: &mpsc::Sender<(StepId, News)>) {
     for (id, execution) in std::iter::from_fn(|| inbox.lock().ok()?.recv().ok()) {
+        let tell = |said| drop(news.send((id, said)));
         // A worker that panicked in silence would leave the dispatcher waiting.
-        let result = catch_unwind(AssertUnwindSafe(|| execution.run()));
-        ends.send((id, result.unwrap_or_else(|_| Err(io::Error::other("pkgeval panicked").into())))).ok();
+        let result = catch_unwind(AssertUnwindSafe(|| execution.run(&|| tell(News::WindingUp))));
+        tell(News::Ended(Box::new(result.unwrap_or_else(|_| Err(io::Error::other("pkgeval panicked").into())))));
     }
 }
 
 impl Execution<'_> {
-    fn run(&self) -> Executed {
+    fn run(&self, at_end: &dyn Fn()) -> Executed {
         for pause in 1..TRIES {
-            match self.run_once() {
+            match self.run_once(at_end) {
                 Err(
                     error @ (SandboxError::Engine { .. }
                     | SandboxError::Disconnected
@@ -52,18 +60,17 @@ impl Execution<'_> {
                 done => return done,
             }
         }
-        self.run_once()
+        self.run_once(at_end)
     }
 
-    fn run_once(&self) -> Executed {
+    fn run_once(&self, at_end: &dyn Fn()) -> Executed {
         let (step, store) = (self.step, &self.host.store);
         let container = step.job.container(step, &self.inputs);
         let draft = store.draft()?;
         let mut log = CappedLog::new(step.limits.log);
         let mut reader = step.job.reader(step, &self.inputs);
-        let exit = self.sandbox.run(self.host, &container, &draft.data(), &mut |bytes| {
-            reader.feed(bytes, &mut |text| log.push(text));
-        })?;
+        let mut feed = |bytes: &[u8]| reader.feed(bytes, &mut |text| log.push(text));
+        let exit = self.sandbox.run(self.host, &container, &draft.data(), &mut feed, at_end)?;
 
         let mut finding = reader.conclude(&exit, &draft.data())?;
         let header = format!("pkgeval: {} on {}\n", step.title(), step.variant);

@@ -28,10 +28,24 @@ impl Sandbox for Scripted {
         Capacity { cores: 1, memory: 10 << 30 }
     }
 
-    fn run(&self, _: &Host, container: &Container, _: &Path, _: &mut dyn FnMut(&[u8])) -> Result<Exit, SandboxError> {
+    fn run(
+        &self,
+        _: &Host,
+        container: &Container,
+        _: &Path,
+        _: &mut dyn FnMut(&[u8]),
+        at_end: &dyn Fn(),
+    ) -> Result<Exit, SandboxError> {
         let name = &container.command[0];
         self.events.lock().unwrap().push(format!("+{name}"));
-        std::thread::sleep(std::time::Duration::from_millis(10));
+        at_end();
+        // This one is wound up only once another has started.
+        for _ in 0..if name == "lingering" { 1000 } else { 1 } {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            if self.started().len() > 1 {
+                break;
+            }
+        }
         self.events.lock().unwrap().push(format!("-{name}"));
         if name == "fault" { Err(io::Error::other("the disk is full").into()) } else { Ok(Exit::default()) }
     }
@@ -102,6 +116,15 @@ fn the_longest_path_starts_first() {
         51.0
     );
     assert_eq!(run(&host, &graph, &targets, false).0.started(), ["short", "long", "medium", "tiny"]);
+}
+
+#[test]
+fn the_next_step_starts_while_a_container_is_wound_up() {
+    let (store, mut graph) = (tempfile::tempdir().unwrap(), Graph::default());
+    let host = Host::silent(store.path());
+    remember(&host, &[("lingering", 2.0, 1), ("next", 1.0, 1)]);
+    let targets = ["lingering", "next"].map(|name| add(&mut graph, name, &[]));
+    assert_eq!(run(&host, &graph, &targets, false).0.events.lock().unwrap()[..2], ["+lingering", "+next"]);
 }
 
 #[test]

@@ -139,14 +139,15 @@ impl Provider<'_> {
         self.host.announce(&format!("Building the compiler of {}; its log is {}", variant.name, log.display()));
         let mut file = fs::File::create(&log)?;
         let mut written = Ok(());
-        let exit = self.docker.run(self.host, container, &draft.data(), &mut |bytes| {
+        let mut relay = |bytes: &[u8]| {
             if written.is_ok() {
                 written = file.write_all(bytes);
             }
             if let Some(line) = String::from_utf8_lossy(bytes).lines().rfind(|line| !line.trim().is_empty()) {
                 self.host.tell(Event::Detail(&without_escapes(line)));
             }
-        })?;
+        };
+        let exit = self.docker.run(self.host, container, &draft.data(), &mut relay, &|| {})?;
         written?;
 
         let prefix = draft.data().join("prefix");
