@@ -79,7 +79,9 @@ def evaluate(program: Path, folder: Path, config: str) -> tuple[float, dict[str,
     pkgeval("build")
     seconds = pkgeval("run", "--out", folder / "out")
     run = json.loads((folder / "out/results.json").read_text())
-    print(f"{folder.name}: {seconds:.0f} s; steps: {run['steps']}", flush=True)
+    records = (json.loads(file.read_text())["record"] for file in folder.glob("store/entries/steps/*/*/record.json"))
+    cpu = sum(record["usage"]["cpu_seconds"] for record in records)
+    print(f"{folder.name}: {seconds:.0f} s; {cpu:.0f} s of CPU inside its steps: {run['steps']}", flush=True)
     return seconds, run
 
 
