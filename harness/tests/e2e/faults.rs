@@ -19,6 +19,14 @@ fn project_with(tests: &str) -> (Project, String) {
     (project, name)
 }
 
+/// The images are made before the proxy is in the way, since their files hold any short marker.
+fn behind_proxy(project: &mut Project, marker: &'static str, fault: Fault) -> Proxy {
+    project.call(&["build"]).exits(0);
+    let proxy = Proxy::start(marker, fault);
+    project.env.push(proxy.variable());
+    proxy
+}
+
 #[test]
 fn a_step_is_run_again_when_the_engine_drops_its_output_is_away_or_stalls() {
     let suffer = |fault: Fault| {
@@ -27,8 +35,7 @@ fn a_step_is_run_again_when_the_engine_drops_its_output_is_away_or_stalls() {
             "println(\"BREAK\"); sleep(2); foreach(_ -> println(\"x\"^9999), 1:2000); error(\"the real reason\")";
         let (mut project, name) = project_with(tests);
         project.configure(project.read("pkgeval.toml") + "\n[limits]\ntime = \"40s\"");
-        let proxy = Proxy::start("BREAK", fault);
-        project.env.push(proxy.variable());
+        let proxy = behind_proxy(&mut project, "BREAK", fault);
         project.call(&["run", "--out", "out"]).says(&[&format!("trying test {name} on julia again")]);
         let results = project.results();
         assert!(proxy.has_struck());
@@ -47,8 +54,7 @@ fn a_step_is_run_again_when_the_engine_drops_its_output_is_away_or_stalls() {
 #[ignore = "it waits for five minutes"]
 fn an_engine_that_stays_away_ends_the_run_with_advice_and_the_next_run_cleans_up() {
     let (mut project, name) = project_with("println(\"BREAK\"); sleep(2)");
-    let proxy = Proxy::start("BREAK", Fault::Away(Duration::from_hours(1)));
-    project.env.push(proxy.variable());
+    let _proxy = behind_proxy(&mut project, "BREAK", Fault::Away(Duration::from_hours(1)));
     let results = project.run(&[], 3);
     assert_eq!((results.state(&name, "julia").as_str(), containers(&project, &name)), ("error", 1));
     has(results.row(&name, "julia")["detail"].as_str().unwrap(), &["not answered for 5m", "to resume"]);
@@ -68,9 +74,7 @@ fn the_doctor_finds_an_engine_that_cannot_enforce_a_limit() {
 #[test]
 fn an_engine_that_refuses_gives_an_error_that_is_not_stored() {
     let (mut project, name) = project_with("");
-    project.call(&["build"]).exits(0);
-    let proxy = Proxy::start("containers/create", Fault::Refusal);
-    project.env.push(proxy.variable());
+    let _proxy = behind_proxy(&mut project, "containers/create", Fault::Refusal);
     let results = project.run(&[], 3);
     assert_eq!(results.state(&name, "julia"), "error");
     has(results.row(&name, "julia")["detail"].as_str().unwrap(), &["could not create a container", "out of order"]);
