@@ -3,11 +3,13 @@
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::process::Stdio;
+use std::time::Duration;
 
 use bollard::errors::Error as EngineError;
 use bollard::query_parameters::{BuildImageOptions, CreateImageOptions};
 use fs_err as fs;
 use futures_util::{StreamExt, TryStreamExt};
+use humantime::format_duration;
 use serde::{Deserialize, Serialize};
 
 use super::engine::failed;
@@ -20,6 +22,8 @@ const BOOTSTRAP: &str = include_str!("../../../images/bootstrap.sh");
 const BASE: &str = include_str!("../../../images/base.Dockerfile");
 const RUNNER: &str = include_str!("../../../images/runner.Dockerfile");
 const BUILDER: &str = include_str!("../../../images/builder.Dockerfile");
+/// How long each try at an image may print nothing. apt can hang for good, and a slow machine can be quiet for minutes.
+const SILENCES: [Duration; 2] = [Duration::from_mins(5), Duration::from_mins(30)];
 
 /// The engine's digest of an image, which changes with its content as a tag does not.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -160,23 +164,41 @@ impl Docker {
             forcerm: true,
             ..Default::default()
         };
-        let body = bollard::body_full(context.into_inner()?.into());
-        host.wait(async {
-            let mut last_lines = VecDeque::new();
-            let mut messages = self.client.build_image(options, None, Some(body));
-            while let Some(message) = messages.next().await {
-                let text = message.map(|message| message.stream.unwrap_or_default()).map_err(|error| {
-                    let said = format!("{error}\n{}", Vec::from(last_lines.clone()).join("\n"));
-                    SandboxError::Image { tag: tag.to_owned(), said }
-                })?;
-                for line in text.lines().filter(|line| !line.trim().is_empty()) {
-                    host.tell(Event::Detail(line));
-                    last_lines.push_back(line.to_owned());
-                }
-                last_lines.drain(..last_lines.len().saturating_sub(12));
+        let (context, mut said) = (context.into_inner()?, String::new());
+        for silence in SILENCES {
+            if host.wait(self.try_building(host, tag, options.clone(), context.clone(), silence))?? {
+                return self.made(host, tag);
             }
-            Ok::<_, SandboxError>(())
-        })??;
-        self.made(host, tag)
+            said =
+                format!("its build printed nothing for {}; check this machine's apt sources", format_duration(silence));
+            host.announce(&format!("Stopped building the image {tag}: {said}"));
+        }
+        Err(SandboxError::Image { tag: tag.to_owned(), said })
+    }
+
+    /// Says whether the build came to its end. The engine stops one that nobody listens to.
+    async fn try_building(
+        &self,
+        host: &Host,
+        tag: &str,
+        options: BuildImageOptions,
+        context: Vec<u8>,
+        silence: Duration,
+    ) -> Result<bool, SandboxError> {
+        let mut last_lines = VecDeque::new();
+        let mut messages = self.client.build_image(options, None, Some(bollard::body_full(context.into())));
+        while let Ok(message) = tokio::time::timeout(silence, messages.next()).await {
+            let Some(message) = message else { return Ok(true) };
+            let text = message.map(|message| message.stream.unwrap_or_default()).map_err(|error| {
+                let said = format!("{error}\n{}", Vec::from(last_lines.clone()).join("\n"));
+                SandboxError::Image { tag: tag.to_owned(), said }
+            })?;
+            for line in text.lines().filter(|line| !line.trim().is_empty()) {
+                host.tell(Event::Detail(line));
+                last_lines.push_back(line.to_owned());
+            }
+            last_lines.drain(..last_lines.len().saturating_sub(12));
+        }
+        Ok(false)
     }
 }
