@@ -57,7 +57,7 @@ pub fn forecast(host: &Host, config: &Config) -> Result<Forecast, Fault> {
         let work = targets.get(&(name, probe, variant)).map_or(&Work::Unplanned, |target| &target.work);
         let (action, reason) = match (work, skip) {
             (Work::Decided(outcome), _) if outcome.reason().is_some() => (PlannedAction::Skip, outcome.reason()),
-            (Work::Excluded(bound), _) => (PlannedAction::Skip, Some(bound.clone())),
+            (Work::Excluded(why) | Work::Incompatible(why), _) => (PlannedAction::Skip, Some(why.clone())),
             (Work::Unplanned, Some(skip)) => (PlannedAction::Skip, Some(skip.to_string())),
             (Work::Step { step, .. }, _) if ledger.get(*step).is_some() => (PlannedAction::Stored, None),
             _ if !counts(variant, probe) => {

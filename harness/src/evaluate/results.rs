@@ -190,7 +190,7 @@ pub fn outcome(target: &Target, graph: &Graph, ledger: &Ledger) -> Outcome {
             (outcome, _) => outcome,
         },
         Work::Decided(outcome) => outcome.clone(),
-        Work::Excluded(_) => Outcome::Skip(SkipReason::Incompatible),
+        Work::Excluded(_) | Work::Incompatible(_) => Outcome::Skip(SkipReason::Incompatible),
         Work::Unplanned => Outcome::Error("it was not planned".to_owned()),
     }
 }

@@ -15,6 +15,7 @@ mod outcome;
 mod reading;
 mod reduction;
 mod run;
+mod test_results;
 mod text;
 mod track;
 
@@ -35,5 +36,6 @@ pub use run::{
     AssertionFinding, AssertionKind, FORMAT, Observation, PackageResult, Presence, ProbeResult, Run, StepCounts,
     Subject, VariantSummary, VersionDifference,
 };
+pub use test_results::{EarlyStop, FailedTest, SurvivedCrash, TestResults, TestRun};
 pub use text::{brief_duration, counted, duration, printable, timestamp, without_credentials, without_escapes};
 pub use track::{Moment, Track};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Step, StepId};
-use crate::model::{Key, LineCounts, Measures, Outcome, Reading, Usage};
+use crate::model::{Key, LineCounts, Measures, Outcome, Reading, SurvivedCrash, TestResults, Usage};
 use crate::sandbox::{Container, Exit};
 use crate::store::Entry;
 
@@ -38,7 +38,12 @@ pub trait LogReader {
 /// An ecosystem's reading of a step's end.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Finding {
+    /// What ended the step. The crashes that it survived are no part of that.
     pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub crashes: Vec<SurvivedCrash>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<Arc<TestResults>>,
     /// The outputs, as paths relative to the entry's data, for the steps that need this one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub outputs: Vec<String>,
@@ -66,6 +71,8 @@ impl From<Outcome> for Finding {
     fn from(outcome: Outcome) -> Self {
         Self {
             outcome,
+            crashes: Vec::new(),
+            tests: None,
             outputs: Vec::new(),
             misses: Vec::new(),
             reading: Reading::default(),

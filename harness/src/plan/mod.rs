@@ -17,6 +17,8 @@ pub struct Target {
     /// An index into the configuration's variants.
     pub variant: usize,
     pub version: Option<String>,
+    /// Whether it is one of the variant's own packages, whose change is what is being evaluated.
+    pub is_replaced: bool,
     pub work: Work,
     /// A cheaper step that shares more with other packages. Its pass stands for the work's, and its failure says nothing.
     pub shortcut: Option<StepId>,
@@ -32,6 +34,8 @@ pub enum Work {
     Decided(Outcome),
     /// That bound keeps it from being installed beside one of the variant's own packages.
     Excluded(String),
+    /// The variant rules it out, for this reason, though no bound of its own does.
+    Incompatible(String),
     /// A dry plan would have to download or run something to tell.
     Unplanned,
 }
@@ -44,7 +48,7 @@ impl Target {
     pub fn step(&self) -> Option<StepId> {
         match self.work {
             Work::Step { step, .. } => Some(step),
-            Work::Decided(_) | Work::Excluded(_) | Work::Unplanned => None,
+            Work::Decided(_) | Work::Excluded(_) | Work::Incompatible(_) | Work::Unplanned => None,
         }
     }
 

@@ -51,6 +51,7 @@ pub fn plan(
                 probe: false,
                 variant: setting.place,
                 version: own.as_ref().map(|project| project.version()).ok().or(choice.version.clone()),
+                is_replaced: false,
                 differences: both.map(|(baseline, own)| differences(baseline, own)).unwrap_or_default(),
                 shortcut: shortcuts.get(&(choice.name.clone(), setting.place)).copied(),
                 work: match own {

@@ -60,6 +60,11 @@ impl Site {
             packages: Mutex::default(),
         })
     }
+
+    /// Whether its variant has a version of its own of that package.
+    pub fn replaces(&self, uuid: Uuid) -> bool {
+        self.replacements.contains_key(&uuid)
+    }
 }
 
 pub struct Preparer<'a> {

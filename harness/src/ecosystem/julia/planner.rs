@@ -134,6 +134,7 @@ impl<'a> Planner<'a> {
                     probe: probe.is_some(),
                     variant: variant.index,
                     version: subject.as_ref().and_then(|release| release.label.clone()),
+                    is_replaced: subject.as_ref().is_some_and(|release| setting.site.replaces(release.uuid)),
                     differences: baseline.zip(environment.as_ref().ok()).map(differences).unwrap_or_default(),
                     shortcut: None,
                     work: match (environment, probe, subject) {
