@@ -3,6 +3,7 @@
 use crate::model::Reason;
 
 const SIGNATURE_LENGTH: usize = 200;
+const ABRIDGED_LENGTH: usize = 400;
 const EVIDENCE_WIDTH: usize = 300;
 pub const EVIDENCE_LINES: usize = 12;
 
@@ -16,6 +17,14 @@ pub fn signature(text: &str, suffix: &str) -> String {
     }
     let digest = crc32c::crc32c(text.as_bytes());
     format!("{}#{:04x}{suffix}", clip(text, room - 5), digest >> 16)
+}
+
+/// `text` in a length of which thousands can be kept. Texts that differ stay different.
+pub fn abridged(text: &str) -> String {
+    if text.chars().count() <= ABRIDGED_LENGTH {
+        return text.to_owned();
+    }
+    format!("{}#{:08x}", clip(text, ABRIDGED_LENGTH - 9), crc32c::crc32c(text.as_bytes()))
 }
 
 pub fn evidence(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {

@@ -20,12 +20,23 @@ pub struct LastWords {
     pub broken_rule: Option<String>,
     /// Whether the process may end after them with a plain exit code.
     pub exits: bool,
+    pub on_worker: bool,
 }
 
 /// A fatal signal, with whichever of its traces the log has.
 #[derive(Debug, Clone, Default)]
 pub struct Crash {
+    /// The numbers of its first line and of its last.
     pub at: u64,
+    pub end: u64,
+    /// The banner has it from Julia 1.9.
+    pub pid: Option<u64>,
+    /// The first line of the first crash of the same process.
+    pub process: u64,
+    /// Distributed relayed it.
+    pub on_worker: bool,
+    /// The handler printed its last line, after which the process dies.
+    pub finished: bool,
     pub signal: Option<Signal>,
     pub banner: Option<String>,
     pub words: Option<LastWords>,
@@ -75,6 +86,11 @@ impl Signal {
 }
 
 impl Crash {
+    /// Whether the process may have ended with a plain exit code.
+    pub fn exits(&self) -> bool {
+        self.words.as_ref().is_some_and(|words| words.exits)
+    }
+
     pub fn failure(&self, subject: &str) -> Failure {
         let words = self.words.as_ref();
         let assertion = words.and_then(|words| native::failed_assertion(&words.line));

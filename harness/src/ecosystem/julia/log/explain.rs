@@ -2,27 +2,44 @@
 
 use strum::IntoEnumIterator;
 
-use super::cause::{self, Chain};
+use super::cause;
+use super::chain::Chain;
 use super::findings::Findings;
 use super::report::Kind;
 use super::rules::Relay;
-use super::{Facts, normalize, origin, verdict};
-use crate::model::{Ending, Failure, Outcome, Phase, Reason, SkipReason, Stop};
+use super::verdict::Verdict;
+use super::{Facts, normalize, origin};
+use crate::model::{Ending, Failure, Outcome, Phase, Reason, SkipReason, Status, Stop};
 
 pub fn explain(findings: &Findings) -> Outcome {
     own_log(findings).unwrap_or_else(|| foreign_log(findings))
 }
 
+/// With no baseline to show that a survived crash is usual, it outranks whatever else happened. But tests
+/// abort their children on purpose, so a plain abort gives way to any failure that has a reason.
+fn gravest(verdict: Verdict) -> Outcome {
+    let Verdict { failure, survived, .. } = verdict;
+    let explained = failure.as_ref().is_some_and(|failure| failure.reason != Reason::Unknown);
+    let crash = survived.into_iter().next().filter(|crash| crash.reason != Reason::Abort || !explained);
+    match (crash, failure) {
+        (Some(crash), Some(end)) if end.reason.status() == Status::Crash && crash.reason < end.reason => {
+            Failure { detail: Some(format!("then {}", end.signature)), ..crash }.into()
+        }
+        (_, Some(end)) if end.reason.status() == Status::Crash => end.into(),
+        (crash, end) => crash.or(end).map_or(Outcome::Pass, Outcome::from),
+    }
+}
+
 /// Recovers the facts from the first and last lines of a log that pkgeval saved, and classifies it
 /// again, so that the signature is the run's.
 fn own_log(findings: &Findings) -> Option<Outcome> {
-    let (subject, _) = header(findings)?;
+    let (subject, step) = header(findings)?;
     let trailer = findings.envelope.trailer.as_deref()?;
     let form = regex!(r"^([a-z]+)(?: \(([a-z-]+)\))?(?: in phase ([a-z]+))?(?:, exit code (-?[0-9]+))?$");
     let found = form.captures(trailer)?;
     let part = |index| found.get(index).map_or("", |part| part.as_str());
     match part(1) {
-        "pass" => return Some(Outcome::Pass),
+        "pass" => return Some(gravest(Verdict::no_crash(findings, None, subject).in_phase(step))),
         "skip" => {
             let all = [SkipReason::NoTests, SkipReason::Incompatible, SkipReason::Excluded];
             return named(all, part(2)).map(Outcome::Skip);
@@ -43,17 +60,16 @@ fn own_log(findings: &Findings) -> Option<Outcome> {
         out_of_processes: reason == Reason::ProcessLimit,
     };
     let facts = Facts { subject, phase, ending: &ending, passed: false };
-    let failure = match verdict::classify(findings, &facts) {
-        Outcome::Failed(failure) if failure.reason == reason => *failure,
+    let mut verdict = Verdict::of(findings, &facts);
+    if verdict.failure.iter().chain(&verdict.survived).all(|failure| failure.reason != reason) {
         // The run knew more than the log shows, or the telling part was cut out of it.
-        _ => {
-            cause::method_overwritten(findings).filter(|failure| failure.reason == reason).unwrap_or_else(|| Failure {
-                evidence: normalize::evidence(&findings.last_lines),
-                ..Failure::new(reason, cause::signed(&reason.to_string(), subject))
-            })
-        }
-    };
-    Some(verdict::in_phase(failure, phase))
+        let overwritten = cause::method_overwritten(findings).filter(|failure| failure.reason == reason);
+        verdict.failure = Some(overwritten.unwrap_or_else(|| Failure {
+            evidence: normalize::evidence(&findings.last_lines),
+            ..Failure::new(reason, cause::signed(&reason.to_string(), subject))
+        }));
+    }
+    Some(gravest(verdict.in_phase(phase)))
 }
 
 fn header(findings: &Findings) -> Option<(&str, Phase)> {
@@ -97,41 +113,29 @@ fn foreign_log(findings: &Findings) -> Outcome {
     let subject = subject(findings, &chain);
     let section = header(findings).map(|(_, phase)| phase).or(findings.envelope.section);
     let section = section.unwrap_or(Phase::Test);
-    let (failure, phase) = match end(findings, &chain) {
+    let presumed = |reason, why: &str| {
+        let mut verdict = Verdict::stopped(findings, reason, subject);
+        if let Some(failure) = verdict.failure.as_mut().filter(|failure| failure.reason == reason) {
+            failure.detail = Some(format!("presumed: {why}"));
+        }
+        verdict.in_phase(section)
+    };
+    gravest(match end(findings, &chain) {
         End::Skipped(reason) => return Outcome::Skip(reason),
-        End::Passed => match verdict::internal_error(findings) {
-            Some(failure) => (failure, section),
-            None => return Outcome::Pass,
-        },
-        End::Stopped(reason) => (verdict::stopped(findings, reason, subject), section),
-        End::BrokenOff => {
-            let mut failure = verdict::stopped(findings, Reason::TimeLimit, subject);
-            if failure.reason == Reason::TimeLimit {
-                failure.detail = Some("presumed: the log breaks off".to_owned());
-            }
-            (failure, section)
-        }
-        End::Failed if chain.signal() == Some(9) => {
-            let mut failure = verdict::stopped(findings, Reason::MemoryLimit, subject);
-            if failure.reason == Reason::MemoryLimit {
-                failure.detail = Some("presumed: the tests got SIGKILL".to_owned());
-            }
-            (failure, section)
-        }
+        End::Passed => Verdict::no_crash(findings, None, subject).in_phase(section),
+        End::Stopped(reason) => Verdict::stopped(findings, reason, subject).in_phase(section),
+        End::BrokenOff => presumed(Reason::TimeLimit, "the log breaks off"),
+        End::Failed if chain.signal() == Some(9) => presumed(Reason::MemoryLimit, "the tests got SIGKILL"),
         End::Failed => {
             let phase = chain.phase().unwrap_or(if pkg_refused(findings, &chain) { Phase::Resolve } else { section });
-            (verdict::failed(findings, subject, phase, None), phase)
+            Verdict::failed(findings, subject, phase, None).in_phase(phase)
         }
         End::Unstated => {
-            let what = "The log shows neither success nor failure";
-            return Failure {
-                evidence: normalize::evidence(&findings.last_lines),
-                ..Failure::new(Reason::Unknown, cause::signed(what, subject))
-            }
-            .into();
+            let signature = cause::signed("The log shows neither success nor failure", subject);
+            let evidence = normalize::evidence(&findings.last_lines);
+            Verdict::no_crash(findings, Some(Failure { evidence, ..Failure::new(Reason::Unknown, signature) }), subject)
         }
-    };
-    verdict::in_phase(failure, phase)
+    })
 }
 
 fn end(findings: &Findings, chain: &Chain) -> End {
@@ -146,7 +150,7 @@ fn end(findings: &Findings, chain: &Chain) -> End {
         return End::Skipped(SkipReason::NoTests);
     }
     if let Some(stop) = &findings.stop {
-        return End::Stopped(if stop.contains("idle") { Reason::Idle } else { Reason::TimeLimit });
+        return End::Stopped(if stop.line.contains("idle") { Reason::Idle } else { Reason::TimeLimit });
     }
 
     let last_error = findings.reports.iter().rev().find(|r| r.kind == Kind::Uncaught && !r.quoted);
@@ -165,15 +169,15 @@ fn end(findings: &Findings, chain: &Chain) -> End {
         return End::BrokenOff;
     }
 
-    let crash = findings.crashes.last().map(|crash| crash.at);
+    let crash = findings.crashes.all().last().map(|crash| crash.at);
     let words = findings.last_words.as_ref().map(|words| words.at);
     let complaint = findings.complaint.as_ref().map(|complaint| complaint.at);
     let trouble = last_error.map(|error| error.at).max(crash).max(words).max(complaint);
     // A test summary clears the mere words before it. It does not clear an error with a stack,
     // because buffered output is written after the error that ends the process.
     let proven = last_error.is_some_and(|error| error.traced)
-        || findings.crashes.iter().any(|crash| crash.trace.printed)
-        || findings.test_failures + findings.test_errors > 0;
+        || findings.crashes.all().iter().any(|crash| crash.trace.printed)
+        || findings.reports.iter().any(|report| report.is_test());
     let interruption = findings.interruption.as_ref().map(|signal| signal.at);
     if interruption > trouble.max(envelope.last_summary) {
         End::BrokenOff
@@ -181,7 +185,7 @@ fn end(findings: &Findings, chain: &Chain) -> End {
         End::Failed
     } else if envelope.last_summary.is_some() && envelope.subject.is_none() {
         End::Passed
-    } else if verdict::internal_error(findings).is_some() {
+    } else if !findings.crashes.internal().is_empty() {
         End::Failed
     } else {
         End::Unstated

@@ -3,15 +3,16 @@
 use std::collections::VecDeque;
 
 use super::crash::{Crash, InternalError, LastWords, Signal};
+use super::crashes::Crashes;
+use super::failed_tests::{FailedTests, Summary};
 use super::frames::Backtrace;
 use super::marks::{self, Mark};
-use super::report::{Complaint, Kind, Report};
+use super::report::{Complaint, Counts, Kind, Report};
 use crate::model::{Phase, Reason, STOP_MARKER};
 
 /// Reports kept from the start of a log, where the first failed test is, and as many from its end,
 /// where the fatal error is.
 const REPORTS: usize = 24;
-const CRASHES: usize = 8;
 const LAST_LINES: usize = 5;
 /// How many lines may come between a process's last words and its banner.
 const REACH: u64 = 20;
@@ -39,6 +40,13 @@ pub struct Interruption {
     pub requested: bool,
 }
 
+/// The harness's line that says why it stopped the step.
+#[derive(Debug, Clone)]
+pub struct StopLine {
+    pub at: u64,
+    pub line: String,
+}
+
 /// What the programs around the tests wrote: pkgeval, PkgEval.jl and Pkg.
 #[derive(Debug, Clone, Default)]
 pub struct Envelope {
@@ -55,20 +63,19 @@ pub struct Envelope {
     pub last_summary: Option<u64>,
 }
 
+/// All that is kept of a log.
 #[derive(Debug, Clone, Default)]
 pub struct Findings {
     /// How many lines were read, not counting blank ones.
     pub lines: u64,
     pub reports: Vec<Report>,
-    pub test_failures: u64,
-    pub test_errors: u64,
-    pub crashes: Vec<Crash>,
+    pub tests_printed: Counts,
+    pub tests: FailedTests,
+    pub crashes: Crashes,
     /// Last words that no banner has followed.
     pub last_words: Option<LastWords>,
-    pub internal: Option<InternalError>,
     pub interruption: Option<Interruption>,
-    /// The harness's line that says why it stopped the step.
-    pub stop: Option<String>,
+    pub stop: Option<StopLine>,
     /// The method, and the warning and error, of the first refused overwriting.
     pub overwriting: Option<(String, Vec<String>)>,
     pub complaint: Option<Complaint>,
@@ -79,6 +86,8 @@ pub struct Findings {
     open: Open,
     /// How many lines in a row the open backtrace has not taken.
     strays: u8,
+    /// Distributed relayed the line that is being read.
+    on_worker: bool,
 }
 
 impl Findings {
@@ -87,7 +96,8 @@ impl Findings {
         self.envelope.trailer = None;
         if line.starts_with(STOP_MARKER) || line.contains("pkgeval: ") && line.contains(STOP_MARKER) {
             if self.stop.is_none() {
-                self.stop = line.find(STOP_MARKER).map(|start| line[start..].to_owned());
+                self.stop =
+                    line.find(STOP_MARKER).map(|start| StopLine { at: self.lines, line: line[start..].to_owned() });
                 self.interruption = None;
                 self.open = Open::Nothing;
             }
@@ -107,22 +117,35 @@ impl Findings {
         }
     }
 
+    /// Takes in what was still open at the end of the log.
+    pub fn finish(&mut self) {
+        self.list_last_test();
+        self.crashes.close_internal();
+    }
+
     fn read_output(&mut self, printed: &str) {
         let line = unwrapped(printed);
         let quoted = printed.starts_with('│');
+        self.on_worker = !quoted && line.len() < printed.len();
         // Lists of packages and stack frames are most of any log, and are never marks.
         let text = line.trim_start();
         let plain = text.len() < line.len() && (text.starts_with('[') || text.starts_with("@ "));
-        // A test's report may quote anything, and indents it.
-        let in_test = self.open == Open::Report
-            && line.starts_with("  ")
-            && !text.starts_with("Testing ")
-            && self.reports.last().is_some_and(|last| last.kind != Kind::Uncaught);
-        match (!plain && !in_test).then(|| marks::recognise(line)).flatten() {
+        let found = if plain { None } else { marks::recognise(line) };
+        match found.filter(|&(mark, _)| !self.is_quoted_by_test(mark, line)) {
             Some((mark, text)) => self.record(mark, line, text, quoted),
             None if printed.starts_with("└ @ ") => self.open = Open::Nothing,
             None => self.continue_open(line),
         }
+    }
+
+    /// A test's report may quote anything, and indents it. The next report may be indented too, by
+    /// a progress message that was left on its line.
+    fn is_quoted_by_test(&self, mark: Mark, line: &str) -> bool {
+        let Some(test) = self.reports.last().filter(|last| last.is_test() && self.open == Open::Report) else {
+            return false;
+        };
+        let is_next_test = matches!(mark, Mark::TestFailure | Mark::TestError) && !test.is_in_message();
+        line.starts_with("  ") && !line.trim_start().starts_with("Testing ") && !is_next_test
     }
 
     fn continue_open(&mut self, line: &str) {
@@ -136,7 +159,7 @@ impl Findings {
                 return;
             }
             Open::Internal => {
-                if !self.internal.as_mut().is_some_and(|error| error.read(line)) {
+                if !self.crashes.open_internal.as_mut().is_some_and(|error| error.read(line)) {
                     self.open = Open::Nothing;
                 }
                 return;
@@ -146,8 +169,15 @@ impl Findings {
         };
         // Other threads and processes go on writing while a stack is printed.
         let taken = trace.is_some_and(|trace| trace.read(line));
+        let finished = line.starts_with("Allocations: ");
+        if self.open == Open::Crash
+            && (taken || finished)
+            && let Some(crash) = self.crashes.last_mut()
+        {
+            (crash.end, crash.finished) = (self.lines, finished);
+        }
         self.strays = if taken { 0 } else { self.strays + 1 };
-        if self.strays > 3 || line.starts_with("Allocations: ") || line.starts_with("=====") {
+        if self.strays > 3 || finished || line.starts_with("=====") {
             self.open = Open::Nothing;
         }
     }
@@ -161,7 +191,7 @@ impl Findings {
     }
 
     fn record(&mut self, mark: Mark, line: &str, text: &str, quoted: bool) {
-        let at = self.lines;
+        let (at, on_worker) = (self.lines, self.on_worker);
         let words = |reason, reach, exits| LastWords {
             broken_rule: None,
             at,
@@ -170,6 +200,7 @@ impl Findings {
             line: line.to_owned(),
             gist: text.to_owned(),
             exits,
+            on_worker,
         };
         let complaint = |reason| Complaint { at, reason, line: line.to_owned(), gist: text.to_owned() };
         let was_open = std::mem::take(&mut self.open);
@@ -186,10 +217,9 @@ impl Findings {
             // A node that cannot be selected is printed with all its operands.
             Mark::LlvmError(reason) => self.hear(words(reason, 10 * REACH, true)),
             Mark::InternalError => {
-                if !self.internal.as_ref().is_some_and(InternalError::is_real) {
-                    self.internal.insert(InternalError::default()).lines.push(line.to_owned());
-                    self.open = Open::Internal;
-                }
+                self.crashes.close_internal();
+                self.crashes.open_internal.insert(InternalError::default()).lines.push(line.to_owned());
+                self.open = Open::Internal;
             }
             Mark::Overwritten => self.overwritten = Some((text.to_owned(), line.to_owned())),
             Mark::Tool(reason) => {
@@ -214,15 +244,12 @@ impl Findings {
     }
 
     fn open_report(&mut self, kind: Kind, line: &str, text: &str, quoted: bool) {
+        self.list_last_test();
         let mut report = Report::new(kind, self.lines, line, text);
         report.quoted = quoted;
-        let count = match kind {
-            Kind::Uncaught => &mut 0,
-            Kind::TestFailure => &mut self.test_failures,
-            Kind::TestError => &mut self.test_errors,
-        };
-        report.ordinal = *count;
-        *count += 1;
+        report.tests_before = self.tests_printed;
+        self.tests_printed.failed += u64::from(kind == Kind::TestFailure);
+        self.tests_printed.errored += u64::from(kind == Kind::TestError);
         report.complaint = self.complaint.take().filter(|c| self.lines - c.at <= COMPLAINT_REACH);
         if self.overwriting.is_none() && text.contains("Method overwriting is not permitted") {
             let (method, warning) = self.overwritten.take().unzip();
@@ -236,16 +263,26 @@ impl Findings {
         self.open = Open::Report;
     }
 
+    /// A report is complete when the next one starts.
+    fn list_last_test(&mut self) {
+        if let Some(test) = self.reports.last().filter(|last| last.is_test()) {
+            let summary = if self.tests.needs_summary(test) { Summary::of_last(self) } else { None };
+            self.tests.add(test, summary);
+        }
+    }
+
     fn open_signal(&mut self, line: &str) {
         let Some(signal) = Signal::number_in(line).and_then(Signal::numbered) else {
             return self.interrupt(line, line.contains("User defined") || line.contains("Information"));
         };
         let words = self.last_words.take();
-        if self.crashes.len() == CRASHES {
-            self.crashes.pop();
-        }
         self.crashes.push(Crash {
             at: self.lines,
+            end: self.lines,
+            pid: regex!(r"^\[([0-9]+)\]").captures(line).and_then(|found| found[1].parse().ok()),
+            process: self.lines,
+            on_worker: self.on_worker,
+            finished: false,
             signal: Some(signal),
             banner: Some(line.to_owned()),
             words: words.filter(|words| self.lines <= words.reach && signal.follows(words)),
@@ -326,8 +363,9 @@ impl Envelope {
 /// A line without the margin that a log message's box or a worker's relay gives it.
 fn unwrapped(line: &str) -> &str {
     if let Some(rest) = line.strip_prefix("│ ") {
-        // Pkg's box for a precompiling child has a wider margin.
-        return rest.strip_prefix(' ').filter(|rest| !rest.starts_with('[')).unwrap_or(rest);
+        // Pkg's box for a precompiling child has a wider margin. In the narrow one, a frame has that space.
+        let is_frame = |text: &str| text.starts_with('[') && !regex!(r"^\[[0-9]+\] signal [(0-9]").is_match(text);
+        return rest.strip_prefix(' ').filter(|rest| !is_frame(rest)).unwrap_or(rest);
     }
     line.strip_prefix("      From worker ").and_then(|rest| rest.split_once(":\t")).map_or(line, |(_, rest)| rest)
 }

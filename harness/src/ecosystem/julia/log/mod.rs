@@ -6,8 +6,12 @@
 
 mod assertion;
 mod cause;
+mod chain;
 mod crash;
+mod crashes;
 mod explain;
+mod failed_tests;
+mod fatal;
 mod findings;
 mod frames;
 mod marks;
@@ -15,6 +19,7 @@ mod normalize;
 mod origin;
 mod report;
 mod rules;
+mod set_stack;
 mod verdict;
 
 #[cfg(test)]
@@ -24,7 +29,9 @@ mod tests;
 
 use crate::ecosystem::lines::Lines;
 use crate::model::{Ending, Failure, Outcome, Phase};
+pub use failed_tests::LoggedTest;
 use findings::Findings;
+use verdict::Verdict;
 
 /// What is known of a step without reading its log.
 #[derive(Debug, Clone, Copy)]
@@ -36,6 +43,20 @@ pub struct Facts<'a> {
     pub ending: &'a Ending,
     /// The driver's result file says that its work succeeded.
     pub passed: bool,
+}
+
+/// All that a step's log says, given how the step ended. Each failure in it has the step's phase.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Classification {
+    /// What ended the step's process: a pass or a failure.
+    pub outcome: Outcome,
+    /// The distinct crashes and internal compiler errors that did not end it, the gravest first.
+    pub survived: Vec<Failure>,
+    /// The tests that were false or threw, in the order of their first reports.
+    pub tests: Vec<LoggedTest>,
+    /// The outcome's failure, if the process ended by an exception, a crash or a silent exit. It is absent
+    /// for a pass, for a limit, and for an error that only says that tests failed.
+    pub uncaught: Option<Failure>,
 }
 
 /// Reads one log as it arrives, in bounded memory.
@@ -55,9 +76,16 @@ impl Scanner {
         self.lines.feed(bytes, |line| self.findings.read(line));
     }
 
-    /// Judges a step that pkgeval ran. The result is a pass or a failure.
-    pub fn classify(self, facts: &Facts) -> Outcome {
-        verdict::classify(&self.finish(), facts)
+    /// Judges a step that pkgeval ran.
+    pub fn classify(self, facts: &Facts) -> Classification {
+        let findings = self.finish();
+        let verdict = Verdict::of(&findings, facts);
+        Classification {
+            outcome: verdict.outcome(),
+            tests: findings.tests.list(&findings, facts.subject, facts.phase),
+            uncaught: if verdict.uncaught { verdict.failure } else { None },
+            survived: verdict.survived,
+        }
     }
 
     /// Judges any log with no other evidence. The result is a pass, a failure or a skip.
@@ -70,7 +98,7 @@ impl Scanner {
         let mut scanner = Self::new();
         scanner.feed(format!("ERROR: {message}\n").as_bytes());
         let ending = Ending { exit_code: 1, ..Ending::default() };
-        scanner.classify(&Facts { subject, phase: Phase::Probe, ending: &ending, passed: false })
+        scanner.classify(&Facts { subject, phase: Phase::Probe, ending: &ending, passed: false }).outcome
     }
 
     /// The failure to precompile, if Julia refused to overwrite a method. It then loads the
@@ -81,6 +109,7 @@ impl Scanner {
 
     fn finish(mut self) -> Findings {
         self.lines.flush(|line| self.findings.read(line));
+        self.findings.finish();
         self.findings
     }
 }

@@ -16,8 +16,9 @@ const REWRITES: &[(&str, &str, &str, &str)] = &[
     (r"(?:[0-9]{4}-[0-9]{2}-[0-9]{2}[T ])?[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?", "<time>", "[2021-01-02T03:04:05.6] no", "[<time>] no"),
     (r"0x[0-9a-fA-F]{6,}", "<address>", "Ptr @0x00007f00aa", "Ptr @<address>"),
     (r"[0-9a-f]{32,}", "<hash>", "tree 0123456789abcdef0123456789abcdef01234567", "tree <hash>"),
+    (r"#= [^ ]+:[0-9]+ =# ?", "", "f(#= /a/b.jl:3 =# @m(x))", "f(@m(x))"),
     (r" (?:around|at) [^ ]+\.jl:[0-9]+(?::[0-9]+)?", "", "bad \"1\" around /a/b.jl:3", "bad \"1\""),
-    (r"(\.(?:jl|c|cc|cpp|h)|<inline asm>):[0-9]+(?::[0-9]+)?", "$1", "#= b.jl:3 =#", "#= b.jl =#"),
+    (r"(\.(?:jl|c|cc|cpp|h)|<inline asm>):[0-9]+(?::[0-9]+)?", "$1", "see b.jl:3", "see b.jl"),
     (r"#[0-9]+", "#", "var\"#f#12\"{var\"#3#4\"}", "var\"#f#\"{var\"##\"}"),
     (r"((?:julia|japi[13]|jfptr|j)_[^ ()]+)_[0-9]+", "$1", "in julia_f_123", "in julia_f"),
     // Julia's own functions share the prefix, but have no capitals or digits.

@@ -5,8 +5,8 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::Scanner;
-use super::tests::{SAMPLES, classify, exit, scan};
-use crate::model::{Outcome, Phase, Reason, STOP_MARKER};
+use super::tests::{SAMPLES, classify, exit, scan, tested};
+use crate::model::{Outcome, Phase, STOP_MARKER, Status};
 
 /// Runs of real lines in any order, some cut short, among arbitrary bytes and very long lines.
 fn logs() -> impl Strategy<Value = Vec<u8>> {
@@ -54,12 +54,10 @@ proptest! {
     }
 
     #[test]
-    fn exit_code_zero_passes_but_for_an_internal_error(log in logs()) {
-        let outcome = classify(&log, Phase::Test, &exit(0), false);
-        if outcome != Outcome::Pass {
-            prop_assert_eq!(outcome.failure().unwrap().reason, Reason::Internal);
-            prop_assert!(String::from_utf8_lossy(&log).contains("Internal error: "));
-        }
+    fn exit_code_zero_passes_and_survives_only_crashes(log in logs()) {
+        let classification = tested(&log, &exit(0));
+        prop_assert_eq!(classification.outcome, Outcome::Pass);
+        prop_assert!(classification.survived.iter().all(|crash| crash.reason.status() == Status::Crash));
     }
 
     #[test]

@@ -1,7 +1,9 @@
 //! One exception or failed test as Julia prints it: a message, then a stack trace.
 
 use super::rules::{self, Relay};
+use super::set_stack::SetStack;
 use super::{normalize, origin};
+use crate::ecosystem::wording;
 use crate::model::Reason;
 
 const MESSAGE_LINES: usize = 16;
@@ -9,12 +11,28 @@ const MESSAGE_LINES: usize = 16;
 const PATIENCE: u64 = 200;
 /// A first line this short that ends in a colon only leads in to the second.
 const LEAD_IN: usize = 24;
+const EXPRESSION_BYTES: usize = 8192;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Uncaught,
     TestFailure,
     TestError,
+}
+
+/// How many tests were false, and how many threw.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Counts {
+    pub failed: u64,
+    pub errored: u64,
+}
+
+/// Orders tests, the gravest first: an error before a false test, and a specific error before others.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    Specific(Reason),
+    Error,
+    False,
 }
 
 /// What a tool such as a linker said shortly before an exception.
@@ -26,14 +44,14 @@ pub struct Complaint {
     pub gist: String,
 }
 
+/// An uncaught exception, or a test that was false or threw.
 #[derive(Debug, Clone)]
 pub struct Report {
     pub kind: Kind,
     /// The numbers of its first line and of its last.
     pub at: u64,
     pub end: u64,
-    /// How many of its kind came before it.
-    pub ordinal: u64,
+    pub tests_before: Counts,
     /// It was inside a log message's box, so the process that printed it went on.
     pub quoted: bool,
     /// The first lines, as printed.
@@ -42,7 +60,12 @@ pub struct Report {
     pub message: Vec<String>,
     /// The messages of the exceptions during whose handling it was thrown.
     pub causes: Vec<String>,
-    /// The expression of a test.
+    /// The test set's name and the `path:line` that are printed with a test.
+    pub set: String,
+    pub location: String,
+    /// It is present for an exception outside a test.
+    pub set_stack: Option<SetStack>,
+    /// The expression of a test, on one line.
     pub expression: Option<String>,
     /// The package that holds the test.
     pub tested: Option<String>,
@@ -69,11 +92,14 @@ impl Report {
             kind,
             at,
             end: at,
-            ordinal: 0,
+            tests_before: Counts::default(),
             quoted: false,
             lines: vec![line.to_owned()],
             message: Vec::new(),
             causes: Vec::new(),
+            set: String::new(),
+            location: String::new(),
+            set_stack: None,
             expression: None,
             tested: None,
             site: None,
@@ -88,7 +114,12 @@ impl Report {
         };
         match kind {
             Kind::Uncaught => report.add_message(text),
-            _ => report.tested = origin::package(text).map(str::to_owned),
+            _ => {
+                let set = regex!(r"^(.*): (?:(?:Log )?Test Failed|Error During Test) at ").captures(line);
+                report.set = set.map(|found| wording::abridged(&found[1])).unwrap_or_default();
+                report.location = wording::abridged(text);
+                report.tested = origin::package(text).map(str::to_owned);
+            }
         }
         report
     }
@@ -130,8 +161,7 @@ impl Report {
 
     fn read_message(&mut self, line: &str, text: &str) {
         let indent = line.len() - text.len();
-        // `Evaluated:` is indented by one more than `Expression:`, and a block's lines by two or more.
-        self.in_expression.take_if(|first| indent < *first + 2 && !regex!(r"^(end|else)\b").is_match(text));
+        self.in_expression.take_if(|first| !continues_expression(text, indent, *first));
         if self.kind == Kind::TestFailure && self.expression.is_some() && indent == 0 && self.in_expression.is_none() {
             return;
         }
@@ -139,6 +169,10 @@ impl Report {
             self.lines.push(line.to_owned());
         }
         if self.in_expression.is_some() {
+            if let Some(expression) = self.expression.as_mut().filter(|so_far| so_far.len() < EXPRESSION_BYTES) {
+                expression.push(' ');
+                expression.push_str(text);
+            }
             return;
         }
         if self.kind != Kind::Uncaught && self.expression.is_none() {
@@ -146,7 +180,11 @@ impl Report {
                 (self.expression, self.in_expression) = (Some(expression.to_owned()), Some(indent));
                 return;
             }
-            if text == "Test threw exception" || text.starts_with("Got exception outside") {
+            if text.starts_with("Got exception outside") {
+                self.set_stack = Some(SetStack::new(&self.location));
+                return;
+            }
+            if text == "Test threw exception" {
                 return;
             }
         }
@@ -181,6 +219,9 @@ impl Report {
     }
 
     fn read_frame(&mut self, text: &str) {
+        if let Some(stack) = &mut self.set_stack {
+            stack.read(text);
+        }
         // A macro's code runs for the package that expanded it, which is in the next frame.
         if text.starts_with('[') {
             self.in_macro = text.contains("] macro expansion");
@@ -198,6 +239,48 @@ impl Report {
 
     pub fn first_line(&self) -> &str {
         self.message.first().map_or("", String::as_str)
+    }
+
+    pub fn is_test(&self) -> bool {
+        self.kind != Kind::Uncaught
+    }
+
+    /// Whether an indented line is more of its message, which may quote anything.
+    pub fn is_in_message(&self) -> bool {
+        !self.in_stack
+    }
+
+    pub fn rank(&self) -> Rank {
+        match self.kind {
+            Kind::TestFailure => Rank::False,
+            _ => self.reason().map_or(Rank::Error, Rank::Specific),
+        }
+    }
+
+    pub fn says_tests_failed(&self) -> bool {
+        matches!(self.relay, Some(Relay::TestSet | Relay::LoneTest))
+    }
+
+    /// A test set's own count of its tests.
+    pub fn counts(&self) -> Option<Counts> {
+        let found = regex!(r"([0-9]+) failed, ([0-9]+) errored").captures(self.first_line())?;
+        Some(Counts { failed: found[1].parse().ok()?, errored: found[2].parse().ok()? })
+    }
+
+    pub fn ran_a_process(&self) -> bool {
+        self.first_line().starts_with("failed process")
+    }
+
+    pub fn lost_a_worker(&self) -> bool {
+        let lost = regex!(r"^[A-Za-z.]*(?:ProcessExited|TerminatedWorker|WorkerTerminated)Exception");
+        lost.is_match(self.first_line())
+    }
+
+    /// The signal of which it says that a child died.
+    pub fn signal(&self) -> Option<i64> {
+        let told = regex!(r"\(received signal: ([0-9]+|KILL)\)|ProcessSignaled\(([0-9]+)\)");
+        let found = told.captures(self.first_line())?;
+        Some(found.get(1).or(found.get(2))?.as_str().parse().unwrap_or(9))
     }
 
     /// The most specific reason that the message, or that of a cause, gives.
@@ -245,4 +328,12 @@ impl Report {
     fn is_about_the_test(&self) -> bool {
         ["Unexpected Pass", "Expression evaluated to non-Boolean"].contains(&self.first_line())
     }
+}
+
+/// Test prints an expression's further lines as if its first had no margin: a block's body has four spaces
+/// or more, and its keywords may have none. `first` is the margin of that first line.
+fn continues_expression(text: &str, indent: usize, first: usize) -> bool {
+    let is_label = regex!(r"^(?:Evaluated|Expected|Thrown|Message|Context|Value): ").is_match(text);
+    let is_keyword = regex!(r"^(?:end|else|elseif|catch|finally)(?-u:\b)").is_match(text);
+    !is_label && (indent >= first + 2 || indent < first && is_keyword)
 }

@@ -135,7 +135,7 @@ impl LogReader for Reader<'_> {
             ending: &exit.ending,
             passed: exit.facts.contains_key("passed"),
         };
-        let mut finding = match (self.scanner.classify(&facts), overwritten, action) {
+        let mut finding = match (self.scanner.classify(&facts).outcome, overwritten, action) {
             (Outcome::Pass, Some(failure), _) => Outcome::from(failure).into(),
             (Outcome::Pass, None, Action::Probe { code, .. }) => probe::conclude(code, self.step, exit, folder),
             (outcome, ..) => Finding::from(outcome),

@@ -1,13 +1,16 @@
 //! Whole logs, from bytes to outcomes. The samples are real output, shortened.
 
-use super::{Facts, Scanner};
+use super::{Classification, Facts, Scanner};
 use crate::model::{Ending, Failure, Outcome, Phase, Reason, SkipReason, Stop};
 
 macro_rules! sample {
     ($name:literal) => {
-        include_str!(concat!("samples/", $name, ".log"))
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/harness/src/ecosystem/julia/log/samples/", $name, ".log"))
     };
 }
+
+mod listed;
+mod survived;
 
 /// A log, the phase and exit code of its step, and the reason and signature that it must get.
 #[rustfmt::skip]
@@ -54,8 +57,17 @@ fn stopped() -> Ending {
     Ending { stopped: Some(Stop::TimeLimit), ..exit(137) }
 }
 
+/// The outcome, or for a pass the gravest crash that it survived.
 pub fn classify(log: impl AsRef<[u8]>, phase: Phase, ending: &Ending, passed: bool) -> Outcome {
-    scan(log).classify(&Facts { subject: "App", phase, ending, passed })
+    let Classification { outcome, survived, .. } = scan(log).classify(&Facts { subject: "App", phase, ending, passed });
+    match survived.into_iter().next() {
+        Some(crash) if outcome == Outcome::Pass => crash.into(),
+        _ => outcome,
+    }
+}
+
+pub fn tested(log: impl AsRef<[u8]>, ending: &Ending) -> Classification {
+    scan(log).classify(&Facts { subject: "App", phase: Phase::Test, ending, passed: false })
 }
 
 fn failure(log: &str, ending: &Ending) -> Failure {
@@ -164,7 +176,7 @@ fn ten_errors_are_not_zero_errors() {
 
 #[test]
 fn errors_that_the_tests_survived_are_not_the_cause() {
-    let expected = FALSE_TEST.replace("1 + 1", "expected");
+    let expected = FALSE_TEST.replace("1 + 1", "expected").replace(":3", ":2");
     let log = format!("{}{expected}{FALSE_TEST}{ONE_FAILED}", sample!("dependency-1.10"));
     assert_eq!(failure(&log, &exit(1)).signature, "Test failed: 1 + 1 == 3 (in App)");
 }
