@@ -5,13 +5,14 @@ mod line;
 mod search;
 mod walk;
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use crate::config::{Config, GitSource, Source};
 use crate::evaluate::Laboratory;
 use crate::fault::{Fault, Mistake};
 use crate::host::{Event, Host};
-use crate::judge::{self, Index};
+use crate::judge::{self, Certainty, Index};
 use crate::model::{Bisection, ChangeKind, Location, Run, Verdict};
 use crate::toolchain::Toolchain;
 pub use ends::{Ends, Question};
@@ -124,8 +125,13 @@ pub fn regressions(
 /// The changes that speak for a run's regressions, as indices into its changes.
 fn speakers(run: &Run) -> Vec<usize> {
     let causes = judge::causes(run, &Index::new(run));
-    let of_causes = causes.iter().filter(|cause| cause.is_regression()).map(|cause| cause.cases[0].change);
+    let of_causes =
+        causes.iter().filter(|cause| cause.certainty == Certainty::Confirmed).map(|cause| cause.cases[0].change);
     let others =
         run.changes.iter().filter(|change| change.verdict == Verdict::Regressed && change.kind != ChangeKind::Status);
-    of_causes.chain(others).filter_map(|change| run.changes.iter().position(|one| std::ptr::eq(one, change))).collect()
+    let numbers =
+        of_causes.chain(others).filter_map(|change| run.changes.iter().position(|one| std::ptr::eq(one, change)));
+    // One package can speak for several causes.
+    let mut seen = HashSet::new();
+    numbers.filter(|number| seen.insert(*number)).collect()
 }

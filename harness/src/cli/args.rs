@@ -14,7 +14,7 @@ use crate::shard::Part;
 #[command(
     name = "pkgeval",
     version,
-    after_help = "Exit codes: 0 no regression, 1 a regression, 2 bad usage or configuration, 3 the harness failed or the run is incomplete, 130 interrupted.\nPKGEVAL_STORE moves the store from the user's cache folder."
+    after_help = "Exit codes: 0 no regression, 1 a regression, 2 bad usage or configuration, 3 the harness failed, or the run is incomplete or compared nothing, 130 interrupted.\nPKGEVAL_STORE moves the store from the user's cache folder."
 )]
 pub struct Cli {
     #[command(subcommand)]

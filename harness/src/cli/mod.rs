@@ -19,10 +19,14 @@ use std::sync::Arc;
 
 use bytesize::ByteSize;
 use clap::{CommandFactory, Parser};
+use tracing::Level;
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
 
 use crate::fault::Fault;
 use crate::host::Host;
+use crate::judge::{self, Conclusion};
 use crate::model::{Run, counted};
 use crate::store::Store;
 use args::{Cli, Command};
@@ -32,19 +36,20 @@ mod code {
     pub const NO_REGRESSION: u8 = 0;
     pub const REGRESSION: u8 = 1;
     pub const USAGE: u8 = 2;
-    /// The harness failed, or the run is incomplete.
+    /// The harness failed, or the run is incomplete or has compared too little.
     pub const HARNESS: u8 = 3;
     pub const INTERRUPTED: u8 = 130;
 }
 
 /// Runs the `pkgeval` command line with this process's arguments.
 pub fn main() -> ExitCode {
-    // Libraries log request bodies, environments included, so theirs are off unless asked for.
     let filter = EnvFilter::try_from_env("PKGEVAL_LOG").unwrap_or_else(|_| EnvFilter::new("pkgeval=warn"));
+    // Below `info`, libraries log whole requests, with containers' variables and with credentials.
+    let is_safe = filter_fn(|event| event.target().starts_with("pkgeval") || *event.level() <= Level::INFO);
     let log =
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
     // A program that embeds us may have a subscriber of its own.
-    let _ = log.try_init();
+    let _ = log.finish().with(is_safe).try_init();
     ExitCode::from(dispatch(Cli::parse().command).unwrap_or_else(|fault| diagnostic::show(&fault)))
 }
 
@@ -100,10 +105,10 @@ fn with_host(jobs: Option<usize>, command: impl FnOnce(&Host) -> Result<u8, Faul
 }
 
 fn exit_code(run: &Run) -> u8 {
-    match (run.complete, run.has_regression()) {
-        (false, _) => code::HARNESS,
-        (true, true) => code::REGRESSION,
-        (true, false) => code::NO_REGRESSION,
+    match judge::conclusion(run) {
+        Conclusion::AllClear => code::NO_REGRESSION,
+        Conclusion::Regression => code::REGRESSION,
+        Conclusion::None => code::HARNESS,
     }
 }
 

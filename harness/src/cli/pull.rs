@@ -81,7 +81,7 @@ pub fn pr(arguments: &Pr) -> Result<u8, Fault> {
             let head =
                 arguments.head.clone().or_else(|| matches!(repository, Location::Url(_)).then(|| "HEAD".to_owned()));
             let proposal = arguments.proposal(repository, [arguments.base.clone(), head], request);
-            compare(host, arguments, &proposal, None)?.map_or(Ok(code::NO_REGRESSION), |run| run::conclude(host, &run))
+            compare(host, arguments, &proposal, None)?.map_or_else(Ok, |run| run::conclude(host, &run))
         }
     })
 }
@@ -101,9 +101,12 @@ fn answer(host: &Host, arguments: &Pr, event: &Event) -> Result<u8, Fault> {
     let sides = [Some(accepted.base_branch.clone()), Some(pull.head.clone())];
     let proposal = arguments.proposal(Location::Url(accepted.clone_url.clone()), sides, request);
     let run = answer.while_doing(|| compare(host, arguments, &proposal, Some(pull)));
-    let Some(run) = run.inspect_err(|fault| answer.failure(&diagnostic::text(fault, false), true))? else {
-        answer.failure("The earlier run has no regression to repeat.", true);
-        return Ok(code::NO_REGRESSION);
+    let run = match run.inspect_err(|fault| answer.failure(&diagnostic::text(fault, false), true))? {
+        Ok(run) => run,
+        Err(code) => {
+            answer.failure("The earlier run has no regression to repeat.", true);
+            return Ok(code);
+        }
     };
     let code = run::conclude(host, &run);
     if let Err(refusal) = answer.verdict(&run) {
@@ -112,18 +115,23 @@ fn answer(host: &Host, arguments: &Pr, event: &Event) -> Result<u8, Fault> {
     code
 }
 
-/// `None` if there is nothing to evaluate.
-fn compare(host: &Host, arguments: &Pr, proposal: &Proposal, pull: Option<&PullRequest>) -> Result<Option<Run>, Fault> {
+/// The inner error is the exit code for having nothing to evaluate.
+fn compare(
+    host: &Host,
+    arguments: &Pr,
+    proposal: &Proposal,
+    pull: Option<&PullRequest>,
+) -> Result<Result<Run, u8>, Fault> {
     let template = arguments.config.as_deref().or(Some(Path::new(USUAL_CONFIG)).filter(|path| path.exists()));
     let mut comparison = pull::compare(host, Config::load_template(template, &pull::SIDES)?, proposal)?;
-    if !run::narrow(&mut comparison.config, &arguments.evaluation.narrowing)? {
-        return Ok(None);
+    if let Some(code) = run::narrow(&mut comparison.config, &arguments.evaluation.narrowing)? {
+        return Ok(Err(code));
     }
     let command = arguments.repetition(proposal, &comparison.commits);
     run::evaluate(host, &comparison.config, &arguments.evaluation, |run| {
         (run.command, run.pull_request) = (command, pull.cloned())
     })
-    .map(Some)
+    .map(Ok)
 }
 
 impl Pr {

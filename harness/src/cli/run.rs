@@ -8,6 +8,7 @@ use super::{code, exit_code, print, say, with_host};
 use crate::config::Config;
 use crate::fault::Fault;
 use crate::host::{Event, Host};
+use crate::judge::Conclusion;
 use crate::model::{self, Verdict, timestamp};
 use crate::shard::{self, Frozen};
 use crate::{bisect, evaluate, github, judge, report};
@@ -15,8 +16,8 @@ use crate::{bisect, evaluate, github, judge, report};
 pub fn run(arguments: &Run) -> Result<u8, Fault> {
     let mut config = Config::load(&arguments.setup.config)?;
     let plan = arguments.plan.as_ref().map(|folder| Frozen::load(folder, &mut config)).transpose()?;
-    if !narrow(&mut config, &arguments.evaluation.narrowing)? {
-        return Ok(code::NO_REGRESSION);
+    if let Some(code) = narrow(&mut config, &arguments.evaluation.narrowing)? {
+        return Ok(code);
     }
     with_setup(&arguments.setup, |host| {
         match (arguments.shard, plan) {
@@ -60,8 +61,8 @@ pub fn conclude(host: &Host, run: &model::Run) -> Result<u8, Fault> {
 
 pub fn plan(arguments: &Plan) -> Result<u8, Fault> {
     let mut config = Config::load(&arguments.setup.config)?;
-    if !narrow(&mut config, &arguments.narrowing)? {
-        return Ok(code::NO_REGRESSION);
+    if let Some(code) = narrow(&mut config, &arguments.narrowing)? {
+        return Ok(code);
     }
     with_setup(&arguments.setup, |host| {
         if let Some(folder) = &arguments.save {
@@ -100,11 +101,12 @@ pub fn with_setup(setup: &Setup, command: impl FnOnce(&Host) -> Result<u8, Fault
     with_host(setup.jobs.map(usize::from), command)
 }
 
-/// Says whether anything is left to do.
-pub fn narrow(config: &mut Config, narrowing: &Narrowing) -> Result<bool, Fault> {
+/// Gives an exit code if nothing is left to do.
+pub fn narrow(config: &mut Config, narrowing: &Narrowing) -> Result<Option<u8>, Fault> {
     let (mut packages, mut probes) = (narrowing.package.clone(), narrowing.probe.clone());
     if let Some(earlier) = &narrowing.regressions_of {
         let earlier = evaluate::load(earlier)?;
+        config.repeats_incomplete_run = judge::conclusion(&earlier) == Conclusion::None;
         let index = judge::Index::new(&earlier);
         for change in earlier.changes.iter().filter(|change| change.verdict == Verdict::Regressed || change.unconfirmed)
         {
@@ -116,12 +118,19 @@ pub fn narrow(config: &mut Config, narrowing: &Narrowing) -> Result<bool, Fault>
     match (packages.is_empty() && probes.is_empty(), &narrowing.regressions_of) {
         (false, _) => config.narrow(packages, &probes)?,
         (true, None) => {}
+        (true, Some(earlier)) if config.repeats_incomplete_run => {
+            say(&format!(
+                "{} has no regression to repeat, but it is no all-clear: it is incomplete, or compared too little.",
+                earlier.display()
+            ));
+            return Ok(Some(code::HARNESS));
+        }
         (true, Some(earlier)) => {
             say(&format!("{} has no regression to repeat.", earlier.display()));
-            return Ok(false);
+            return Ok(Some(code::NO_REGRESSION));
         }
     }
-    Ok(true)
+    Ok(None)
 }
 
 pub fn default_folder(config: &Path) -> PathBuf {

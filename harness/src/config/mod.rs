@@ -51,6 +51,8 @@ pub struct Config {
     pub identity: Key,
     /// The history that its runs are added to.
     pub series: Option<Key>,
+    /// Its selection is the regressions of a run that was no all-clear for the rest.
+    pub repeats_incomplete_run: bool,
     /// For a shard: which one, and its packages.
     pub share: Option<(Shard, BTreeSet<String>)>,
 }
@@ -114,6 +116,7 @@ impl Config {
                     .and_then(|path| path.canonicalize().ok())
                     .map(|path| Key::of("series").with(&path.to_string_lossy()).finish()),
             },
+            repeats_incomplete_run: false,
             share: None,
             other_probes: Vec::new(),
             image: raw.image,

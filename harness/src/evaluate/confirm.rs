@@ -5,8 +5,8 @@ use std::io;
 
 use super::inquiry::Inquiry;
 use super::results::{observe, observe_member};
-use crate::judge::{Index, Trial};
-use crate::model::{Attempt, Change, ChangeKind, Confirmation, Observation, Outcome, Run, Status, Verdict};
+use crate::judge::{Index, Terms, Trial};
+use crate::model::{Attempt, Change, Confirmation, Key, NewFailure, Observation, Outcome, Run, Status, Verdict};
 use crate::plan::{Again, Focus, Rerun, StepId};
 
 /// Through how many of its packages a shared cause is confirmed.
@@ -27,6 +27,9 @@ struct Hearing {
     debugger: Option<StepId>,
     /// For each side, a rerun that passed.
     passed: Pair,
+    /// Its reruns so far.
+    reruns: Vec<StepId>,
+    ignores_stored: bool,
 }
 
 pub struct Findings {
@@ -39,7 +42,8 @@ pub struct Findings {
 pub struct Mishap {
     pub failed: StepId,
     pub passed: StepId,
-    /// The changes that it caused, as indices into the run's, except the one that reports it.
+    /// As indices into the run's changes: the one that reports it, and those whose packages are yet to be evaluated.
+    pub report: usize,
     pub held_up: Vec<usize>,
 }
 
@@ -53,6 +57,12 @@ impl Inquiry<'_, '_> {
             |hearing: &Hearing| hearing.trial.ruling().verdict == run.changes[hearing.changes[0]].verdict;
         let doubted = causes.iter_mut().filter(|cause| !cause.iter().take(WITNESSES).all(is_confirmed));
         self.hold(doubted.flat_map(|cause| cause.iter_mut().skip(WITNESSES)).collect())?;
+        // A stored verdict of `flaky` may have been the machine's bad day.
+        let mut doubtful = Vec::from_iter(causes.iter_mut().flatten().filter(|hearing| self.is_doubtful(hearing)));
+        for hearing in &mut doubtful {
+            (hearing.trial, hearing.passed, hearing.ignores_stored) = (hearing.trial.restarted(), [None; 2], true);
+        }
+        self.hold(doubtful)?;
         self.debug(&mut causes)?;
 
         for cause in &causes {
@@ -68,12 +78,21 @@ impl Inquiry<'_, '_> {
         })
     }
 
+    fn is_doubtful(&self, hearing: &Hearing) -> bool {
+        let was_excused = hearing.is_held
+            && hearing.trial.first_verdict() == Verdict::Regressed
+            && hearing.trial.ruling().verdict == Verdict::Flaky;
+        was_excused && hearing.reruns.first().is_some_and(|&step| self.scheduler.ledger.is_doubtful(step))
+    }
+
     fn mishaps(&self, hearing: &Hearing) -> Vec<Mishap> {
         let sides = hearing.pair.into_iter().zip(hearing.passed).filter_map(|(first, passed)| first.zip(passed));
         let has_failed = |step| self.scheduler.ledger.outcome(self.graph, step).failure().is_some();
+        // A package that has regressed keeps the row that shows it.
+        let held_up = &hearing.changes[usize::from(hearing.trial.ruling().verdict == Verdict::Regressed)..];
         sides
-            .filter(|&(first, _)| self.graph[first].produces() && has_failed(first) && hearing.changes.len() > 1)
-            .map(|(failed, passed)| Mishap { failed, passed, held_up: hearing.changes[1..].to_vec() })
+            .filter(|&(first, _)| self.graph[first].produces() && has_failed(first) && !held_up.is_empty())
+            .map(|(failed, passed)| Mishap { failed, passed, report: hearing.changes[0], held_up: held_up.to_vec() })
             .collect()
     }
 
@@ -96,10 +115,20 @@ impl Inquiry<'_, '_> {
             let Some((baseline, candidate)) = index.sides(change) else { continue };
             let ends = [baseline, candidate].map(|seen| steps.of(change.about(), seen));
             let worse = usize::from(change.verdict == Verdict::Regressed);
-            let Some(pair) = self.pair(ends, worse) else { continue };
-            let signature =
-                [baseline, candidate][worse].outcome.failure().map_or(&change.subject, |failure| &failure.signature);
-            let trial = || Trial::new(change.kind, baseline.clone(), candidate.clone(), self.config.run.confirm.get());
+            let Some(pair) = self.pair(ends, worse, change.crashed_step) else { continue };
+            let mut signatures = Vec::from_iter(change.failures.iter().map(|new| &new.failure.signature));
+            if signatures.is_empty() {
+                signatures.push(baseline.outcome.failure().map_or(&change.subject, |failure| &failure.signature));
+            }
+            let trial = || {
+                let [baseline, candidate] = [(0, baseline), (1, candidate)].map(|(side, seen)| {
+                    let is_the_rows = pair[side] == ends[side].map(|end| self.scheduler.ledger.decider(end));
+                    of_one_step(seen, is_the_rows, (side == worse).then_some(change.crashed_step))
+                });
+                let earlier = ends[0].and_then(|step| self.chance_failures.get(&step)).cloned();
+                let terms = Terms::of(run, &change.variant, self.config.run.confirm.get());
+                Trial::new(change.kind, terms, (baseline, candidate), earlier.filter(|_| worse == 1))
+            };
             let hearing = || Hearing {
                 pair,
                 changes: Vec::new(),
@@ -108,8 +137,10 @@ impl Inquiry<'_, '_> {
                 is_held: false,
                 debugger: None,
                 passed: [None; 2],
+                reruns: Vec::new(),
+                ignores_stored: false,
             };
-            let cause = causes.entry((&change.variant, change.kind, change.verdict, signature)).or_default();
+            let cause = causes.entry((&change.variant, change.kind, change.verdict, signatures)).or_default();
             cause.entry(pair).or_insert_with(hearing).changes.push(number);
         }
         let seconds = |hearing: &Hearing| -> f64 {
@@ -132,13 +163,12 @@ impl Inquiry<'_, '_> {
     /// The step that failed on the `worse` side, and its like on the other. Rerunning only the
     /// other side's tests would give a precompilation that fails by chance no chance to fail there.
     /// What was decided without a step, as resolution is, comes out the same every time.
-    fn pair(&self, ends: Pair, worse: usize) -> Option<Pair> {
+    fn pair(&self, ends: Pair, worse: usize, crashed_step: Option<Key>) -> Option<Pair> {
         let (graph, ledger) = (&*self.graph, &self.scheduler.ledger);
         let mut pair = ends.map(|end| end.map(|step| ledger.decider(step)));
+        pair[worse] = crashed_step.and_then(|key| graph.find(key)).or(pair[worse]);
         let role = graph[pair[worse]?].role();
-        if let Some(other) =
-            pair[1 - worse].filter(|&step| ledger.outcome(graph, step) == Outcome::Pass && graph[step].role() != role)
-        {
+        if let Some(other) = pair[1 - worse].filter(|&step| graph[step].role() != role) {
             let is_like =
                 |step: &StepId| graph[*step].role() == role && ledger.outcome(graph, *step).failure().is_none();
             pair[1 - worse] = graph.below(other).into_iter().find(is_like).or(Some(other));
@@ -168,7 +198,13 @@ impl Inquiry<'_, '_> {
                     )
                 }));
             }
-            let title = format!("Confirming, attempt {attempt} of {}", self.config.run.confirm);
+            for (hearing, pair) in hearings.iter_mut().zip(&reruns) {
+                hearing.reruns.extend(pair.iter().flatten());
+                if hearing.ignores_stored {
+                    pair.iter().flatten().for_each(|&step| self.scheduler.ledger.ignore_stored(step));
+                }
+            }
+            let title = format!("Confirming, attempt {attempt}");
             self.scheduler.run(self.graph, &title, &Vec::from_iter(reruns.iter().flatten().flatten().copied()))?;
             for (hearing, [baseline, candidate]) in hearings.iter_mut().zip(reruns) {
                 for (passed, rerun) in hearing.passed.iter_mut().zip([baseline, candidate]) {
@@ -194,10 +230,15 @@ impl Inquiry<'_, '_> {
     /// Runs one package of each new crash under the debugger.
     fn debug(&mut self, causes: &mut [Vec<Hearing>]) -> io::Result<()> {
         for hearing in causes.iter_mut().filter_map(|cause| cause.first_mut()).filter(|_| self.config.run.debugger) {
-            let crash =
-                hearing.trial.pairs()[0].1.outcome.failure().filter(|failure| failure.reason.status() == Status::Crash);
+            let fatal = hearing.trial.pairs()[0].1.own_outcome().failure().map(|failure| &failure.signature);
+            let failures = hearing.trial.ruling().failures;
+            let is_new_crash = |new: &&NewFailure| {
+                new.failure.reason.status() == Status::Crash
+                    && new.baseline.seen == 0
+                    && Some(&new.failure.signature) == fatal
+            };
             let step = hearing.pair[1].filter(|&step| self.graph[step].job.can_debug());
-            if let Some((crash, step)) = crash.zip(step).filter(|_| hearing.trial.tallies().0.crashes == 0) {
+            if let Some((crash, step)) = failures.iter().find(is_new_crash).map(|new| &new.failure).zip(step) {
                 hearing.debugger = Some(
                     self.graph
                         .add_rerun(step, Again { time_factor: 2, ..Again::new(Rerun::Debugger(crash.phase), None) }),
@@ -229,8 +270,10 @@ impl Inquiry<'_, '_> {
             (change.verdict, change.note, change.confirmation) =
                 (ruling.verdict, ruling.note.clone(), Some(confirmation));
             change.unconfirmed = ruling.unconfirmed;
-            if ruling.kind == ChangeKind::Time {
-                change.kind = ruling.kind;
+            change.kind = ruling.kind;
+            match (hearing.is_held, place) {
+                (true, 0) => change.failures.clone_from(&ruling.failures),
+                _ => adopt_rates(&mut change.failures, &ruling.failures),
             }
         }
         Ok(())
@@ -253,4 +296,29 @@ impl Inquiry<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// What the row `seen` says of the one step that is rerun: its own, or else one that it needs and that ended well.
+/// On the worse side, only the crashes of `crashed_step` are in question.
+fn of_one_step(seen: &Observation, is_the_rows: bool, crashed_step: Option<Option<Key>>) -> Observation {
+    let mut seen = seen.clone();
+    if !is_the_rows {
+        (seen.outcome, seen.without_crashes, seen.tests) = (Outcome::Pass, None, None);
+    }
+    if let Some(step) = crashed_step {
+        seen.survived_crashes.retain(|crash| crash.step == step);
+        if seen.survived_crashes.is_empty() {
+            seen.outcome = seen.without_crashes.take().unwrap_or(seen.outcome);
+        }
+    }
+    seen
+}
+
+/// For a package that was not rerun itself, from the one that was.
+fn adopt_rates(own: &mut Vec<NewFailure>, rerun: &[NewFailure]) {
+    own.retain_mut(|new| {
+        let same = rerun.iter().find(|other| other.failure.signature == new.failure.signature);
+        same.map(|same| (new.baseline, new.candidate, new.confirmed) = (same.baseline, same.candidate, same.confirmed))
+            .is_some()
+    });
 }

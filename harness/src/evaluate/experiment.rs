@@ -2,7 +2,7 @@
 
 use super::race::{self, Race};
 use super::results::{add_measures, observe_member, observe_without_log, outcome};
-use super::{connect, select};
+use super::{connect, empty_graph, select};
 use crate::config::{Config, Performance, Source, Variant};
 use crate::ecosystem::{self, Ecosystem, Equipped};
 use crate::fault::Fault;
@@ -80,7 +80,7 @@ impl<'a> Laboratory<'a> {
         let equipped = variants.iter().enumerate();
         let equipped: Vec<_> =
             equipped.map(|(index, &(variant, toolchain))| Equipped { index, variant, toolchain }).collect();
-        let mut graph = Graph::default();
+        let mut graph = empty_graph(&self.docker)?;
         let targets = select(self.host, self.ecosystem, config)?.plan(&equipped, false, &mut graph)?;
         Ok(Experiment {
             graph,

@@ -85,6 +85,7 @@ impl RunFolder {
         let rerun = match step.rerun {
             None => String::new(),
             Some(Rerun::Attempt(number)) => format!(".attempt{number}"),
+            Some(Rerun::Recheck) => ".recheck".to_owned(),
             Some(Rerun::Debugger(_)) => ".debugger".to_owned(),
             Some(Rerun::Timing(round)) => format!(".timing{round}"),
         };
@@ -159,5 +160,7 @@ pub fn load(path: &Path) -> Result<Run, Fault> {
         ));
         return Err(mistake.help("upgrade pkgeval").into());
     }
-    Ok(serde_json::from_str(&json).map_err(|error| no_run(error.to_string()))?)
+    let mut run: Run = serde_json::from_str(&json).map_err(|error| no_run(error.to_string()))?;
+    run.migrate();
+    Ok(run)
 }

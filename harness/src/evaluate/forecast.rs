@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::select;
+use super::{empty_graph, select};
 use crate::config::{Baseline, Config, Goal, Source};
 use crate::ecosystem::{self, Equipped};
 use crate::fault::Fault;
@@ -29,7 +29,7 @@ pub fn forecast(host: &Host, config: &Config) -> Result<Forecast, Fault> {
     let at_hand: Vec<_> = at_hand
         .filter_map(|(index, (variant, toolchain))| Some(Equipped { index, variant, toolchain: toolchain.as_ref()? }))
         .collect();
-    let mut graph = Graph::default();
+    let mut graph = docker.as_ref().map_or_else(|| Ok(Graph::default()), empty_graph)?;
     let mut targets = if at_hand.is_empty() { Vec::new() } else { selection.plan(&at_hand, true, &mut graph)? };
     let counts = |variant: usize, probe: bool| {
         probe || variant > 0 || config.run.baseline == Baseline::Always || config.variants.len() == 1

@@ -20,6 +20,8 @@ pub struct Inquiry<'a, 'b> {
     pub graph: &'a mut Graph,
     pub scheduler: &'a mut Scheduler<'b>,
     pub folder: &'a mut RunFolder,
+    /// By the step of a baseline's row: how it failed at first, where a second run did better.
+    pub chance_failures: HashMap<StepId, Observation>,
 }
 
 /// The step of each row that has one.
@@ -45,7 +47,8 @@ impl<'a> Inquiry<'a, '_> {
 
     /// Gives every change its final verdict. Says whether the harness let every rerun finish.
     pub fn settle(&mut self, run: &mut Run) -> io::Result<bool> {
-        let mut complete = true;
+        let mut complete = self.recheck_baseline(run)?;
+        run.changes = judge::changes(run);
         loop {
             let findings = self.confirm(run)?;
             complete &= findings.complete;
@@ -55,7 +58,9 @@ impl<'a> Inquiry<'a, '_> {
             self.catch_up(run, &findings.mishaps)?;
         }
         self.add_code_diffs(run)?;
-        Ok(complete & self.remeasure(run)? & self.time(run)?)
+        complete &= self.remeasure(run)? & self.time(run)?;
+        self.add_unreported_assertions(run)?;
+        Ok(complete)
     }
 
     /// Evaluates the packages that were blocked by chance, or that one mishap would hide them all.
@@ -76,6 +81,19 @@ impl<'a> Inquiry<'a, '_> {
         for mishap in mishaps {
             self.scheduler.ledger.overrule(self.graph, mishap.failed, mishap.passed);
         }
+        self.evaluate_again(run, &targets)?;
+
+        let is_renewed = |change: &Change| is_void(&change.subject, change.probe, &change.variant);
+        let renewed: Vec<_> = judge::changes(run).into_iter().filter(is_renewed).collect();
+        let reports: HashSet<_> = mishaps.iter().map(|mishap| mishap.report).collect();
+        let numbered = std::mem::take(&mut run.changes).into_iter().enumerate();
+        let kept = numbered.filter(|(number, change)| reports.contains(number) || !is_renewed(change));
+        run.changes.extend(kept.map(|(_, change)| change).chain(renewed));
+        Ok(())
+    }
+
+    /// Runs what is left of `targets` now that a step of theirs is overruled, and replaces their rows.
+    pub fn evaluate_again(&mut self, run: &mut Run, targets: &[&Target]) -> io::Result<()> {
         let steps: Vec<_> = targets.iter().filter_map(|target| target.step()).collect();
         self.scheduler.run(self.graph, "Evaluating what was blocked by chance", &steps)?;
         let sheet = Sheet {
@@ -85,12 +103,6 @@ impl<'a> Inquiry<'a, '_> {
             store: &self.host.store,
             targets: self.targets,
         };
-        sheet.renew_rows(run, &targets, self.folder)?;
-
-        let is_renewed = |change: &Change| is_void(&change.subject, change.probe, &change.variant);
-        let renewed: Vec<_> = judge::changes(run).into_iter().filter(is_renewed).collect();
-        run.changes.retain(|change| !is_renewed(change));
-        run.changes.extend(renewed);
-        Ok(())
+        sheet.renew_rows(run, targets, self.folder)
     }
 }

@@ -1,5 +1,6 @@
 //! A whole evaluation: configuration, plan, schedule, judge, report, in that order.
 
+mod assertions;
 mod code;
 mod confirm;
 mod experiment;
@@ -8,21 +9,22 @@ mod forecast;
 mod inquiry;
 mod outliers;
 mod race;
+mod recheck;
 mod results;
 mod series;
 mod timing;
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::{Instant, SystemTime};
 
 use crate::config::{Baseline, Config, Variant};
 use crate::ecosystem::{self, Ecosystem, Equipped, Selection};
 use crate::fault::{Fault, Mistake};
-use crate::host::{Event, Host};
-use crate::judge;
+use crate::host::{Event, Host, processor};
 use crate::model::{FORMAT, Run, Shard, Status, timestamp};
-use crate::plan::{self, Graph, Target};
-use crate::sandbox::Docker;
+use crate::plan::{self, Graph, Machine, Target, Work};
+use crate::sandbox::{Capacity, Docker};
 use crate::schedule::Scheduler;
 use crate::toolchain::{self, Toolchain};
 pub use experiment::{Ask, Experiment, Laboratory};
@@ -53,11 +55,12 @@ pub fn run(
         folder: out.display().to_string(),
         started: timestamp(started),
         baseline_on_failure: config.run.baseline == Baseline::OnFailure && config.variants.len() > 1,
+        repeats_incomplete_run: config.repeats_incomplete_run,
         ..Run::default()
     };
     describe(&mut run);
 
-    let mut graph = Graph::default();
+    let mut graph = empty_graph(&docker)?;
     let (toolchains, mut targets) = match prepare(host, &docker, ecosystem, config, &*selection, &mut graph) {
         Ok(prepared) => prepared,
         Err(_) if host.is_interrupted() => (Vec::new(), Vec::new()),
@@ -74,9 +77,16 @@ pub fn run(
         results::Sheet { config, graph: &graph, ledger: &scheduler.ledger, store: &host.store, targets: &targets };
     sheet.add_rows(&mut run, &unwanted, &mut folder)?;
     sheet.add_variants(&mut run, &toolchains, &mut folder)?;
-    run.changes = judge::changes(&run);
-    let mut inquiry =
-        Inquiry { host, config, targets: &targets, graph: &mut graph, scheduler: &mut scheduler, folder: &mut folder };
+    sheet.weigh_rows(&mut run);
+    let mut inquiry = Inquiry {
+        host,
+        config,
+        targets: &targets,
+        graph: &mut graph,
+        scheduler: &mut scheduler,
+        folder: &mut folder,
+        chance_failures: HashMap::new(),
+    };
     let all_confirmed = inquiry.settle(&mut run)?;
 
     folder.add_picture(&mut run)?;
@@ -141,6 +151,16 @@ fn connect(host: &Host) -> Result<Docker, Fault> {
     Ok(docker)
 }
 
+fn empty_graph(docker: &Docker) -> std::io::Result<Graph> {
+    let machine = docker.for_steps().capacity();
+    let capacity = Capacity { memory: machine.memory_for_steps(), ..machine };
+    Ok(Graph::new(Machine {
+        processor: Some(processor()?),
+        capacity: Some(capacity),
+        unenforced: docker.unenforced_limits(),
+    }))
+}
+
 fn prepare(
     host: &Host,
     docker: &Docker,
@@ -177,10 +197,14 @@ fn run_targets(
         scheduler.run(graph, "Trying alone what failed with shared features", &first(targets))?;
     }
 
-    let failed = targets.iter().filter(|target| {
-        !target.probe && target.variant > 0 && results::outcome(target, graph, &scheduler.ledger).failure().is_some()
-    });
-    let failed: std::collections::HashSet<_> = failed.map(|target| &target.name).collect();
+    let has_failure = |target: &Target| {
+        let crashed = target.step().and_then(|step| scheduler.ledger.entry(step));
+        matches!(target.work, Work::Incompatible(_))
+            || results::outcome(target, graph, &scheduler.ledger).failure().is_some()
+            || crashed.is_some_and(|entry| !entry.record.finding.crashes.is_empty())
+    };
+    let failed = targets.iter().filter(|target| !target.probe && target.variant > 0 && has_failure(target));
+    let failed: HashSet<_> = failed.map(|target| &target.name).collect();
     let second: Vec<_> = targets
         .iter()
         .filter(|target| waits(target) && failed.contains(&target.name))

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use super::folder::RunFolder;
 use crate::config::Config;
 use crate::model::{
-    Coverage, Covered, Observation, Outcome, PackageResult, ProbeResult, Reading, Run, SkipReason, StepCounts,
-    VariantSummary, VersionDifference, timestamp,
+    Coverage, Covered, Failure, Observation, Outcome, PackageResult, ProbeResult, Reading, Reason, Run, SkipReason,
+    StepCounts, VariantSummary, VersionDifference, timestamp,
 };
 use crate::plan::{Graph, Record, StepId, Target, Work};
-use crate::report;
 use crate::schedule::{Ended, Ledger};
 use crate::store::{Entry, Shelf, Store};
 use crate::toolchain::Toolchain;
+use crate::{judge, report};
 
 pub struct Sheet<'a> {
     pub config: &'a Config,
@@ -30,10 +30,11 @@ impl Sheet<'_> {
         for (target, &unwanted) in self.targets.iter().zip(unwanted) {
             let variant = &self.config.variants[target.variant].name;
             let seen = if unwanted {
-                Observation::new(variant, Outcome::Skip(SkipReason::Excluded))
+                Observation::new(variant, Outcome::Skip(SkipReason::NotNeeded))
             } else {
                 self.row(target, variant, folder)?
             };
+            let seen = Observation { replaced: target.is_replaced, ..seen };
             match target.probe {
                 true => run.probes.push(ProbeResult { probe: target.name.clone(), seen }),
                 false => run.results.push(PackageResult {
@@ -71,10 +72,27 @@ impl Sheet<'_> {
         for target in targets {
             let variant = &self.config.variants[target.variant].name;
             if let Some(seen) = run.observation_mut(target.subject(), variant) {
-                *seen = self.row(target, variant, folder)?;
+                *seen = Observation { replaced: seen.replaced, ..self.row(target, variant, folder)? };
             }
         }
+        run.probes.retain(|row| row.seen.suite.is_none());
+        self.add_benchmarks(run);
+        self.weigh_rows(run);
         Ok(())
+    }
+
+    /// Adds what a row alone cannot tell: whether its survived crashes count, and then whether its failure is declared.
+    pub fn weigh_rows(&self, run: &mut Run) {
+        judge::count_survived_crashes(run);
+        let packages = run.results.iter_mut().map(|row| (&row.package, &mut row.seen));
+        let probes =
+            run.probes.iter_mut().filter(|row| row.seen.suite.is_none()).map(|row| (&row.probe, &mut row.seen));
+        for (name, seen) in packages.chain(probes) {
+            let ruled_out = seen.ruled_out.as_ref().map(|why| Failure::new(Reason::Unresolvable, why).into());
+            let outcome = ruled_out.as_ref().unwrap_or(&seen.outcome);
+            let known = self.config.known.iter().find(|known| known.covers(name, &seen.variant, outcome));
+            seen.known = known.map(|known| known.link.clone());
+        }
     }
 
     pub fn add_variants(&self, run: &mut Run, toolchains: &[Toolchain], folder: &mut RunFolder) -> io::Result<()> {
@@ -114,8 +132,10 @@ impl Sheet<'_> {
             self.record(step)?.iter().for_each(|entry| add_measures(&mut seen, &entry.record));
         }
         seen.shared_features = target.shortcut.is_some() && seen.outcome == Outcome::Pass;
-        if let Work::Excluded(bound) = &target.work {
-            seen.excluded_by = Some(bound.clone());
+        match &target.work {
+            Work::Excluded(bound) => seen.excluded_by = Some(bound.clone()),
+            Work::Incompatible(why) => seen.ruled_out = Some(why.clone()),
+            Work::Step { .. } | Work::Decided(_) | Work::Unplanned => {}
         }
         let counts = target.step().and_then(|step| self.ledger.entry(step)).map(|entry| &entry.record.finding.lines);
         if let Some(counts) = counts.filter(|counts| !counts.is_empty()) {
@@ -123,12 +143,10 @@ impl Sheet<'_> {
             let files = counts.iter().map(|(file, counts)| (file.clone(), Covered::of(counts))).collect();
             seen.coverage = Some(Coverage { files, lcov: Some(lcov) });
         }
-        seen.known = self
-            .config
-            .known
-            .iter()
-            .find(|known| known.covers(&target.name, variant, &seen.outcome))
-            .map(|known| known.link.clone());
+        if let Some((blame, step)) = seen.outcome.blame().zip(target.step()) {
+            let own = self.graph.below(step).into_iter().filter(|&step| self.graph[step].subject == blame);
+            seen.blame_version = own.into_iter().find_map(|step| self.graph[step].job.version());
+        }
         let difference = |(package, (baseline, version)): (&String, &(String, String))| VersionDifference {
             package: package.clone(),
             baseline: baseline.clone(),
@@ -219,6 +237,8 @@ pub fn observe_without_log(graph: &Graph, ledger: &Ledger, step: StepId, variant
         duration: Some(entry.record.usage.seconds),
         precompile_misses: entry.record.finding.misses.clone(),
         reading: entry.record.finding.reading.clone(),
+        survived_crashes: entry.record.finding.crashes.clone(),
+        tests: entry.record.finding.tests.clone(),
         ..seen
     }
 }
@@ -234,6 +254,8 @@ pub fn observe_member(ledger: &Ledger, step: StepId, suite: (&str, &Observation)
         reading,
         suite: Some(suite.0.to_owned()),
         known: None,
+        survived_crashes: Vec::new(),
+        without_crashes: None,
         version_differences: Vec::new(),
         ..suite.1.clone()
     })

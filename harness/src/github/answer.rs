@@ -11,6 +11,7 @@ use super::MARK;
 use super::client::{Client, Refusal};
 use super::event::{Comment, User};
 use crate::host::Event;
+use crate::judge::{self, Conclusion};
 use crate::model::{PullRequest, Run, short_revision};
 use crate::report;
 
@@ -59,10 +60,10 @@ impl<'a> Answer<'a> {
     }
 
     pub fn verdict(&self, run: &Run) -> Result<(), Refusal> {
-        let state = match (run.complete, run.has_regression()) {
-            (false, _) => "error",
-            (true, true) => "failure",
-            (true, false) => "success",
+        let state = match judge::conclusion(run) {
+            Conclusion::AllClear => "success",
+            Conclusion::Regression => "failure",
+            Conclusion::None => "error",
         };
         let written = self.client.persist(|| self.write(&report::comment(run, report::COMMENT_BYTES)));
         written.and(self.set_status(state, &report::headline(run)))

@@ -8,6 +8,7 @@ mod events;
 mod fetch;
 pub mod git;
 mod log;
+mod processor;
 mod revision;
 pub mod tree;
 
@@ -24,6 +25,7 @@ use crate::store::Store;
 pub use events::{Event, Listener};
 pub use fetch::FetchError;
 pub use log::CappedLog;
+pub use processor::processor;
 
 /// Signals this close together count as one: `timeout` signals its command, and then its own process group.
 const SAME_INTERRUPT: Duration = Duration::from_secs(2);

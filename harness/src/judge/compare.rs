@@ -1,11 +1,12 @@
 //! What the difference between two results means, before any rerun.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::failures::{by_signature, new_failures};
 use super::sites_beyond;
 use crate::model::{
-    Allocation, Change, ChangeKind, Coverage, FORMAT, Observation, Outcome, PackageResult, Phase, ProbeResult, Run,
-    SkipReason, Status, Subject, VariantSummary, Verdict,
+    Allocation, Change, ChangeKind, Coverage, FORMAT, NewFailure, Observation, Outcome, PackageResult, Phase,
+    ProbeResult, Reason, Run, SkipReason, Status, Subject, VariantSummary, Verdict,
 };
 
 /// What an outcome says about the compiler. A blocked package says what its blocker does.
@@ -23,13 +24,17 @@ pub(super) enum Standing {
 pub(super) fn standing(outcome: &Outcome) -> Standing {
     match outcome {
         Outcome::Pass => Standing::Works,
+        // Its source could not be fetched, whatever the compiler.
+        Outcome::Failed(failure) if (failure.reason, failure.phase) == (Reason::Network, Some(Phase::Resolve)) => {
+            Standing::Unseen
+        }
         Outcome::Failed(failure) | Outcome::Blocked { failure, .. } => match failure.reason.status() {
             Status::Crash => Standing::Crashes,
             _ => Standing::Fails,
         },
         Outcome::Skip(SkipReason::NoTests) => Standing::Loads,
         Outcome::Skip(SkipReason::Incompatible) => Standing::Unsupported,
-        Outcome::Skip(SkipReason::Excluded) | Outcome::Error(_) => Standing::Unseen,
+        Outcome::Skip(SkipReason::Excluded | SkipReason::NotNeeded) | Outcome::Error(_) => Standing::Unseen,
     }
 }
 
@@ -63,22 +68,16 @@ pub(super) fn answer(seen: &Observation) -> [&Option<String>; 2] {
 }
 
 fn compare_status(baseline: &Observation, candidate: &Observation) -> Option<Verdict> {
-    use Standing::*;
-    let phases = [baseline, candidate].map(|seen| seen.outcome.failure().and_then(|failure| failure.phase));
-    Some(match (standing(&baseline.outcome), standing(&candidate.outcome)) {
-        // Tests that fail anyway must not hide that their library has stopped compiling.
-        (Fails, Fails) if phases == [Some(Phase::Test), Some(Phase::Compile)] => Verdict::Regressed,
-        (Unseen, _) | (_, Unseen) | (Works, Works) | (Loads, Loads) | (Unsupported, Unsupported) => return None,
-        (Fails, Fails) | (Crashes, Crashes) if baseline.outcome.reason() == candidate.outcome.reason() => return None,
-        (Works | Loads, Fails | Crashes) | (Fails, Crashes) => Verdict::Regressed,
-        (Fails | Crashes, Works | Loads) => Verdict::Improved,
-        (Fails | Crashes, Fails)
-        | (Crashes, Crashes)
-        | (Works, Loads)
-        | (Loads, Works)
-        | (Unsupported, _)
-        | (_, Unsupported) => Verdict::Changed,
-    })
+    let (before, after) = (baseline.own_outcome(), candidate.own_outcome());
+    if !new_failures(baseline, candidate).is_empty() {
+        Some(Verdict::Regressed)
+    } else if standing(before) != Standing::Unsupported && !new_failures(candidate, baseline).is_empty() {
+        Some(Verdict::Improved)
+    } else if standing(before) == Standing::Unseen || standing(after) == Standing::Unseen {
+        None
+    } else {
+        (standing(before) != standing(after) || before.reason() != after.reason()).then_some(Verdict::Changed)
+    }
 }
 
 fn compare_allocations(before: Allocation, after: Allocation) -> Option<Verdict> {
@@ -116,25 +115,56 @@ impl<'a> Index<'a> {
 /// Compares every other variant with the first.
 pub fn changes(run: &Run) -> Vec<Change> {
     let index = Index::new(run);
-    let change = |((subject, seen), kind): ((Subject<'_>, &Observation), ChangeKind)| {
-        let baseline = index.get(subject, index.baseline)?;
-        let verdict = compare(kind, baseline, seen)?;
-        let change = |verdict, note: Option<&str>| Change {
-            note: note.map(String::from),
-            ..Change::new(subject, &seen.variant, kind, verdict)
-        };
-        let is_one_sided = [baseline, seen].iter().any(|seen| standing(&seen.outcome) == Standing::Unsupported);
-        Some(match (kind, verdict) {
-            (ChangeKind::Status, Verdict::Regressed) if seen.known.is_some() => {
-                change(Verdict::Changed, Some("a known failure"))
+    let mut changes = Vec::new();
+    for (subject, seen) in run.observations().filter(|(_, seen)| seen.variant != index.baseline) {
+        let Some(baseline) = index.get(subject, index.baseline) else { continue };
+        for (kind, verdict) in KINDS.into_iter().filter_map(|kind| Some((kind, compare(kind, baseline, seen)?))) {
+            let mut change = Change::new(subject, &seen.variant, kind, verdict);
+            let is_one_sided = [baseline, seen].iter().any(|seen| standing(&seen.outcome) == Standing::Unsupported);
+            if is_one_sided && seen.suite.is_some() {
+                change.note = Some("this benchmark exists on one side only".to_owned());
             }
-            _ if is_one_sided && seen.suite.is_some() => {
-                change(verdict, Some("this benchmark exists on one side only"))
+            match kind {
+                ChangeKind::Status => changes.extend(status_changes(change, baseline, seen)),
+                _ => changes.push(change),
             }
-            _ => change(verdict, None),
-        })
+        }
+    }
+    changes
+}
+
+/// A crash in a step that the package needs is a change of its own, since it takes other reruns.
+fn status_changes(mut change: Change, baseline: &Observation, candidate: &Observation) -> Vec<Change> {
+    let fixed = new_failures(candidate, baseline);
+    change.fixed_tests = fixed.iter().filter_map(|one| one.test.clone()).collect();
+    if change.verdict != Verdict::Regressed {
+        change.crashed_step =
+            if fixed.iter().all(|one| one.step.is_some()) { fixed.first().and_then(|one| one.step) } else { None };
+        return vec![change];
+    }
+    if candidate.known.is_some() {
+        (change.verdict, change.note) = (Verdict::Changed, Some("a known failure".to_owned()));
+    }
+    let mut by_step: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    new_failures(baseline, candidate).into_iter().for_each(|one| by_step.entry(one.step).or_default().push(one));
+    let of_step = |(crashed_step, found): (_, Vec<_>)| {
+        let failures = by_signature(&found, candidate);
+        Change { crashed_step, failures, unreached_tests: unreached(baseline, candidate), ..change.clone() }
     };
-    run.observations().flat_map(|row| KINDS.map(|kind| (row, kind))).filter_map(change).collect()
+    by_step.into_iter().map(of_step).collect()
+}
+
+/// For each test set, how many of the baseline's tests a candidate that stopped early never ran.
+fn unreached(baseline: &Observation, candidate: &Observation) -> BTreeMap<String, u64> {
+    let (Some(old), Some(_)) = (&baseline.tests, candidate.own_outcome().failure()) else { return BTreeMap::new() };
+    let new = candidate.tests.as_deref();
+    if new.is_some_and(|new| new.stops.is_empty() || new.runs() >= old.runs()) {
+        return BTreeMap::new();
+    }
+    let lost = |(set, runs): (&String, &u64)| {
+        (set.clone(), runs.saturating_sub(new.and_then(|new| new.sets.get(set).copied()).unwrap_or(0)))
+    };
+    old.sets.iter().map(lost).filter(|(_, lost)| *lost > 0).collect()
 }
 
 /// One run whose baseline is a variant of `earlier` and whose candidate is one of `later`. Nothing
@@ -187,10 +217,17 @@ pub fn across_runs((earlier, first): (&Run, &str), (later, second): (&Run, &str)
     {
         flaky.remove(&(change.about(), change.kind));
     }
+    super::count_survived_crashes(&mut run);
     (run.changes, run.trends) = (changes(&run), super::trends(&run).0);
     for change in run.changes.iter_mut().filter(|change| flaky.contains(&(change.about(), change.kind))) {
-        change.verdict = Verdict::Flaky;
-        change.note = Some("one of the two runs found it flaky".to_owned());
+        // Only what was seen to come and go is excused, where the runs say what that was.
+        let same_subject = earlier.changes.iter().chain(&later.changes).filter(|other| other.about() == change.about());
+        let varying = Vec::from_iter(same_subject.flat_map(|other| &other.failures).map(|one| &one.failure.signature));
+        let is_excused = |one: &NewFailure| varying.is_empty() || varying.contains(&&one.failure.signature);
+        if change.failures.iter().all(is_excused) {
+            change.verdict = Verdict::Flaky;
+            change.note = Some("one of the two runs found it flaky".to_owned());
+        }
     }
     run
 }

@@ -1,6 +1,7 @@
 //! One particular difference, and whether another compiler or another program shows the same.
 
 use super::compare::{Standing, answer, standing};
+use super::failures::{FailureId, new_failures};
 use crate::model::{Allocation, ChangeKind, Measure, Observation, Outcome, Pace, Sign, Timing};
 
 /// A whole package's measure must move by this factor to be told from noise by single runs.
@@ -11,10 +12,14 @@ pub struct Symptom {
     /// The baseline's result, and the one that differs from it. That need not be for the worse.
     pub good: Observation,
     pub bad: Observation,
+    /// For [`Aspect::Failure`]: the failure that is looked for, and what it is called.
+    failure: Option<(FailureId, String)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Aspect {
+    /// One failure among others, or a crash that is survived, which the status alone does not show.
+    Failure,
     Status,
     Output,
     Allocation,
@@ -26,7 +31,7 @@ enum Aspect {
 impl Aspect {
     fn kind(self) -> ChangeKind {
         match self {
-            Self::Status => ChangeKind::Status,
+            Self::Failure | Self::Status => ChangeKind::Status,
             Self::Output => ChangeKind::Output,
             Self::Measure(measure) if measure.is_time() => ChangeKind::Time,
             Self::Allocation | Self::Measure(_) => ChangeKind::Allocation,
@@ -47,7 +52,12 @@ impl Symptom {
     /// The gravest difference between two results, or the gravest of that `kind`.
     pub fn between(good: &Observation, bad: &Observation, kind: Option<ChangeKind>) -> Option<Self> {
         let both_pass = good.outcome == Outcome::Pass && bad.outcome == Outcome::Pass;
+        let hidden =
+            mark(good) != Some("") || bad.crashes().any(|(crash, _)| Some(crash.signature.as_str()) != mark(bad));
+        let failure = new_failures(good, bad).into_iter().next().filter(|_| hidden);
+        let failure = failure.map(|new| (new.id, new.failure.signature.clone()));
         let differs = |aspect: &Aspect| match aspect {
+            Aspect::Failure => failure.is_some(),
             Aspect::Status => mark(good).zip(mark(bad)).is_some_and(|(a, b)| a != b),
             _ if !both_pass => false,
             Aspect::Output => answer(good) != answer(bad),
@@ -60,13 +70,14 @@ impl Symptom {
             Aspect::Time(_) => false,
         };
         let measures = bad.measures.keys().copied().map(Aspect::Measure);
-        let aspects = [Aspect::Status, Aspect::Output, Aspect::Allocation].into_iter().chain(measures);
+        let aspects = [Aspect::Failure, Aspect::Status, Aspect::Output, Aspect::Allocation].into_iter().chain(measures);
         let aspect = aspects.filter(|aspect| kind.is_none_or(|kind| kind == aspect.kind())).find(differs)?;
-        Some(Self { aspect, good: good.clone(), bad: bad.clone() })
+        Some(Self { aspect, good: good.clone(), bad: bad.clone(), failure })
     }
 
     pub fn of_timing(good: &Observation, bad: &Observation, timing: &Timing) -> Option<Self> {
-        let symptom = Self { aspect: Aspect::Time(timing.ratio.ratio), good: good.clone(), bad: bad.clone() };
+        let symptom =
+            Self { aspect: Aspect::Time(timing.ratio.ratio), good: good.clone(), bad: bad.clone(), failure: None };
         matches!(timing.pace, Pace::Slower | Pace::Faster).then_some(symptom)
     }
 
@@ -86,6 +97,7 @@ impl Symptom {
             Some((own - bad).abs() < (own - good).abs())
         };
         let is_bad = match self.aspect {
+            Aspect::Failure => self.has_failure(seen),
             Aspect::Status if mark(seen) == mark(&self.bad) => Some(true),
             Aspect::Status => (mark(seen) == mark(&self.good) || mark(seen) == Some("")).then_some(false),
             _ if seen.outcome != Outcome::Pass => None,
@@ -100,6 +112,17 @@ impl Symptom {
             Aspect::Time(_) => None,
         };
         is_bad.map_or(Sign::Skipped, |is_bad| if is_bad { Sign::Bad } else { Sign::Good })
+    }
+
+    /// `None` where another new failure may have kept `seen` from getting that far.
+    fn has_failure(&self, seen: &Observation) -> Option<bool> {
+        let (wanted, found) = (&self.failure.as_ref()?.0, new_failures(&self.good, seen));
+        let ran_the_test = match (wanted, &seen.tests) {
+            (FailureId::Test { name }, Some(tests)) => tests.ran.contains_key(name),
+            _ => false,
+        };
+        let has_it = found.iter().any(|new| new.id == *wanted);
+        (has_it || ran_the_test || found.is_empty() && mark(seen).is_some()).then_some(has_it)
     }
 
     /// For a `timing` against the baseline.
@@ -132,6 +155,7 @@ impl Symptom {
         };
         self.may_persist(candidate)
             && match self.aspect {
+                Aspect::Failure => self.sign(baseline) == Sign::Good && mark(baseline) == mark(&self.good),
                 Aspect::Status => mark(baseline) == mark(&self.good),
                 Aspect::Allocation => baseline.outcome == Outcome::Pass && same_allocation() == Some(true),
                 _ => self.sign(baseline) == Sign::Good,
@@ -157,9 +181,12 @@ impl Symptom {
             Aspect::Measure(measure) => {
                 seen.measures.get(&measure).map(|&value| measure.show(value)).unwrap_or_default()
             }
-            Aspect::Time(_) => String::new(),
+            Aspect::Failure | Aspect::Time(_) => String::new(),
         };
         match self.aspect {
+            Aspect::Failure => {
+                format!("{} → {}", self.good.state(), self.failure.as_ref().map_or("", |(_, signature)| signature))
+            }
             Aspect::Time(ratio) => format!("{ratio:.2} times the time"),
             Aspect::Measure(measure) => format!("{measure}: {} → {}", side(&self.good), side(&self.bad)),
             _ => format!("{} → {}", side(&self.good), side(&self.bad)),

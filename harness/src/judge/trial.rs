@@ -1,16 +1,50 @@
 //! Decides, from pairs of runs, whether a difference is real, and when enough have been seen.
 
 use super::compare::{Standing, answer, compare, standing};
-use crate::model::{Allocation, ChangeKind, Observation, Outcome, Reason, Tally, Verdict, duration};
+use super::recurrence::Recurrence;
+use super::sequential::Decision;
+use crate::model::{
+    Allocation, AssertionKind, ChangeKind, NewFailure, Observation, Outcome, Reason, Run, Tally, Verdict, duration,
+};
 
 /// How much more time a step gets in order to show whether it is slow or stuck.
 const MORE_TIME: u32 = 3;
+/// A package that outlasts its time limit has regressed if it takes this many times as long as on the baseline.
+/// Below that, it was close to the limit anyway.
+const LEAST_SLOWDOWN: f64 = 2.0;
+/// What assertions are allowed to cost, unless the run has measured more.
+const COST_OF_ASSERTIONS: f64 = 2.0;
+
+/// What a trial needs to know of the run and of the two variants.
+#[derive(Debug, Clone)]
+pub struct Terms {
+    /// How many pairs must agree, the first included.
+    pub confirm: u32,
+    pub baseline_assertions: Vec<AssertionKind>,
+    /// How many times as long as the baseline the variant is expected to take.
+    pub expected_slowdown: f64,
+}
+
+impl Terms {
+    pub fn of(run: &Run, variant: &str, confirm: u32) -> Self {
+        let measured = run.variants.iter().find(|one| one.name == variant).and_then(|one| one.time_ratio);
+        let cost = measured.unwrap_or(0.0).max(COST_OF_ASSERTIONS);
+        Self {
+            confirm,
+            baseline_assertions: run.variants[0].assertions.clone(),
+            expected_slowdown: if run.adds_assertions(variant) { cost } else { 1.0 },
+        }
+    }
+}
 
 pub struct Trial {
     kind: ChangeKind,
+    terms: Terms,
     /// The baseline's result and the candidate's, from the first run on.
     pairs: Vec<(Observation, Observation)>,
-    wanted: u32,
+    /// A failure of the baseline's that came before the first pair, and did not come again in it.
+    earlier_baseline: Option<Observation>,
+    recurrence: Recurrence,
 }
 
 #[derive(Debug, PartialEq)]
@@ -19,16 +53,36 @@ pub struct Ruling {
     pub verdict: Verdict,
     pub note: Option<String>,
     pub unconfirmed: bool,
+    pub failures: Vec<NewFailure>,
 }
 
 impl Trial {
-    /// `wanted` is how many pairs must agree, this first one included.
-    pub fn new(kind: ChangeKind, baseline: Observation, candidate: Observation, wanted: u32) -> Self {
-        Self { kind, pairs: vec![(baseline, candidate)], wanted }
+    pub fn new(
+        kind: ChangeKind,
+        terms: Terms,
+        (baseline, candidate): (Observation, Observation),
+        earlier_baseline: Option<Observation>,
+    ) -> Self {
+        let mut recurrence = Recurrence::new(baseline.clone(), terms.confirm, &terms.baseline_assertions);
+        earlier_baseline.iter().for_each(|seen| recurrence.add_baseline(seen));
+        recurrence.add_candidate(&candidate);
+        Self { kind, terms, pairs: vec![(baseline, candidate)], earlier_baseline, recurrence }
+    }
+
+    /// The same trial with only its first pair.
+    pub fn restarted(&self) -> Self {
+        Self::new(self.kind, self.terms.clone(), self.pairs[0].clone(), self.earlier_baseline.clone())
     }
 
     pub fn add(&mut self, baseline: Observation, candidate: Observation) {
         self.pairs.push((baseline, candidate));
+        let (baseline, candidate) = &self.pairs[self.pairs.len() - 1];
+        if self.error().is_none() {
+            // The extra time has only shown how long it takes, which is more than it has.
+            let is_too_slow = self.pairs.len() == 2 && self.slow_pass().is_some();
+            self.recurrence.add_baseline(baseline);
+            self.recurrence.add_candidate(if is_too_slow { &self.pairs[0].1 } else { candidate });
+        }
     }
 
     pub fn pairs(&self) -> &[(Observation, Observation)] {
@@ -36,44 +90,49 @@ impl Trial {
     }
 
     /// The number of the next attempt, and the multiple of its time limit that the candidate gets.
-    /// One pair that disagrees ends the trial, except that a new crash's rate is worth knowing.
     pub fn next(&self) -> Option<(u32, u32)> {
         let attempt = self.pairs.len() as u32 + 1;
-        let (baseline, candidate) = self.tallies();
-        let goes_on = self.is_unanimous() || (candidate.crashes > 0 && baseline.crashes == 0);
+        let goes_on = match self.recurrence.decision() {
+            Decision::Real => false,
+            Decision::Open => true,
+            Decision::Chance => attempt <= self.terms.confirm && self.is_unanimous(),
+        };
         let factor = if attempt == 2 && self.timed_out(0) { MORE_TIME } else { 1 };
-        (attempt <= self.wanted && self.error().is_none() && goes_on).then_some((attempt, factor))
+        (goes_on && self.error().is_none() && !self.was_close_to_its_limit()).then_some((attempt, factor))
     }
 
     pub fn tallies(&self) -> (Tally, Tally) {
-        let (baseline, candidate): (Vec<_>, Vec<_>) =
-            self.pairs.iter().map(|(a, b)| (standing(&a.outcome), standing(&b.outcome))).unzip();
-        (tally(&baseline), tally(&candidate))
+        let baseline = self.earlier_baseline.iter().chain(self.pairs.iter().map(|pair| &pair.0));
+        (tally(baseline), tally(self.pairs.iter().map(|pair| &pair.1)))
+    }
+
+    /// The verdict of the first pair alone.
+    pub fn first_verdict(&self) -> Verdict {
+        let (baseline, candidate) = &self.pairs[0];
+        compare(self.kind, baseline, candidate).unwrap_or(Verdict::Changed)
     }
 
     pub fn ruling(&self) -> Ruling {
-        let (baseline, candidate) = &self.pairs[0];
-        let (kind, first) = (self.kind, compare(self.kind, baseline, candidate).unwrap_or(Verdict::Changed));
-        let ruling = |verdict, note| Ruling { kind, verdict, note, unconfirmed: false };
+        let first = self.first_verdict();
+        let ruling = |verdict, note| {
+            let failures = self.recurrence.failures(verdict == Verdict::Regressed);
+            Ruling { kind: self.kind, verdict, note, unconfirmed: false, failures }
+        };
+        if self.was_close_to_its_limit() {
+            let note = self.slow_pass().map(|seconds| self.slowness(seconds));
+            return Ruling { kind: ChangeKind::Time, failures: Vec::new(), ..ruling(Verdict::Changed, note) };
+        }
+        if self.recurrence.decision() == Decision::Real || self.recurrence.has_new_assertion() {
+            let hangs = || format!("it hangs: {MORE_TIME} times the time limit was not enough either");
+            let note = self.slow_pass().map(|seconds| self.slowness(seconds)).or(self.timed_out(1).then(hangs));
+            return Ruling { kind: ChangeKind::Status, ..ruling(Verdict::Regressed, note) };
+        }
         if let Some(error) = self.error() {
             let unconfirmed = first == Verdict::Regressed;
             return Ruling { unconfirmed, ..ruling(Verdict::Changed, Some(format!("not confirmed: {error}"))) };
         }
-        if let Some(seconds) = self.slow_pass() {
-            let before =
-                self.pairs[1].0.duration.map(|seconds| format!(", against {} on the baseline", duration(seconds)));
-            let note = format!(
-                "slower, not stuck: given more time it passed in {}{}",
-                duration(seconds),
-                before.unwrap_or_default()
-            );
-            return Ruling { kind: ChangeKind::Time, ..ruling(Verdict::Changed, Some(note)) };
-        }
         match self.is_unanimous() {
-            true => ruling(
-                first,
-                self.timed_out(1).then(|| format!("it hangs: {MORE_TIME} times the time limit was not enough either")),
-            ),
+            true => ruling(first, None),
             false => ruling(
                 Verdict::Flaky,
                 self.is_unstable().then(|| "unstable: it varies on the baseline itself".to_owned()),
@@ -88,10 +147,12 @@ impl Trial {
         })
     }
 
+    /// Whether every pair has the first one's verdict. New failures are not judged so, but by their recurrence.
     fn is_unanimous(&self) -> bool {
-        let mut verdicts = self.pairs.iter().map(|(baseline, candidate)| compare(self.kind, baseline, candidate));
-        let first = verdicts.next().flatten();
-        verdicts.all(|verdict| verdict == first)
+        let first = self.first_verdict();
+        let is_new_failure = (self.kind, first) == (ChangeKind::Status, Verdict::Regressed);
+        !is_new_failure
+            && self.pairs.iter().all(|(baseline, candidate)| compare(self.kind, baseline, candidate) == Some(first))
             && !self.is_unstable()
             && (self.kind != ChangeKind::Allocation || self.stands_clear())
     }
@@ -134,18 +195,33 @@ impl Trial {
 
     /// The time in which the candidate passed, if it needed the extra time to.
     fn slow_pass(&self) -> Option<f64> {
-        let (_, second) = self.pairs.get(1).filter(|(baseline, second)| {
-            self.timed_out(0) && baseline.outcome == Outcome::Pass && second.outcome == Outcome::Pass
-        })?;
-        second.duration.filter(|&seconds| Some(seconds) >= self.pairs[0].1.duration)
+        let (baseline, second) = self.pairs.get(1)?;
+        let does_as_well = !matches!(compare(ChangeKind::Status, baseline, second), Some(Verdict::Regressed));
+        let has_ended = second.outcome.failure().is_none_or(|failure| failure.reason != Reason::TimeLimit);
+        let needed_more = second.duration >= self.pairs[0].1.duration;
+        if self.timed_out(0) && does_as_well && has_ended && needed_more { second.duration } else { None }
+    }
+
+    /// Whether the candidate is over its time limit for being only a little slower than expected.
+    fn was_close_to_its_limit(&self) -> bool {
+        let baseline = self.pairs.get(1).and_then(|(baseline, _)| baseline.duration);
+        let allowed = LEAST_SLOWDOWN * self.terms.expected_slowdown;
+        self.slow_pass().zip(baseline).is_some_and(|(seconds, before)| seconds < allowed * before)
+    }
+
+    fn slowness(&self, seconds: f64) -> String {
+        let before = self.pairs[1].0.duration.map(|seconds| format!(", against {} on the baseline", duration(seconds)));
+        format!("slower, not stuck: given more time it finished in {}{}", duration(seconds), before.unwrap_or_default())
     }
 }
 
-fn tally(standings: &[Standing]) -> Tally {
-    let count = |wanted: &[Standing]| standings.iter().filter(|standing| wanted.contains(standing)).count() as u32;
-    Tally {
-        runs: standings.len() as u32 - count(&[Standing::Unseen]),
-        failures: count(&[Standing::Fails, Standing::Crashes]),
-        crashes: count(&[Standing::Crashes]),
+fn tally<'a>(side: impl Iterator<Item = &'a Observation>) -> Tally {
+    let mut tally = Tally::default();
+    for seen in side.filter(|seen| standing(&seen.outcome) != Standing::Unseen) {
+        let crashed = seen.crashes().next().is_some();
+        tally.runs += 1;
+        tally.failures += u32::from(crashed || seen.outcome.failure().is_some());
+        tally.crashes += u32::from(crashed);
     }
+    tally
 }

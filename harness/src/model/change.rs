@@ -1,9 +1,11 @@
 //! A difference between the baseline and another variant.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Bisection, Outlier, Status, Subject};
+use super::{Bisection, Failure, Key, Observation, Outcome, Outlier, Status, Subject};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
@@ -42,6 +44,18 @@ pub struct Change {
     /// Why the verdict is not the one that the two results alone would give.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// What the variant has and the baseline lacks, one for each signature.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<NewFailure>,
+    /// The tests that failed on the baseline and pass on the variant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fixed_tests: Vec<String>,
+    /// For each test set, how many of the baseline's tests the variant never reached.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unreached_tests: BTreeMap<String, u64>,
+    /// Set where all that differs is a crash in this step, which the subject's own step needs.
+    #[serde(skip)]
+    pub crashed_step: Option<Key>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirmation: Option<Confirmation>,
     /// For a whole package: the measures that moved.
@@ -52,6 +66,49 @@ pub struct Change {
     /// From `run --bisect`, on the change that speaks for its cause.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bisection: Option<Bisection>,
+}
+
+/// A failure on the variant that the baseline lacks.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NewFailure {
+    #[serde(flatten)]
+    pub failure: Failure,
+    /// The dependency whose failure it is, if that keeps the package from running.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked_by: Option<String>,
+    /// The tests that fail in this way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<String>,
+    pub baseline: Rate,
+    pub candidate: Rate,
+    /// Whether it is a reason for the verdict `regressed`, and not something that came by chance beside those.
+    pub confirmed: bool,
+    /// Of the first run that had it.
+    pub log: Option<String>,
+}
+
+/// In how many of a side's runs a failure was seen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rate {
+    pub seen: u32,
+    pub runs: u32,
+}
+
+impl NewFailure {
+    /// As the one result `seen` shows it, with no rerun.
+    pub fn new(failure: Failure, seen: &Observation) -> Self {
+        let blocked_by = match seen.own_outcome() {
+            Outcome::Blocked { by, failure: own } if own.signature == failure.signature => Some(by.clone()),
+            _ => None,
+        };
+        let (baseline, candidate) = (Rate { seen: 0, runs: 1 }, Rate { seen: 1, runs: 1 });
+        Self { failure, blocked_by, tests: Vec::new(), baseline, candidate, confirmed: true, log: seen.log.clone() }
+    }
+
+    /// The dependency at fault: the one that blocks the package, or the one that threw.
+    pub fn blame(&self) -> Option<&str> {
+        self.blocked_by.as_deref().or(self.failure.thrown_in.as_deref())
+    }
 }
 
 /// How a probe's generated code differs.
@@ -73,6 +130,10 @@ impl Change {
             probe: subject.probe,
             unconfirmed: false,
             note: None,
+            failures: Vec::new(),
+            fixed_tests: Vec::new(),
+            unreached_tests: BTreeMap::new(),
+            crashed_step: None,
             confirmation: None,
             outliers: Vec::new(),
             ir_diff: None,

@@ -10,6 +10,8 @@ mod key;
 mod limits;
 mod location;
 mod measure;
+mod migrate;
+mod observation;
 mod origin;
 mod outcome;
 mod reading;
@@ -20,7 +22,7 @@ mod text;
 mod track;
 
 pub use bisection::{Bisection, Check, Sign, short_revision};
-pub use change::{Attempt, Change, ChangeKind, CodeDiff, Confirmation, Tally, Verdict};
+pub use change::{Attempt, Change, ChangeKind, CodeDiff, Confirmation, NewFailure, Rate, Tally, Verdict};
 pub use coverage::{Coverage, Covered, LineCounts};
 pub use ending::{Ending, STOP_MARKER, Stop};
 pub use forecast::{Forecast, PlannedAction, PlannedPackage, PlannedProbe, PlannedRow, PlannedVariant};
@@ -28,13 +30,14 @@ pub use key::{Key, KeyBuilder};
 pub use limits::{Limits, Usage};
 pub use location::{DIRTY, Location, is_url};
 pub use measure::{Measure, Measures, Outlier, Trend};
+pub use observation::{Observation, VersionDifference};
 pub use origin::{PullRequest, Shard};
 pub use outcome::{FailedAssertion, Failure, Outcome, Phase, Reason, SkipReason, Status};
 pub use reading::{Allocation, CallKind, CallSite, Pace, Ratio, Reading, SourceLine, Timing};
 pub use reduction::{Reduction, Side};
 pub use run::{
-    AssertionFinding, AssertionKind, FORMAT, Observation, PackageResult, Presence, ProbeResult, Run, StepCounts,
-    Subject, VariantSummary, VersionDifference,
+    AssertionFinding, AssertionKind, FORMAT, PackageResult, Presence, ProbeResult, Run, StepCounts, Subject,
+    VariantSummary,
 };
 pub use test_results::{EarlyStop, FailedTest, SurvivedCrash, TestResults, TestRun};
 pub use text::{brief_duration, counted, duration, printable, timestamp, without_credentials, without_escapes};

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
+use super::AssertionKind;
+
 /// The coarse result that `results.json` calls `status`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, EnumIter)]
 #[serde(rename_all = "kebab-case")]
@@ -79,6 +81,8 @@ pub enum SkipReason {
     NoTests,
     Incompatible,
     Excluded,
+    /// The baseline is run only where another variant fails, and none did.
+    NotNeeded,
 }
 
 /// What was being done to a package.
@@ -141,6 +145,17 @@ impl Failure {
             detail: None,
             assertion: None,
             frames: Vec::new(),
+        }
+    }
+
+    /// The kind of the compiler's assertion that has failed, if one has.
+    pub fn assertion_kind(&self) -> Option<AssertionKind> {
+        match self.reason {
+            Reason::LlvmAssertion => Some(AssertionKind::Llvm),
+            Reason::RuntimeAssertion => Some(AssertionKind::Runtime),
+            // The compiler asserts that its IR is valid.
+            Reason::Codegen if self.assertion.is_some() => Some(AssertionKind::Runtime),
+            _ => None,
         }
     }
 }

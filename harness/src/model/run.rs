@@ -1,14 +1,9 @@
 //! A finished run: the content of `results.json`.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
-use super::{
-    Change, Coverage, Key, Measure, Measures, Outcome, PullRequest, Reading, Shard, Status, Timing, Track, Trend,
-    Verdict,
-};
+use super::{Change, ChangeKind, Observation, PullRequest, Shard, Status, Trend, Verdict};
 
 /// The version of `results.json` that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
@@ -60,6 +55,9 @@ pub struct Run {
     /// Its two variants come from two runs, so no configuration has both.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub across_runs: bool,
+    /// Its selection is the regressions of a run that was incomplete, and so may have more.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repeats_incomplete_run: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -98,6 +96,7 @@ impl Run {
             paths.extend(seen.coverage.as_mut().map(|coverage| &mut coverage.lcov));
         }
         for change in &mut self.changes {
+            paths.extend(change.failures.iter_mut().map(|failure| &mut failure.log));
             paths.extend(change.ir_diff.as_mut().map(|diff| &mut diff.file));
             if let Some(confirmation) = &mut change.confirmation {
                 paths.push(&mut confirmation.debugger_log);
@@ -112,7 +111,8 @@ impl Run {
 
     /// Puts the changes into the one order that does not depend on how they were found.
     pub fn sort_changes(&mut self) {
-        self.changes.sort_by(|a, b| a.about().cmp(&b.about()));
+        let is_other = |change: &Change| (change.kind, change.verdict) != (ChangeKind::Status, Verdict::Regressed);
+        self.changes.sort_by(|a, b| (a.about(), is_other(a)).cmp(&(b.about(), is_other(b))));
     }
 
     /// Whether `variant` has assertions that the baseline lacks. They are expected to cost time.
@@ -208,103 +208,6 @@ impl VariantSummary {
     }
 }
 
-/// What packages and probes have in common: how one of them fared on one variant.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Observation {
-    pub variant: String,
-    #[serde(flatten, with = "super::flat")]
-    pub outcome: Outcome,
-    #[serde(default)]
-    pub cached: bool,
-    /// Relative to the run's folder.
-    #[serde(default)]
-    pub log: Option<String>,
-    /// The stored step that gave this outcome, which `shell` opens.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub step: Option<Key>,
-    /// When that step ran, and for how many seconds.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub finished: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub duration: Option<f64>,
-    /// What that step had to compile for itself.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub precompile_misses: Vec<String>,
-    /// Whether it passed with dependencies that had the features of other selected packages too.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub shared_features: bool,
-    /// The link of the known failure that the configuration declares for it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub known: Option<String>,
-    /// The packages that it got in another version than on the baseline.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub version_differences: Vec<VersionDifference>,
-    /// The bound that keeps it from being installed beside the variant's own version of a package.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub excluded_by: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub coverage: Option<Coverage>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub history: Option<Track>,
-    /// For a benchmark: the name of its suite, which has a row of its own.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub suite: Option<String>,
-    #[serde(flatten)]
-    pub reading: Reading,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub timing: Option<Timing>,
-    #[serde(default, skip_serializing_if = "Measures::is_empty")]
-    pub measures: Measures,
-    /// Which process took each measure. Times are compared only with times taken beside them.
-    #[serde(skip)]
-    pub sittings: BTreeMap<Measure, Key>,
-}
-
-impl Observation {
-    /// For a benchmark's row, which is named `subject`: its name within its suite.
-    pub fn member<'a>(&self, subject: &'a str) -> Option<&'a str> {
-        subject.strip_prefix(self.suite.as_deref()?)?.strip_prefix('/')
-    }
-
-    /// The name under which the configuration has this row's `subject`.
-    pub fn configured<'a>(&'a self, subject: &'a str) -> &'a str {
-        self.suite.as_deref().unwrap_or(subject)
-    }
-
-    /// In a few words, all of them our own.
-    pub fn state(&self) -> String {
-        match (self.reading.allocation.filter(|_| self.outcome == Outcome::Pass), self.outcome.reason()) {
-            (Some(allocation), _) => allocation.to_string(),
-            (None, Some(reason)) => format!("{} ({reason})", self.outcome.status()),
-            (None, None) => self.outcome.status().to_string(),
-        }
-    }
-
-    pub fn new(variant: &str, outcome: Outcome) -> Self {
-        Self {
-            variant: variant.to_owned(),
-            outcome,
-            cached: false,
-            log: None,
-            step: None,
-            finished: None,
-            duration: None,
-            precompile_misses: Vec::new(),
-            shared_features: false,
-            known: None,
-            version_differences: Vec::new(),
-            excluded_by: None,
-            coverage: None,
-            history: None,
-            suite: None,
-            reading: Reading::default(),
-            timing: None,
-            measures: Measures::new(),
-            sittings: BTreeMap::new(),
-        }
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PackageResult {
     pub package: String,
@@ -318,11 +221,4 @@ pub struct ProbeResult {
     pub probe: String,
     #[serde(flatten)]
     pub seen: Observation,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct VersionDifference {
-    pub package: String,
-    pub baseline: String,
-    pub version: String,
 }

@@ -82,6 +82,16 @@ pub struct SurvivedCrash {
     pub step: Option<Key>,
 }
 
+impl FailedTest {
+    /// Its name in a report.
+    pub fn title(&self) -> String {
+        match self.test.starts_with(&self.set) {
+            true => self.test.clone(),
+            false => format!("{}: {}", self.set, self.test),
+        }
+    }
+}
+
 impl From<Failure> for SurvivedCrash {
     fn from(failure: Failure) -> Self {
         Self { failure, step: None }
@@ -95,5 +105,9 @@ impl TestResults {
     /// How many runs of tests failed.
     pub fn failures(&self) -> u64 {
         self.failed.iter().map(|test| test.count).sum()
+    }
+
+    pub fn runs(&self) -> u64 {
+        self.passed + self.failures()
     }
 }

@@ -29,7 +29,7 @@ pub struct Moment {
 impl Track {
     /// Whether `seen` says anything of its package.
     pub fn counts(seen: &Observation) -> bool {
-        !matches!(seen.outcome, Outcome::Error(_) | Outcome::Skip(SkipReason::Excluded))
+        !matches!(seen.outcome, Outcome::Error(_) | Outcome::Skip(SkipReason::Excluded | SkipReason::NotNeeded))
     }
 
     pub fn add(&mut self, seen: &Observation, is_flaky: bool, now: &Moment) {

@@ -9,6 +9,7 @@ use strum::Display;
 
 use super::Job;
 use crate::model::{Key, Limits, Phase};
+use crate::sandbox::Capacity;
 
 /// A step's place in its graph. What a step needs always has a smaller id.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,6 +44,8 @@ pub struct Need {
 pub enum Rerun {
     /// The first run counts as attempt 1.
     Attempt(u32),
+    /// On the baseline alone, to see whether it fails again.
+    Recheck,
     /// Under the debugger, for a crash in that phase.
     Debugger(Option<Phase>),
     /// Only for its time, on a core of its own. The rounds count from 1.
@@ -107,6 +110,7 @@ impl Step {
         let rerun = match self.rerun {
             None => String::new(),
             Some(Rerun::Attempt(number)) => format!(", attempt {number}"),
+            Some(Rerun::Recheck) => ", once more".to_owned(),
             Some(Rerun::Debugger(_)) => ", under the debugger".to_owned(),
             Some(Rerun::Timing(round)) => format!(", timing {round}"),
         };
@@ -119,13 +123,37 @@ impl Step {
     }
 }
 
+/// What can change a step's result and is no part of its configuration.
+#[derive(Debug, Clone, Default)]
+pub struct Machine {
+    pub processor: Option<Key>,
+    /// The most that a step can get, whatever its limits allow.
+    pub capacity: Option<Capacity>,
+    /// The limits that the engine ignores.
+    pub unenforced: Vec<&'static str>,
+}
+
+impl Machine {
+    fn limits_in_effect(&self, limits: Limits) -> Limits {
+        let Some(Capacity { cores, memory }) = self.capacity else { return limits };
+        // The memory that a kernel reports differs by some pages from boot to boot.
+        let memory = limits.memory.min(memory / (1 << 28) * (1 << 28));
+        Limits { memory, cpus: limits.cpus.min(cores as u32), ..limits }
+    }
+}
+
 #[derive(Default)]
 pub struct Graph {
+    machine: Machine,
     steps: Vec<Step>,
     by_key: HashMap<Key, StepId>,
 }
 
 impl Graph {
+    pub fn new(machine: Machine) -> Self {
+        Self { machine, ..Self::default() }
+    }
+
     /// Adds a step, unless the graph has it. On the way in, the step's key covers only what its
     /// job knows; the rest of the step and the keys of all that it needs are added here.
     pub fn add(&mut self, mut step: Step) -> StepId {
@@ -133,8 +161,9 @@ impl Graph {
         step.needs.sort_by_key(|need| (self[need.step].key, !need.essential));
         step.needs.dedup_by_key(|need| need.step);
         let needs: Vec<_> = step.needs.iter().map(|need| self[need.step].key).collect();
-        let key = Key::of("step").with(env!("CARGO_PKG_VERSION")).with(&step.key).with(&step.kind).with(&step.name());
-        step.key = key.with(&step.limits).with(&step.rerun).with(&needs).finish();
+        let key = Key::of("step").with(env!("PKGEVAL_RULES")).with(&step.key).with(&step.kind).with(&step.name());
+        let key = key.with(&self.machine.processor).with(&self.machine.unenforced);
+        step.key = key.with(&self.machine.limits_in_effect(step.limits)).with(&step.rerun).with(&needs).finish();
         *self.by_key.entry(step.key).or_insert_with(|| {
             self.steps.push(step);
             StepId(self.steps.len() - 1)
@@ -147,6 +176,10 @@ impl Graph {
         let mut step = Step { key: key.finish(), rerun: Some(rerun), focus, ..self[original].clone() };
         step.limits.time *= time_factor;
         self.add(step)
+    }
+
+    pub fn find(&self, key: Key) -> Option<StepId> {
+        self.by_key.get(&key).copied()
     }
 
     pub fn len(&self) -> usize {

@@ -20,6 +20,11 @@ pub trait Job: Send + Sync {
 
     fn reader<'a>(&'a self, step: &'a Step, inputs: &'a Inputs) -> Box<dyn LogReader + 'a>;
 
+    /// The version of the step's subject.
+    fn version(&self) -> Option<String> {
+        None
+    }
+
     /// Whether it can be run again under a debugger.
     fn can_debug(&self) -> bool {
         false

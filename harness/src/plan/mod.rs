@@ -6,7 +6,7 @@ mod job;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{Outcome, SkipReason, Subject};
-pub use graph::{Again, Focus, Graph, Need, Rerun, Step, StepId, StepKind};
+pub use graph::{Again, Focus, Graph, Machine, Need, Rerun, Step, StepId, StepKind};
 pub use job::{Finding, Inputs, Job, LogReader, Record};
 
 /// One row of the results: a package or a probe on one variant.

@@ -1,7 +1,7 @@
 //! One change in a few words, for the tables of every format.
 
 use super::summary::reproduction;
-use crate::model::{Change, ChangeKind, Observation, Outlier, brief_duration};
+use crate::model::{Change, ChangeKind, Observation, Outlier, brief_duration, counted};
 
 /// The baseline's side of a change and the variant's. They can hold a probe's own text.
 pub fn sides(change: &Change, baseline: &Observation, candidate: &Observation) -> [String; 2] {
@@ -22,6 +22,12 @@ pub fn sides(change: &Change, baseline: &Observation, candidate: &Observation) -
             Some([]) | None => "no runtime call".to_owned(),
             Some(calls) => super::syntax::some_of(calls.iter().cloned(), 4),
         },
+        (ChangeKind::Status, _) if baseline.outcome.failure().is_some() && candidate.outcome.failure().is_some() => {
+            let tests = seen.tests.as_ref().filter(|tests| tests.runs() > 0);
+            let share =
+                tests.map(|tests| format!(", {} of {} pass", tests.passed, counted(tests.runs() as usize, "test")));
+            seen.state() + &share.unwrap_or_default()
+        }
         _ => seen.state(),
     };
     [side(baseline, |pair| pair.0), side(candidate, |pair| pair.1)]

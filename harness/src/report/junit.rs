@@ -29,6 +29,9 @@ fn status(seen: &Observation, verdicts: &[String]) -> TestCaseStatus {
     let has_regressed = verdicts.iter().any(|verdict| verdict.starts_with("regressed"));
     let (mut status, why) = match &seen.outcome {
         Outcome::Pass if !has_regressed => return TestCaseStatus::success(),
+        Outcome::Skip(_) if has_regressed => {
+            (TestCaseStatus::non_success(NonSuccessKind::Failure), seen.ruled_out.as_ref())
+        }
         Outcome::Skip(_) => (TestCaseStatus::skipped(), seen.excluded_by.as_ref()),
         Outcome::Error(message) => (TestCaseStatus::non_success(NonSuccessKind::Error), Some(message)),
         outcome => {

@@ -8,7 +8,7 @@ use super::syntax::{block, code, folded, link, some_of, table};
 use super::{bisection, change, commands, coverage, history, pages, performance};
 use crate::judge::{self, Index};
 use crate::model::{
-    Change, ChangeKind, Observation, Outcome, Pace, Presence, ProbeResult, Reason, Run, Status, Subject,
+    Change, ChangeKind, Observation, Outcome, Pace, Presence, ProbeResult, Reason, Run, SkipReason, Status, Subject,
     VariantSummary, Verdict, brief_duration, counted, duration, short_revision,
 };
 
@@ -165,6 +165,17 @@ fn changes(run: &Run, index: &Index<'_>, wanted: &dyn Fn(&Change) -> bool) -> Op
             Some(known) => link("a known failure", known),
             None => change.note.as_deref().map_or_else(|| change::evidence(change, candidate), code),
         };
+        let newly_failing = change.failures.iter().flat_map(|new| &new.tests);
+        let tests = if change.verdict == Verdict::Improved {
+            Vec::from_iter(&change.fixed_tests)
+        } else {
+            newly_failing.collect()
+        };
+        let note = if tests.is_empty() {
+            note
+        } else {
+            format!("{note}: {}", some_of(tests.iter().map(|test| code(test)), 4))
+        };
         let is_quoted = matches!(change.kind, ChangeKind::Output | ChangeKind::RuntimeCalls);
         let [before, after] =
             change::sides(change, baseline, candidate).map(|text| if is_quoted { code(&text) } else { text });
@@ -221,7 +232,7 @@ fn exclusions(run: &Run) -> Option<Rows> {
 }
 
 fn skips(run: &Run) -> Option<Rows> {
-    let was_spared = |seen: &Observation| run.baseline_on_failure && seen.variant == run.variants[0].name;
+    let was_spared = |seen: &Observation| seen.outcome == Outcome::Skip(SkipReason::NotNeeded);
     let skipped: Vec<_> =
         run.observations().filter(|(_, seen)| seen.outcome.status() == Status::Skip && !was_spared(seen)).collect();
     let count = BTreeSet::from_iter(skipped.iter().map(|(subject, _)| subject)).len();

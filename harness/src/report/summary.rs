@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use strum::IntoEnumIterator;
 
-use crate::judge::{self, Cause, Index};
+use crate::judge::{self, Cause, Certainty, Inconclusive, Index, Scope};
 use crate::model::{
-    Change, ChangeKind, Observation, Outcome, Pace, Reason, Run, Status, Subject, VariantSummary, Verdict, counted,
+    Change, ChangeKind, Failure, NewFailure, Observation, Outcome, Pace, Phase, Reason, Run, Status, Subject,
+    VariantSummary, Verdict, counted,
 };
 
 fn package_count(run: &Run) -> usize {
@@ -40,8 +41,8 @@ pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
     );
 
     let mut parts = Vec::new();
-    let (certain, occasional): (Vec<_>, Vec<_>) =
-        causes.iter().filter(|cause| !cause.is_unconfirmed()).partition(|cause| cause.is_regression());
+    let [certain, occasional] = [Certainty::Confirmed, Certainty::Occasional]
+        .map(|certainty| Vec::from_iter(causes.iter().filter(|cause| cause.certainty == certainty)));
     if !certain.is_empty() {
         let share =
             |probe, total, noun| (broken(probe) > 0).then(|| format!("{} of {}", broken(probe), counted(total, noun)));
@@ -65,8 +66,24 @@ pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
         parts.push(match (run.variants.len(), run.complete) {
             (0, _) => "Nothing has been evaluated".to_owned(),
             (1, _) => format!("{passing} of {all} pass, and one variant leaves nothing to compare"),
-            (_, true) if passing == 0 => format!("Nothing could be compared: 0 of {all} pass on any variant"),
-            (_, true) => format!("No regression in {all}"),
+            (_, true) => match judge::inconclusive(run) {
+                None => format!("No regression in {all}"),
+                Some(Inconclusive::NothingInCommon) => {
+                    "Nothing could be compared: the two runs have no package or probe in common".to_owned()
+                }
+                Some(Inconclusive::NothingCompared) if passing == 0 => {
+                    format!("Nothing could be compared: 0 of {all} pass on any variant, and none of their tests does")
+                }
+                Some(Inconclusive::NothingCompared) => {
+                    format!("Nothing could be compared: none of {all} ran on both sides")
+                }
+                Some(Inconclusive::NoDependentCompared) => {
+                    "No dependent could be compared: each was skipped, or fails on both sides".to_owned()
+                }
+                Some(Inconclusive::RepeatsIncompleteRun) => {
+                    format!("No all-clear: no regression is left in {all}, but they are those of an incomplete run")
+                }
+            },
             (_, false) => "No regression among what has been evaluated".to_owned(),
         });
     }
@@ -90,21 +107,36 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
     }
     sentences.extend(run.shard.as_ref().map(|shard| format!("This is only shard {} of {}.", shard.index, shard.count)));
     let [baseline, _, ..] = &run.variants[..] else { return sentences };
-    let (dark, skipped) = (
-        failing_on_both(run),
-        run.results.iter().filter(|row| row.seen.variant != baseline.name && row.seen.outcome.status() == Status::Skip),
-    );
+    let scope = Scope::of(run);
+    let dark = &scope.telling_nothing;
+    let skipped =
+        run.results.iter().filter(|row| row.seen.variant != baseline.name && row.seen.outcome.status() == Status::Skip);
     for (probe, noun) in [(false, "package"), (true, "probe")] {
         let dark: Vec<_> = dark.iter().filter(|(subject, _)| subject.probe == probe).map(|(_, seen)| *seen).collect();
         let (tell, they) = if dark.len() == 1 { ("tells", "it fails") } else { ("tell", "they fail") };
         if !dark.is_empty() {
             let (count, reasons) = (counted(dark.len(), noun), main_reasons(dark.into_iter()));
             sentences.push(format!("{count} {tell} us nothing, because {they} on the baseline too: {reasons}."));
-        } else if !probe && !run.results.is_empty() && errors == 0 {
+        } else if !probe
+            && !run.results.is_empty()
+            && errors == 0
+            && failing_on_both(run).is_empty()
+            && scope.failing == 0
+        {
             sentences.push("No package fails on both sides.".to_owned());
         }
     }
-    if dark.iter().any(|(_, seen)| seen.outcome.failure().is_some_and(|failure| failure.reason == Reason::Network)) {
+    if scope.tests > 0 {
+        let (tests, verb) = (counted(scope.tests as usize, "test"), if scope.tests == 1 { "was" } else { "were" });
+        let failing = match scope.failing {
+            0 => String::new(),
+            1 => format!(", {} of them in 1 package that fails on both sides", scope.tests_in_failing),
+            count => format!(", {} of them in {count} packages that fail on both sides", scope.tests_in_failing),
+        };
+        sentences.push(format!("{tests} {verb} compared{failing}."));
+    }
+    let wants_network = |failure: &Failure| failure.reason == Reason::Network && failure.phase != Some(Phase::Resolve);
+    if failing_on_both(run).iter().any(|(_, seen)| seen.outcome.failure().is_some_and(wants_network)) {
         sentences.push("Steps have a network only with `network = true` under [limits].".to_owned());
     }
     let skipped: BTreeMap<_, _> = skipped.map(|row| (&row.package, &row.seen)).collect();
@@ -180,16 +212,32 @@ pub fn reproduction(change: &Change) -> String {
     let Some(seen) = change.confirmation.as_ref().filter(|seen| seen.candidate.runs > 1) else {
         return "not rerun".to_owned();
     };
+    if let Some(first) = change.failures.first() {
+        return recurrence(change, first);
+    }
     let (baseline, candidate) = (seen.baseline, seen.candidate);
     let (verb, here, there) = match (change.kind, change.verdict) {
         (ChangeKind::Allocation | ChangeKind::Output, Verdict::Flaky) => {
             return format!("another result within {} runs", candidate.runs);
         }
         (ChangeKind::Allocation | ChangeKind::Output, _) => return format!("{0} of {0} runs", candidate.runs),
+        (_, Verdict::Improved) => return format!("better in {0} of {0} runs", candidate.runs),
         _ if candidate.crashes > 0 => ("crashed", candidate.crashes, baseline.crashes),
         _ => ("failed", candidate.failures, baseline.failures),
     };
     format!("{verb} in {here} of {} runs, against {there} of {} on the baseline", candidate.runs, baseline.runs)
+}
+
+/// How often one of a change's failures came.
+pub fn recurrence(change: &Change, NewFailure { failure, baseline, candidate, .. }: &NewFailure) -> String {
+    if candidate.runs < 2 {
+        return "not rerun".to_owned();
+    }
+    let verb = if failure.reason.status() == Status::Crash { "crashed" } else { "failed" };
+    let others = change.confirmation.as_ref().is_some_and(|seen| seen.baseline.failures > baseline.seen);
+    let (here, there) =
+        (format!("{} of {}", candidate.seen, candidate.runs), format!("{} of {}", baseline.seen, baseline.runs));
+    format!("{verb}{} in {here} runs, against {there} on the baseline", if others { " in this way" } else { "" })
 }
 
 /// The statuses that any package has, and so deserve a column.

@@ -1,7 +1,7 @@
 use super::*;
 use crate::judge;
 use crate::model::{
-    Confirmation, Failure, Observation, Outcome, PackageResult, Reason, Run, Tally, VariantSummary, Verdict,
+    Confirmation, Failure, Observation, Outcome, PackageResult, Rate, Reason, Run, Tally, VariantSummary, Verdict,
 };
 
 /// Each package with its outcome on the baseline and on the candidate.
@@ -53,6 +53,8 @@ fn crashes_come_first_even_if_only_sometimes_and_then_what_breaks_most() {
         (Tally { runs: 5, failures: 0, crashes: 0 }, Tally { runs: 5, failures: 2, crashes: 2 });
     (run.changes[3].verdict, run.changes[3].confirmation) =
         (Verdict::Flaky, Some(Confirmation { baseline, candidate, ..Confirmation::default() }));
+    let rare = &mut run.changes[3].failures[0];
+    (rare.baseline, rare.candidate) = (Rate { seen: 0, runs: 5 }, Rate { seen: 2, runs: 5 });
     let report = markdown(&run);
     let headings: Vec<_> = report.lines().filter(|line| line.starts_with("### ")).collect();
     assert_eq!(

@@ -49,6 +49,8 @@ pub enum SandboxError {
     MachineMemory,
     #[error("the store's disk is full; `pkgeval gc` makes room")]
     DiskFull,
+    #[error("pkgeval panicked on this step, which is a bug in pkgeval; its message is on standard error")]
+    Panicked,
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]

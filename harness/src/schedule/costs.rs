@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use crate::plan::{Graph, Step, StepId, StepKind};
-use crate::store::History;
+use crate::store::{Cost, History};
 
 pub struct Costs {
     history: History,
+    /// What this process has learnt. Estimates leave it out, so that they stay the same throughout a batch.
+    learnt: History,
     /// For a step that has never run: the mean of its kind.
     typical: HashMap<StepKind, f64>,
 }
@@ -29,7 +31,15 @@ impl Costs {
                 history.iter().filter(|(title, _)| title.starts_with(&prefix)).map(|(_, cost)| cost.seconds).collect();
             (kind, if known.is_empty() { guess } else { known.iter().sum::<f64>() / known.len() as f64 })
         });
-        Self { history, typical: typical.into() }
+        Self { history, learnt: History::new(), typical: typical.into() }
+    }
+
+    /// Takes what a step did cost, and gives what to expect of it next time.
+    pub(super) fn learn(&mut self, step: &Step, cost: Cost, passed: bool) -> Cost {
+        let known = self.learnt.get(&step.title()).or(self.history.get(&step.title()));
+        let cost = if passed { cost } else { cost.at_least(known) };
+        self.learnt.insert(step.title(), cost);
+        cost
     }
 
     /// The time that `subject`'s step of this kind should take, and whether that is on record.

@@ -10,7 +10,7 @@ use super::{Costs, Ended, Ledger};
 use crate::fault::with_causes;
 use crate::host::{Event, Host};
 use crate::plan::{Graph, StepId};
-use crate::sandbox::{Capacity, Sandbox};
+use crate::sandbox::{Capacity, Sandbox, SandboxError};
 use crate::store::{Cost, History};
 
 /// After this many harness errors in a row the machine is broken, and further steps would only
@@ -157,15 +157,19 @@ impl<'a> Scheduler<'a> {
                         errors_in_a_row.clear();
                         if graph[id].rerun.is_none() {
                             let usage = entry.record.usage;
-                            history
-                                .insert(graph[id].title(), Cost { seconds: usage.seconds, memory: usage.peak_memory });
+                            let cost = Cost { seconds: usage.seconds, memory: usage.peak_memory };
+                            let passed = entry.record.finding.outcome.failure().is_none();
+                            history.insert(graph[id].title(), self.costs.learn(&graph[id], cost, passed));
                         }
                         Ended::Ran { entry: Arc::new(entry), reused: false }
                     }
                     Err(_) if host.is_interrupted() => continue,
                     Err(error) => {
                         let message: Arc<str> = with_causes(&error).into();
-                        errors_in_a_row.push(Arc::clone(&message));
+                        // A log that pkgeval cannot read says nothing of the machine, nor of the next package.
+                        if !matches!(error, SandboxError::Panicked) {
+                            errors_in_a_row.push(Arc::clone(&message));
+                        }
                         Ended::Error(message)
                     }
                 };

@@ -1,6 +1,5 @@
 //! Runs one step in its container and stores what came of it.
 
-use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, mpsc};
 
@@ -8,8 +7,8 @@ use fs_err as fs;
 
 use super::ledger::passed_on;
 use crate::host::{CappedLog, Host};
-use crate::model::{Key, Outcome};
-use crate::plan::{Graph, Inputs, Record, Step, StepId};
+use crate::model::{Failure, Key, Outcome, Status, SurvivedCrash};
+use crate::plan::{Finding, Graph, Inputs, Record, Rerun, Step, StepId};
 use crate::sandbox::{Exit, Sandbox, SandboxError};
 use crate::store::{Entry, Shelf, remove_tree};
 
@@ -40,7 +39,7 @@ pub fn work(inbox: &Mutex<mpsc::Receiver<(StepId, Execution<'_>)>>, news: &mpsc:
         let tell = |said| drop(news.send((id, said)));
         // A worker that panicked in silence would leave the dispatcher waiting.
         let result = catch_unwind(AssertUnwindSafe(|| execution.run(&|| tell(News::WindingUp))));
-        tell(News::Ended(Box::new(result.unwrap_or_else(|_| Err(io::Error::other("pkgeval panicked").into())))));
+        tell(News::Ended(Box::new(result.unwrap_or(Err(SandboxError::Panicked)))));
     }
 }
 
@@ -81,6 +80,10 @@ impl Execution<'_> {
         if let Some(inherited) = self.inherited_failure(&finding.outcome) {
             finding.outcome = inherited;
         }
+        // A rerun is to show whether its own step crashes again.
+        if matches!(step.rerun, None | Some(Rerun::Recheck)) {
+            self.inherit_crashes(&mut finding);
+        }
         if !step.produces() {
             finding.outputs.clear();
             remove_tree(&draft.data())?;
@@ -92,6 +95,24 @@ impl Execution<'_> {
             draft,
             Record { finding, usage: exit.usage, made_from: self.made_from, sitting: store.lease_id() },
         )?)
+    }
+
+    /// A crash in a step that this one needs is one that the package's user would have met.
+    fn inherit_crashes(&self, finding: &mut Finding) {
+        for (&need, entry) in &self.inputs {
+            let (need, theirs) = (&self.graph[need], &entry.record.finding);
+            let fatal = theirs.outcome.failure().filter(|failure| failure.reason.status() == Status::Crash);
+            let survived = theirs.crashes.iter().filter(|crash| crash.step.is_none()).map(|crash| &crash.failure);
+            for crash in fatal.into_iter().chain(survived) {
+                let own = finding.outcome.failure().into_iter().chain(finding.crashes.iter().map(|own| &own.failure));
+                if own.into_iter().all(|own| own.signature != crash.signature) {
+                    let thrown_in = (need.subject != self.step.subject).then(|| need.subject.clone());
+                    finding
+                        .crashes
+                        .push(SurvivedCrash { failure: Failure { thrown_in, ..crash.clone() }, step: Some(need.key) });
+                }
+            }
+        }
     }
 
     /// A step is tried although something that it may not load has failed. If it then fails in the

@@ -1,12 +1,17 @@
 //! Which steps have ended and how, whether in this run or in an earlier one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::model::{Key, Outcome, Status};
 use crate::plan::{Graph, Inputs, Record, StepId};
 use crate::store::{Entry, Shelf, Store};
+
+/// A stored result that could hide a regression is taken on trust once this many runs have given it, and then for this long.
+const RUNS_TO_TRUST: u32 = 3;
+const TRUSTED_FOR: Duration = Duration::from_hours(7 * 24);
 
 #[derive(Debug, Clone)]
 pub enum Ended {
@@ -26,11 +31,13 @@ pub struct Ledger {
     ended: HashMap<StepId, Ended>,
     /// Whether to ignore what earlier runs stored.
     fresh: bool,
+    /// The steps for which they are ignored in any case.
+    distrusted: HashSet<StepId>,
 }
 
 impl Ledger {
     pub fn new(fresh: bool) -> Self {
-        Self { ended: HashMap::new(), fresh }
+        Self { ended: HashMap::new(), fresh, distrusted: HashSet::new() }
     }
 
     pub fn get(&self, step: StepId) -> Option<&Ended> {
@@ -100,7 +107,10 @@ impl Ledger {
 
     /// Ends a step whose needs have all ended, if that takes no container.
     pub(super) fn settle(&mut self, graph: &Graph, store: &Store, step: StepId) -> io::Result<bool> {
-        let obstacle = graph[step].needs.iter().find_map(|need| match self.get(need.step)? {
+        // Needs are in the order of their keys, and every variant must blame the same one of two.
+        let mut needs = Vec::from_iter(&graph[step].needs);
+        needs.sort_by_key(|need| (graph[need.step].subject != graph[step].subject, &graph[need.step].subject));
+        let obstacle = needs.into_iter().find_map(|need| match self.get(need.step)? {
             error @ Ended::Error(_) => Some(error.clone()),
             _ if !need.essential => None,
             blocked @ Ended::Blocked { .. } => Some(blocked.clone()),
@@ -118,7 +128,7 @@ impl Ledger {
     }
 
     fn look_up(&mut self, graph: &Graph, store: &Store, step: StepId) -> io::Result<bool> {
-        if self.fresh {
+        if self.fresh || self.distrusted.contains(&step) {
             return Ok(false);
         }
         let fits = |record: &Record| {
@@ -130,9 +140,23 @@ impl Ledger {
         Ok(true)
     }
 
-    /// Lets the `rerun` that passed take the place of the `failed` step, and forgets the steps that
-    /// this one blocked, so that they can be run after all.
-    pub fn overrule(&mut self, graph: &Graph, failed: StepId, rerun: StepId) {
+    /// Whether `step` has its result from the store, where too few runs, or none of late, have given it.
+    pub fn is_doubtful(&self, step: StepId) -> bool {
+        let Some(Ended::Ran { entry, reused: true }) = self.get(step) else { return false };
+        entry.generation() < RUNS_TO_TRUST || entry.created.elapsed().is_ok_and(|age| age > TRUSTED_FOR)
+    }
+
+    /// Makes `step` run when it is next wanted, unless this process has run it.
+    pub fn ignore_stored(&mut self, step: StepId) {
+        if let Some(Ended::Ran { reused: true, .. }) = self.get(step) {
+            self.ended.remove(&step);
+        }
+        self.distrusted.insert(step);
+    }
+
+    /// Lets the `rerun` that did better take the place of the `failed` step, and forgets the steps that
+    /// this one blocked, so that they can be run after all. Gives all the steps whose ends have changed.
+    pub fn overrule(&mut self, graph: &Graph, failed: StepId, rerun: StepId) -> HashSet<StepId> {
         let is_held_up = |&step: &StepId| match self.get(step) {
             Some(Ended::Ran { entry, .. }) => {
                 entry.record.finding.outcome.status() == Status::Blocked && graph.below(step).contains(&failed)
@@ -140,10 +164,10 @@ impl Ledger {
             Some(Ended::Blocked { .. }) => graph.below(step).contains(&failed),
             Some(Ended::Error(_)) | None => false,
         };
-        for step in Vec::from_iter(self.ended.keys().copied().filter(is_held_up)) {
-            self.ended.remove(&step);
-        }
+        let held_up: HashSet<_> = self.ended.keys().copied().filter(is_held_up).collect();
+        self.ended.retain(|step, _| !held_up.contains(step));
         self.ended.extend(self.get(rerun).cloned().map(|ended| (failed, ended)));
+        held_up.into_iter().chain([failed]).collect()
     }
 
     pub(super) fn end(&mut self, step: StepId, ended: Ended) {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::*;
 use crate::host::Host;
 use crate::model::{Failure, Key, Limits, Outcome, Reason, Status};
-use crate::plan::{Finding, Graph, Inputs, Job, LogReader, Need, Step, StepId, StepKind};
+use crate::plan::{Finding, Graph, Inputs, Job, LogReader, Machine, Need, Step, StepId, StepKind};
 use crate::sandbox::{Capacity, Container, Exit, ImageId, Sandbox, SandboxError};
 use crate::store::Cost;
 
@@ -67,6 +67,7 @@ impl LogReader for &Named {
     fn feed(&mut self, _: &[u8], _: &mut dyn FnMut(&[u8])) {}
 
     fn conclude(self: Box<Self>, _: &Exit, _: &Path) -> io::Result<Finding> {
+        assert!(!self.0.starts_with("unreadable"), "a bug in a classifier");
         Ok(if self.0.starts_with("broken") { Failure::new(Reason::Precompile, "broken").into() } else { Outcome::Pass }
             .into())
     }
@@ -189,4 +190,43 @@ fn what_was_compiled_against_a_replaced_compilation_is_compiled_again() {
     assert_eq!(run(&host, &graph, &[above], false).0.started(), [""; 0]);
     assert_eq!(run(&host, &graph, &[below], true).0.started(), ["below"]);
     assert_eq!(run(&host, &graph, &[above], false).0.started(), ["above"]);
+}
+
+#[test]
+fn a_classifier_that_panics_costs_only_its_own_steps() {
+    let (store, mut graph) = (tempfile::tempdir().unwrap(), Graph::default());
+    let host = Host::silent(store.path());
+    remember(&host, &[("last", 0.001, 1), ("typical", 9.0, 1)]);
+    let mut targets = Vec::from_iter((0..10).map(|number| add(&mut graph, &format!("unreadable {number}"), &[])));
+    targets.push(add(&mut graph, "last", &[]));
+    let (_, ledger) = run(&host, &graph, &targets, false);
+    let statuses = Vec::from_iter(targets.iter().map(|&step| ledger.outcome(&graph, step).status()));
+    assert_eq!(statuses, [&[Status::Error; 10][..], &[Status::Pass]].concat());
+}
+
+#[test]
+fn an_early_failure_leaves_a_steps_recorded_cost_and_a_pass_replaces_it() {
+    let (store, mut graph) = (tempfile::tempdir().unwrap(), Graph::default());
+    let host = Host::silent(store.path());
+    remember(&host, &[("broken", 50.0, 3), ("fine", 50.0, 3)]);
+    let targets = ["broken", "fine"].map(|name| add(&mut graph, name, &[]));
+    run(&host, &graph, &targets, false);
+    let history = host.store.history();
+    assert_eq!(history["precompile broken"], Cost { seconds: 50.0, memory: Some(3 << 30) });
+    assert_eq!(history["precompile fine"], Cost { seconds: 0.0, memory: None });
+}
+
+#[test]
+fn a_result_is_reused_only_on_the_same_processor_and_under_the_same_limits_in_effect() {
+    let store = tempfile::tempdir().unwrap();
+    let host = Host::silent(store.path());
+    let runs_on = |processor: &str, gib: u64, unenforced: &[&'static str]| {
+        let (processor, capacity) = (Some(Key::of(processor).finish()), Some(Capacity { cores: 2, memory: gib << 30 }));
+        let mut graph = Graph::new(Machine { processor, capacity, unenforced: unenforced.to_vec() });
+        let step = add(&mut graph, "step", &[]);
+        !run(&host, &graph, &[step], false).0.started().is_empty()
+    };
+    assert!(runs_on("one", 16, &[]));
+    assert!(!runs_on("one", 64, &[]), "both machines have the 8 GiB of the limit");
+    assert!(runs_on("one", 4, &[]) && runs_on("one", 16, &["memory"]) && runs_on("other", 16, &[]));
 }

@@ -76,21 +76,24 @@ pub fn merge(host: &Host, runs: &[PathBuf], out: &Path) -> Result<Run, Fault> {
 
 /// The shards ran with other stores, and the next plan may be made with this one.
 fn durations(run: &Run, known: &History) -> History {
-    let steps = run.results.iter().flat_map(|PackageResult { package, seen, .. }| {
+    let mut history = History::new();
+    for PackageResult { package, seen, .. } in &run.results {
         let test = seen.duration.filter(|_| seen.measures.contains_key(&Measure::TestSeconds) || ended_in_tests(seen));
         let [precompile, compile] =
             [Measure::PrecompileSeconds, Measure::CompileSeconds].map(|measure| seen.measures.get(&measure).copied());
-        [(StepKind::Test, test), (StepKind::Precompile, precompile), (StepKind::Compile, compile)].map(
-            |(kind, seconds)| {
-                let title = kind.title(package);
-                Some((
-                    title.clone(),
-                    Cost { seconds: seconds?, memory: known.get(&title).and_then(|cost| cost.memory) },
-                ))
-            },
-        )
-    });
-    steps.flatten().collect()
+        for (kind, seconds) in
+            [(StepKind::Test, test), (StepKind::Precompile, precompile), (StepKind::Compile, compile)]
+        {
+            let (Some(seconds), title) = (seconds, kind.title(package)) else { continue };
+            let known = history.get(&title).or(known.get(&title));
+            let cost = Cost { seconds, memory: known.and_then(|cost| cost.memory) };
+            history.insert(
+                title,
+                if kind == StepKind::Test && ended_in_tests(seen) { cost.at_least(known) } else { cost },
+            );
+        }
+    }
+    history
 }
 
 fn ended_in_tests(seen: &Observation) -> bool {

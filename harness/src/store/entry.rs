@@ -72,6 +72,11 @@ impl<T> Entry<T> {
         Self { id: envelope.id, created, record: envelope.record, folder }
     }
 
+    /// How many entries have been made under its key, this one included.
+    pub fn generation(&self) -> u32 {
+        self.folder.file_name().and_then(|name| name.to_str()?.parse().ok()).unwrap_or(1)
+    }
+
     pub fn data(&self) -> PathBuf {
         self.folder.join(DATA)
     }

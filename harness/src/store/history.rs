@@ -15,6 +15,14 @@ pub struct Cost {
     pub memory: Option<u64>,
 }
 
+impl Cost {
+    /// For a step that failed, and so may have stopped long before it would have ended.
+    pub fn at_least(self, known: Option<&Self>) -> Self {
+        let Some(known) = known else { return self };
+        Self { seconds: self.seconds.max(known.seconds), memory: self.memory.max(known.memory) }
+    }
+}
+
 /// By the step's title, such as `test Example`.
 pub type History = BTreeMap<String, Cost>;
 

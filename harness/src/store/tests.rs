@@ -79,3 +79,16 @@ fn gc_spares_what_a_running_evaluation_has_used_until_that_ends() {
     assert_eq!(collector.collect(0, false).unwrap().left, 0);
     assert!(collector.has_lapsed(&lease));
 }
+
+#[test]
+fn the_store_of_the_first_release_opens_whole() {
+    let root = tempfile::tempdir().unwrap();
+    let released = Path::new(env!("CARGO_MANIFEST_DIR")).join("harness/tests/fixtures/release-0.1.0/store");
+    crate::host::tree::copy(&released, &root.path().join("store"), &crate::host::tree::nothing).unwrap();
+    let store = Store::open(&root.path().join("store")).unwrap();
+    let key = "d281915c20e3adeee97d3ae757901165".parse().unwrap();
+    let entry: Entry<crate::plan::Record> = store.find(Shelf::Steps, key).unwrap().unwrap();
+    assert!(entry.record.finding.outcome.failure().unwrap().signature.starts_with("Test failed: "));
+    assert_eq!(entry.container::<crate::sandbox::Container>().unwrap().env["BROKEN"], "1");
+    assert!(store.history()["test TestFailures"].seconds > 0.0);
+}

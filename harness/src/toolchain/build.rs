@@ -11,9 +11,9 @@ use regex::Regex;
 use super::{Effort, Halt, PREFIX, Provider, Unpacked};
 use crate::config::{GitSource, Variant};
 use crate::fault::Mistake;
-use crate::host::Event;
 use crate::host::git::Repository;
 use crate::host::tree::{self, TreeHash};
+use crate::host::{Event, processor};
 use crate::model::{DIRTY, Key, Limits, Location, printable, without_escapes};
 use crate::sandbox::{Container, Exit, Input, Purpose, Sandbox};
 use crate::store::{Draft, Scratch, Shelf, open_up};
@@ -83,6 +83,8 @@ impl Provider<'_> {
         let image = self.image(Purpose::Build, git.builder.as_deref())?;
         let script = self.compiler.build_script(variant, git);
         let mut id = Key::of("build").with(&checkout.tree).with(&checkout.submodules).with(&image).with(&script);
+        // A build is tuned to the processor that it finds.
+        id = id.with(&processor()?);
         for (target, host) in &git.buildmounts {
             id = id.with(target).with(&tree::content_id(store, host)?);
         }
@@ -132,7 +134,7 @@ impl Provider<'_> {
         })
     }
 
-    /// A failure that was not for want of time or memory is noted under `note`.
+    /// A failure that was not for want of time, memory, disk or a download is noted under `note`.
     fn run_build(&self, variant: &Variant, container: &Container, draft: &Draft, note: Key) -> Result<(), Halt> {
         // The log is written where it can be followed meanwhile, and found after a failure.
         let log = self.host.store.cache("build-logs")?.join(format!("{}.log", Key::random()));
@@ -154,8 +156,9 @@ impl Provider<'_> {
         let has_compiler = self.compiler.program(&prefix).is_some();
         if let Some(ending) = failure(&exit, container, has_compiler) {
             let excerpt = excerpt(&log, exit.ending.stopped.is_none() && exit.ending.exit_code != 0)?;
+            let is_the_sources = exit.ending.limit().is_none() && !shows_fault_of_machine(&log)?;
             let error = BuildError { variant: variant.name.clone(), ending, excerpt, log };
-            if exit.ending.stopped.is_none() && !exit.ending.out_of_memory {
+            if is_the_sources {
                 self.host.store.publish(Shelf::Notes, note, self.host.store.draft()?, error.to_string())?;
             }
             return Err(Halt::Unusable(error.into()));
@@ -175,6 +178,25 @@ fn failure(exit: &Exit, container: &Container, has_compiler: bool) -> Option<Str
         (None, _) if exit.ending.out_of_memory => "ran out of memory; try fewer --jobs".to_owned(),
         (None, code) => format!("failed with exit code {code}"),
     })
+}
+
+/// Whether a download failed or the disk was full, in the words of curl, wget, git, cargo, Python and Julia's build.
+fn shows_fault_of_machine(log: &Path) -> io::Result<bool> {
+    static FAULT: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
+        let forms = concat!(
+            r"(?i-u)curl: \(\d+\)|wget: |ERROR [45]\d\d: |HTTP Error [45]\d\d|unable to access '|urlopen error",
+            r"|(could not|couldn't|unable to) (resolve|connect)|name resolution|network is unreachable|spurious network error",
+            r"|connection (refused|reset|timed out)|(failed|unable) to (download|fetch|connect|clone)|download(ing)? failed",
+            r"|checksum failure|failed verification|no space left on device",
+        );
+        regex::bytes::Regex::new(forms).expect("the pattern is valid")
+    });
+    for line in io::BufReader::new(fs::File::open(log)?).split(b'\n') {
+        if FAULT.is_match(&line?) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// A parallel `make` goes on for long after its first error, and then ends with only its echoes.
@@ -213,6 +235,20 @@ fn excerpt(log: &Path, seek_error: bool) -> io::Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_failed_download_is_the_machines_fault_and_an_error_in_the_source_is_not() {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        for (line, expected) in [
+            ("curl: (6) Could not resolve host: cache.example.org", true),
+            ("fatal: unable to access 'https://example.org/llvm.git/': Failed to connect", true),
+            ("  ERROR: sha512 checksum failure on libuv.tar.gz, should be:", true),
+            ("src/gf.c:10:1: error: expected ';'", false),
+        ] {
+            fs::write(&log, format!("CC a.o\n{line}\nmake: *** [all] Error 1\n")).unwrap();
+            assert_eq!(shows_fault_of_machine(log.path()).unwrap(), expected, "{line}");
+        }
+    }
 
     #[test]
     fn a_failed_link_shows_what_the_linker_said() {

@@ -3,7 +3,9 @@
 //! They share one store under `target/`, so that each toolchain is installed once.
 
 mod building;
+mod chance;
 mod commands;
+mod comparing;
 mod crates;
 mod faults;
 mod isolation;
@@ -11,6 +13,7 @@ mod narrowing;
 mod probes;
 mod pulls;
 mod registries;
+mod released;
 mod reuse;
 mod rust_toolchains;
 mod shards;

@@ -179,3 +179,21 @@ fn standard_libraries_and_local_packages_need_no_registry() {
     results.assert_all_pass(&project);
     assert_eq!((results.list("results").len(), server.downloads("/")), (3, 0));
 }
+
+#[test]
+fn a_dead_repository_costs_only_its_own_row_and_the_debug_log_shows_no_variable() {
+    let mut project = Project::new();
+    let server = Server::start(project.path("served"));
+    let package = |name| Package::new(name, "1.0.0").source(&format!("# {}", nonce()));
+    publish_registry(&server, &[package("Alive"), package("Dead")]);
+    std::fs::remove_dir_all(server.root.join("package").join(Package::uuid("Dead"))).unwrap();
+    std::fs::remove_dir_all(project.path("repositories/Dead")).unwrap();
+    project.env.extend([("JULIA_PKG_SERVER", server.url.clone()), ("PKGEVAL_LOG", "trace".to_owned())]);
+    let variants = conda("one", JULIA) + &conda("other", JULIA) + "env.WORD = \"shibboleth\"\n";
+    project.configure(variants + "[packages]\nselect = [\"Alive\", \"Dead\"]");
+    assert!(!project.call(&["run", "--out", "out"]).exits(0).stderr.contains("shibboleth"));
+    let results = project.run(&[], 0);
+    assert_eq!([results.state("Alive", "other"), results.state("Dead", "other")], ["pass", "fail network"]);
+    assert!(results.0["previous"].is_string());
+    has(&project.read("out/report.md"), &["1 package tells us nothing"]);
+}

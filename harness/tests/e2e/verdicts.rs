@@ -204,7 +204,7 @@ fn coin_tosses_are_flaky_and_never_regressions() {
 }
 
 #[test]
-fn more_time_tells_a_slower_package_from_one_that_hangs() {
+fn a_package_that_outlasts_its_time_limit_has_regressed_whether_it_is_slow_or_hangs() {
     let project = Project::new();
     // The wait outlasts the limit and the seconds in which a process may print its stack.
     Package::new("Slower", "1.0.0").tests("haskey(ENV, \"BROKEN\") && sleep(16)").write(&project.path("Slower"));
@@ -215,13 +215,13 @@ fn more_time_tells_a_slower_package_from_one_that_hangs() {
     let ruling = |name| ["kind", "verdict"].map(|field| results.change(name)[field].clone());
     assert_eq!(
         (ruling("Slower"), ruling("Idle")),
-        (["time", "changed"].map(Value::from), ["status", "regressed"].map(Value::from))
+        (["status", "regressed"].map(Value::from), ["status", "regressed"].map(Value::from))
     );
     has(&project.read("out/report.md"), &["slower, not stuck", "it hangs"]);
 }
 
 #[test]
-fn a_precompilation_that_fails_only_once_does_not_hide_its_dependents() {
+fn a_precompilation_that_only_needs_more_time_does_not_hide_its_dependents() {
     let project = Project::new();
     let slow = format!("haskey(ENV, \"BROKEN\") && sleep(16) # {}", nonce());
     let packages = [
@@ -236,7 +236,7 @@ fn a_precompilation_that_fails_only_once_does_not_hide_its_dependents() {
         let results = project.run(&[], 1);
         let states = ["Sluggish", "Fine", "Hidden"].map(|name| results.state(name, "broken"));
         assert_eq!(states, ["killed time-limit", "pass", "fail test-errors"]);
-        assert_eq!(["Sluggish", "Hidden"].map(|name| &results.change(name)["verdict"]), ["changed", "regressed"]);
+        assert_eq!(["Sluggish", "Hidden"].map(|name| &results.change(name)["verdict"]), ["regressed"; 2]);
         assert_eq!((results.list("changes").len(), results.0["steps"]["ran"] != 0), (2, steps_run));
     }
 }

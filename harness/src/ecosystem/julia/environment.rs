@@ -167,11 +167,17 @@ impl Preparer<'_> {
         let incompatible = Work::Decided(Outcome::Skip(SkipReason::Incompatible));
         let uuid = match (choice.uuid, site.stdlibs.named(&choice.name)) {
             (None, Some(shipped)) if choice.versions.contains(&shipped.version) => return Ok(shipped.exactly()),
-            (None, Some(shipped)) if !site.stdlibs.is_upgradable(shipped) => return Err(incompatible),
+            (None, Some(shipped)) if !site.stdlibs.is_upgradable(shipped) => {
+                return Err(Work::Incompatible(format!(
+                    "This Julia ships {} only as {}",
+                    choice.name, shipped.version
+                )));
+            }
             // Some standard libraries are also registered, for the Julias that lack them.
             (None, _) => {
                 let registry = self.selected.registry.get().map_err(|error| harness(&error))?;
-                registry.named(&choice.name).ok_or(incompatible.clone())?.uuid
+                let lacks_it = || Work::Incompatible(format!("This Julia has no standard library {}", choice.name));
+                registry.named(&choice.name).ok_or_else(lacks_it)?.uuid
             }
             (Some(uuid), _) => uuid,
         };
@@ -267,7 +273,7 @@ impl Preparer<'_> {
             match self.sources.artifact(&name, &artifact) {
                 Ok(folder) => package.artifacts.push((artifact.tree, folder)),
                 // This may be one of the variants that the package would never have chosen.
-                Err(Unavailable::Gone(_)) if artifact.lazy => {}
+                Err(Unavailable::Gone(_) | Unavailable::Unreachable(_)) if artifact.lazy => {}
                 Err(why) => return Err(unavailable(Reason::BinaryDependency, what)(why)),
             }
         }
@@ -282,6 +288,7 @@ fn unavailable(reason: Reason, what: String) -> impl FnOnce(Unavailable) -> Work
     move |why| match why {
         Unavailable::NotStored => Work::Unplanned,
         Unavailable::Gone(message) => failed(reason, format!("{what} is gone"), message),
+        Unavailable::Unreachable(message) => failed(Reason::Network, format!("{what} cannot be reached"), message),
         Unavailable::Failed(message) => Work::Decided(Outcome::Error(message)),
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::artifacts::Artifact;
 use super::registry::{GENERAL, LazyRegistry, PkgServer};
 use super::release::Release;
 use crate::fault::Fault;
-use crate::host::git::Repository;
+use crate::host::git::{GitError, Repository};
 use crate::host::tree::{self, TreeHash};
 use crate::host::{Event, FetchError, Host, archive};
 use crate::model::without_credentials;
@@ -21,8 +22,13 @@ pub enum Unavailable {
     NotStored,
     /// Every source answered that it has no such thing.
     Gone(String),
+    /// No Pkg server has it, and its own repository or addresses do not answer.
+    Unreachable(String),
     Failed(String),
 }
+
+/// With more unreachable sources than this, and one in twenty besides, it is our network that has failed.
+const MOST_UNREACHABLE: usize = 5;
 
 type Fetched = Result<PathBuf, Unavailable>;
 
@@ -33,9 +39,11 @@ pub struct Sources<'a> {
     dry: bool,
     /// Threads that want the same tree wait for the first.
     trees: Mutex<HashMap<TreeHash, Arc<OnceLock<Fetched>>>>,
+    unreachable: AtomicUsize,
 }
 
 enum Source {
+    PkgServer(String),
     Tarball { url: String, sha256: Option<String> },
     Git(String),
 }
@@ -51,14 +59,21 @@ enum SourceError {
     #[error(transparent)]
     Fetch(#[from] FetchError),
     #[error(transparent)]
-    Git(#[from] crate::host::git::GitError),
+    Git(#[from] GitError),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
 
 impl<'a> Sources<'a> {
     pub fn new(host: &'a Host, registry: &'a LazyRegistry<'a>, dry: bool) -> Self {
-        Self { host, registry, server: PkgServer::from_environment(), dry, trees: Mutex::default() }
+        Self {
+            host,
+            registry,
+            server: PkgServer::from_environment(),
+            dry,
+            trees: Mutex::default(),
+            unreachable: AtomicUsize::new(0),
+        }
     }
 
     pub fn package(&self, release: &Release, hash: TreeHash) -> Fetched {
@@ -82,7 +97,7 @@ impl<'a> Sources<'a> {
     fn on_server(&self, path: &str) -> impl Iterator<Item = Source> + use<> {
         let is_public = self.registry.if_loaded().is_none_or(|registry| registry.uuid == GENERAL);
         let server = self.server.as_ref().filter(|server| server.is_chosen || is_public);
-        server.map(|server| Source::Tarball { url: format!("{}/{path}", server.url), sha256: None }).into_iter()
+        server.map(|server| Source::PkgServer(format!("{}/{path}", server.url))).into_iter()
     }
 
     fn once(&self, hash: TreeHash, what: &str, sources: impl FnOnce() -> Result<Vec<Source>, Fault>) -> Fetched {
@@ -106,26 +121,43 @@ impl<'a> Sources<'a> {
                 Err(error) => errors.push(error),
             }
         }
-        let is_gone = errors
-            .iter()
-            .all(|error| matches!(error, SourceError::Fetch(FetchError::Absent { .. }) | SourceError::NoTree(_)));
+        let is_absent = |error: &SourceError| {
+            matches!(error, SourceError::Fetch(FetchError::Absent { .. }) | SourceError::NoTree(_))
+        };
+        let is_dead = |(source, error): (&Source, &SourceError)| match (source, error) {
+            (Source::Git(_), SourceError::Git(GitError::Failed { action, .. })) => action == "fetch",
+            (Source::Tarball { .. }, SourceError::Fetch(FetchError::Transfer { .. })) => true,
+            _ => is_absent(error),
+        };
         let reasons: Vec<_> = errors.iter().map(|error| crate::fault::with_causes(error)).collect();
         let message = format!(
             "cannot get {what}: {}",
             if reasons.is_empty() { "it has no source".to_owned() } else { reasons.join("; ") }
         );
-        Err(if is_gone { Unavailable::Gone(message) } else { Unavailable::Failed(message) })
+        Err(if errors.iter().all(is_absent) {
+            Unavailable::Gone(message)
+        } else if sources.iter().zip(&errors).all(is_dead) && self.is_one_of_few_unreachable() {
+            Unavailable::Unreachable(message)
+        } else {
+            Unavailable::Failed(message)
+        })
+    }
+
+    fn is_one_of_few_unreachable(&self) -> bool {
+        let asked_for = self.trees.lock().expect("no thread panics with the lock").len();
+        self.unreachable.fetch_add(1, Ordering::Relaxed) < MOST_UNREACHABLE + asked_for / 20
     }
 
     fn fetch(&self, source: &Source, hash: TreeHash) -> Result<PathBuf, SourceError> {
         let draft = self.host.store.draft()?;
         let url = match source {
+            Source::PkgServer(url) => self.download(url, None, &draft.data()).map(|()| url)?,
             Source::Tarball { url, sha256 } => self.download(url, sha256.as_deref(), &draft.data()).map(|()| url)?,
             Source::Git(url) => self.export(url, hash, &draft.data()).map(|()| url)?,
         };
         let found = TreeHash::of(&draft.data(), &|path| path.ends_with(".git"))?;
         // A repository vouches for its own objects, and may have submodules that no folder shows.
-        if found != hash && matches!(source, Source::Tarball { .. }) {
+        if found != hash && !matches!(source, Source::Git(_)) {
             return Err(SourceError::Mismatch {
                 url: without_credentials(url),
                 what: "tree hash",

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::summary::{assertions, blind_spots, reproduction, verdict, verdicts};
-use super::{change, commands, history, picture};
+use super::summary::{assertions, blind_spots, recurrence, verdict, verdicts};
+use super::{causes, change, commands, history, picture};
 use crate::judge::{self, Cause, Index};
 use crate::model::{ChangeKind, Observation, Run, Subject, printable, short_revision, without_escapes};
 
@@ -14,6 +14,8 @@ const LOG_BYTES: usize = 32 << 10;
 const ALL_LOG_BYTES: usize = 20 << 20;
 /// Few read the log of a pass, so only a page that is smaller than this takes one.
 const SMALL_PAGE_BYTES: usize = 2 << 20;
+/// How many of a cause's tests are named.
+const MOST_TESTS: usize = 50;
 
 /// `read` gives a file of the run's folder.
 pub fn html(run: &Run, read: &dyn Fn(&str) -> Option<Vec<u8>>) -> String {
@@ -54,13 +56,19 @@ fn cause(run: &Run, cause: &Cause<'_>) -> Value {
     let first = &cause.cases[0];
     let bisected =
         first.change.bisection.as_ref().map(|found| format!("Bisected to {}.", short_revision(&found.first_bad)));
+    let differs = causes::what_differs(first).map(|what| format!("What differs: {what}. "));
+    let tests = cause
+        .cases
+        .iter()
+        .flat_map(|case| case.new.tests.iter().map(|test| printable(&format!("{}: {test}", case.change.subject))));
     json!({
         "root": cause.root,
         "variant": first.change.variant,
         "reason": cause.failure.reason,
         "signature": printable(&cause.failure.signature),
         "evidence": Vec::from_iter(cause.failure.evidence.iter().map(|line| printable(line))).join("\n"),
-        "facts": format!("Reproduced: {}. {}", reproduction(first.change), bisected.unwrap_or_default()),
+        "facts": format!("Reproduced: {}. {}{}", recurrence(first.change, first.new), differs.unwrap_or_default(), bisected.unwrap_or_default()),
+        "tests": Vec::from_iter(tests.take(MOST_TESTS)).join("\n"),
         "command": commands::only(run, first.change, first.candidate),
         "count": cause.cases.len(),
     })
@@ -68,12 +76,18 @@ fn cause(run: &Run, cause: &Cause<'_>) -> Value {
 
 fn rows(run: &Run, index: &Index<'_>) -> Vec<Value> {
     let verdicts = verdicts(run);
+    let mut new: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for change in &run.changes {
+        let signatures = change.failures.iter().map(|new| printable(&new.failure.signature));
+        new.entry((change.about(), change.variant.as_str())).or_default().extend(signatures);
+    }
     let cell = |subject: Subject<'_>, seen: &Observation| {
         json!({
             "status": seen.outcome.status(),
             "state": seen.state(),
             "verdicts": verdicts.get(&(subject, seen.variant.as_str())).map_or(&[][..], Vec::as_slice),
             "signature": seen.outcome.failure().map(|failure| &failure.signature).or(seen.excluded_by.as_ref()).map(|text| printable(text)),
+            "causes": new.get(&(subject, seen.variant.as_str())).map(|signatures| signatures.join("\n")),
             "blame": seen.outcome.blame(),
             "history": seen.history.as_ref().map(|track| history::describe(track, str::to_owned)),
             "log": seen.log,

@@ -5,10 +5,10 @@
 
 /**
  * @typedef {{status: string, state: string, verdicts: string[], signature: ?string, blame: ?string,
- *   history: ?string, log: ?string}} Cell
+ *   causes: ?string, history: ?string, log: ?string}} Cell
  * @typedef {{name: string, version: ?string, cells: Array<?Cell>}} Row
  * @typedef {{root: string, variant: string, reason: string, signature: string, evidence: string, facts: string,
- *   command: string, count: number}} Cause
+ *   tests: string, command: string, count: number}} Cause
  * @typedef {{name: string, version: string, commit: ?string, assertions: string}} Variant
  * @typedef {{verdict: string, blindSpots: string[], started: string, variants: Variant[], causes: Cause[],
  *   changes: string[][], picture: ?string, rows: Row[], logs: Record<string, string>}} Run
@@ -119,6 +119,7 @@ function causeElement(cause) {
   return make("details", [
     make("summary", [title, ` (${cause.count}) `, make("code", [cause.signature])]),
     make("p", [cause.facts, " ", make("button", ["List its packages"], { onclick: list })]),
+    cause.tests ? make("pre", [`Tests that now fail:\n${cause.tests}`]) : null,
     cause.evidence ? make("pre", [cause.evidence]) : null,
     make("pre", [cause.command]),
   ], { open: run.causes.length <= 3 });
@@ -157,7 +158,7 @@ function matrixRow(row) {
 const searchable = run.rows.map((row) => {
   const cells = row.cells.filter((cell) => cell !== null);
   const verdicts = cells.flatMap((cell) => cell.verdicts.map((verdict) => verdict.split(" ")[0]));
-  const text = [row.name, ...cells.flatMap((cell) => [cell.state, cell.signature, cell.blame])].join("\n").toLowerCase();
+  const text = [row.name, ...cells.flatMap((cell) => [cell.state, cell.signature, cell.causes, cell.blame])].join("\n").toLowerCase();
   return { row, cells, verdicts, text, rank: Math.min(VERDICTS.length, ...verdicts.map((one) => VERDICTS.indexOf(one))) };
 }).sort((a, b) => a.rank - b.rank);
 

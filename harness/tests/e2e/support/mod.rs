@@ -20,6 +20,9 @@ pub use server::{Server, publish_registry};
 pub const JULIA: &str = "1.10.4";
 pub const UNTIMED: &str = "[performance]\nprocesses = 0\n";
 
+/// Julia for "this is no rerun". A container has no memory of earlier ones, but only a rerun is given every driver.
+pub const IS_FIRST_RUN: &str = "!isfile(\"/pkgeval/driver/crash.gdb\")";
+
 pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("harness/tests/fixtures").join(name)
 }
@@ -143,6 +146,12 @@ impl Project {
     pub fn configure(&self, text: impl AsRef<[u8]>) -> &Self {
         write(self.path("pkgeval.toml"), text);
         self
+    }
+
+    /// Writes `packages`, and gives the table that selects them.
+    pub fn add_packages(&self, packages: &[Package]) -> String {
+        packages.iter().for_each(|package| package.write(&self.path(&package.name)));
+        format!("[packages]\npaths = {:?}\n", Vec::from_iter(packages.iter().map(|package| &package.name)))
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {

@@ -3,8 +3,8 @@
 
 use super::job::{Action, JuliaJob};
 use super::outputs::{COMPILED, DEPOT_ADDITIONS, SCRATCH_SPACES, TREE, latest_tree};
-use super::probe;
 use super::unit::{Closure, Unit};
+use super::{probe, results};
 use crate::config::Code;
 use crate::ecosystem::julia::coverage;
 use crate::ecosystem::julia::package::{DEPOT, manifest_header};
@@ -15,10 +15,11 @@ use crate::sandbox::{AUTHORITIES, Container, Input, SHARED};
 const PROJECT: &str = "/pkgeval/env";
 const DRIVER: &str = "/pkgeval/driver";
 
-pub const DRIVERS: [(&str, &str); 7] = [
+pub const DRIVERS: [(&str, &str); 8] = [
     ("report.jl", include_str!("../driver/report.jl")),
     ("precompile.jl", include_str!("../driver/precompile.jl")),
     ("script.jl", include_str!("../driver/script.jl")),
+    ("tests.jl", include_str!("../driver/tests.jl")),
     ("probe.jl", include_str!("../driver/probe.jl")),
     ("code.jl", include_str!("../driver/code.jl")),
     ("suite.jl", include_str!("../driver/suite.jl")),
@@ -54,7 +55,11 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
     );
     container.prints_stack = Some("julia".to_owned());
     setting.installation.mount(&mut container);
-    let companion = if driver == "probe.jl" { "code.jl" } else { driver };
+    let companion = match driver {
+        "probe.jl" => "code.jl",
+        "script.jl" => "tests.jl",
+        _ => driver,
+    };
     for (name, text) in
         DRIVERS.iter().filter(|(name, _)| [driver, companion, "report.jl"].contains(name) || step.rerun.is_some())
     {
@@ -91,6 +96,7 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
                 container.inputs.push(Input::Folder { target: coverage::TRACES.to_owned() });
                 container.outputs.push((coverage::TRACES.to_owned(), coverage::OUTPUT.to_owned()));
             }
+            results::add_folder(&mut container);
             container.workdir = format!("{}/test", subject.package.path);
             if !preferences.is_empty() {
                 container.add_text(format!("{PROJECT}/LocalPreferences.toml"), preferences.to_string());

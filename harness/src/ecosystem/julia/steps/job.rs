@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::unit::Unit;
-use super::{Setting, container, measures, outputs, probe};
+use super::{Setting, container, journal, measures, outputs, probe, results};
 use crate::config::Code;
 use crate::ecosystem::julia::coverage;
 use crate::ecosystem::julia::log::{Facts, Scanner};
@@ -102,6 +102,10 @@ impl Job for JuliaJob {
         Box::new(Reader { job: self, step, inputs, scanner: Scanner::new(), debugger })
     }
 
+    fn version(&self) -> Option<String> {
+        self.action.subject()?.package.release.label.clone()
+    }
+
     fn can_debug(&self) -> bool {
         true
     }
@@ -135,7 +139,15 @@ impl LogReader for Reader<'_> {
             ending: &exit.ending,
             passed: exit.facts.contains_key("passed"),
         };
-        let mut finding = match (self.scanner.classify(&facts).outcome, overwritten, action) {
+        let log = self.scanner.classify(&facts);
+        let tested = if let Action::Test { subject, .. } = action { Some(subject) } else { None };
+        let tests = tested.map(|subject| {
+            let (package, text) = (&subject.package, results::read(folder, journal::FILE).unwrap_or_default());
+            let source = package.release.tree().map(|tree| tree.to_string());
+            Arc::new(journal::test_results(&text, &log, package.name(), &package.path, source))
+        });
+        let crashes = log.survived.into_iter().map(Into::into).collect();
+        let mut finding = match (log.outcome, overwritten, action) {
             (Outcome::Pass, Some(failure), _) => Outcome::from(failure).into(),
             (Outcome::Pass, None, Action::Probe { code, .. }) => probe::conclude(code, self.step, exit, folder),
             (outcome, ..) => Finding::from(outcome),
@@ -147,10 +159,11 @@ impl LogReader for Reader<'_> {
         }
         if let Action::Test { subject, counts_lines: true, .. } = action {
             let traces = std::fs::read_dir(folder.join(coverage::OUTPUT)).into_iter().flatten().flatten();
-            finding.lines = coverage::read(&subject.package, traces.filter_map(|file| probe::read_left(&file.path())));
+            finding.lines =
+                coverage::read(&subject.package, traces.filter_map(|file| results::read_left(&file.path())));
         }
         let backtrace = self.debugger.map(|log| backtrace(&String::from_utf8_lossy(&log.finish()))).unwrap_or_default();
-        Ok(Finding { outputs: kept.files, misses: kept.misses, backtrace, ..finding })
+        Ok(Finding { outputs: kept.files, misses: kept.misses, backtrace, crashes, tests, ..finding })
     }
 }
 

@@ -3,9 +3,11 @@
 
 mod container;
 mod job;
+mod journal;
 mod measures;
 mod outputs;
 mod probe;
+mod results;
 mod setting;
 mod unit;
 

@@ -1,31 +1,27 @@
 //! What a probe's or a suite's container is given, and what its driver leaves.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
 use std::path::Path;
 
 use super::job::number;
+use super::results::{self, RESULTS};
 use super::unit::Unit;
 use crate::config::{Code, Predicate};
 use crate::ecosystem::julia::code;
 use crate::ecosystem::julia::log::Scanner;
 use crate::model::{Allocation, CallKind, Failure, Outcome, Phase, Reading, Reason};
 use crate::plan::{Finding, Rerun, Step};
-use crate::sandbox::{Container, Exit, Input};
+use crate::sandbox::{Container, Exit};
 
 const PROGRAMS: &str = "/pkgeval/probe";
-const RESULTS: &str = "/pkgeval/results";
-/// The name of that folder among the outputs.
-const OUTPUT: &str = "results";
-/// How much is read of a file there, and how much of a value is shown.
-const MOST_BYTES: u64 = 16 << 20;
+/// How much of a value is shown.
 const MOST_LETTERS: usize = 500;
 
 /// The driver with its arguments. `owner` is a suite's package.
 pub fn driver(code: &Code, owner: Option<&Unit>, step: &Step) -> (&'static str, Vec<String>) {
     let mode = match (step.rerun, code) {
         (Some(Rerun::Timing(_)), _) => "time",
-        (None, _) | (_, Code::Program { is_static: true, .. }) => "survey",
+        (None | Some(Rerun::Recheck), _) | (_, Code::Program { is_static: true, .. }) => "survey",
         (Some(Rerun::Attempt(_) | Rerun::Debugger(_)), _) => "behave",
     };
     match code {
@@ -55,8 +51,7 @@ fn predicate(tags: &Predicate) -> String {
 
 pub fn equip(container: &mut Container, code: &Code, step: &Step) {
     container.pinned = matches!(step.rerun, Some(Rerun::Timing(_)));
-    container.inputs.push(Input::Folder { target: RESULTS.to_owned() });
-    container.outputs.push((RESULTS.to_owned(), OUTPUT.to_owned()));
+    results::add_folder(container);
     match code {
         Code::Program { file_name, text, .. } => container.add_text(format!("{PROGRAMS}/{file_name}"), text),
         Code::Suite { .. } => {
@@ -72,7 +67,7 @@ pub fn conclude(code: &Code, step: &Step, exit: &Exit, folder: &Path) -> Finding
         let signature = format!("the probe {} ended the process before it was measured", step.subject);
         return failure(Reason::Unknown, signature, Vec::new()).into();
     }
-    let left = |name: &str| read_left(&folder.join(OUTPUT).join(name));
+    let left = |name: &str| results::read(folder, name);
     let Code::Program { is_static, .. } = code else {
         return Finding {
             members: members(&step.subject, &left("members").unwrap_or_default()),
@@ -139,14 +134,6 @@ fn members(suite: &str, text: &str) -> BTreeMap<String, (Outcome, Reading)> {
         _ => None,
     };
     text.lines().filter_map(member).collect()
-}
-
-/// The code under test could have left a link or a pipe in the file's place.
-pub fn read_left(file: &Path) -> Option<String> {
-    file.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
-    let mut bytes = Vec::new();
-    std::fs::File::open(file).ok()?.take(MOST_BYTES).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn abridged(text: String) -> String {

@@ -1,3 +1,7 @@
+mod scope;
+mod test_by_test;
+mod trials;
+
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use strum::IntoEnumIterator;
@@ -5,7 +9,8 @@ use strum::IntoEnumIterator;
 use super::compare::compare;
 use super::*;
 use crate::model::{
-    Allocation, Change, ChangeKind, Failure, Observation, Outcome, Reading, Reason, SkipReason, Subject, Verdict,
+    Allocation, Change, ChangeKind, Failure, Observation, Outcome, Phase, Reading, Reason, Sign, SkipReason, Subject,
+    Verdict,
 };
 
 fn seen(outcome: Outcome) -> Observation {
@@ -33,7 +38,9 @@ fn each_kind_of_difference_has_the_verdict_that_the_manual_gives() {
         (failed(TestFailures), failed(Segfault), Some(Verdict::Regressed)),
         (failed(TestFailures), blocked(LlvmAssertion), Some(Verdict::Regressed)),
         (failed(TestFailures), failed(TestErrors), Some(Verdict::Changed)),
-        (failed(Segfault), failed(Abort), Some(Verdict::Changed)),
+        (failed(Segfault), Failure::new(Segfault, "elsewhere").into(), Some(Verdict::Regressed)),
+        (failed(Segfault), Failure::new(Abort, "another").into(), Some(Verdict::Regressed)),
+        (failed(Segfault), failed(Segfault), None),
         (Outcome::Pass, Outcome::Skip(SkipReason::Incompatible), Some(Verdict::Changed)),
         (failed(Segfault), Outcome::Pass, Some(Verdict::Improved)),
         (failed(Load), failed(Load), None),
@@ -41,6 +48,37 @@ fn each_kind_of_difference_has_the_verdict_that_the_manual_gives() {
     for (baseline, candidate, expected) in cases {
         assert_eq!(verdict(baseline.clone(), candidate.clone()), expected, "{baseline:?} to {candidate:?}");
     }
+}
+
+#[test]
+fn failing_in_an_earlier_phase_is_a_regression_and_in_a_later_one_an_improvement() {
+    let at = |phase| Failure { phase: Some(phase), ..Failure::new(Reason::Syntax, "signature") };
+    let phases = [Phase::Test, Phase::Load, Phase::Precompile, Phase::Compile, Phase::Build, Phase::Resolve];
+    for (place, later) in phases.into_iter().enumerate() {
+        for &earlier in &phases[place + 1..] {
+            assert_eq!(verdict(at(later).into(), at(earlier).into()), Some(Verdict::Regressed), "{later} {earlier}");
+            assert_eq!(verdict(at(earlier).into(), at(later).into()), Some(Verdict::Improved), "{earlier} {later}");
+        }
+    }
+    let blocked = |phase| Outcome::Blocked { by: "Root".to_owned(), failure: Box::new(at(phase)) };
+    assert_eq!(verdict(at(Phase::Test).into(), blocked(Phase::Load)), Some(Verdict::Regressed));
+    assert_ne!(verdict(blocked(Phase::Load), at(Phase::Precompile).into()), Some(Verdict::Regressed));
+}
+
+#[test]
+fn a_pass_that_the_variant_rules_out_has_regressed_unless_the_packages_own_bound_does() {
+    let incompatible = seen(Outcome::Skip(SkipReason::Incompatible));
+    let ruled_out = Observation { ruled_out: Some("a dependency needs more".to_owned()), ..incompatible.clone() };
+    let verdicts = [ruled_out, incompatible].map(|row| compare(ChangeKind::Status, &seen(Outcome::Pass), &row));
+    assert_eq!(verdicts, [Some(Verdict::Regressed), Some(Verdict::Changed)]);
+}
+
+#[test]
+fn a_bisection_follows_one_new_test_in_a_package_that_fails_anyway() {
+    use test_by_test::tests;
+    let symptom = Symptom::between(&tests("a:1! a:2 a:3"), &tests("a:1! a:2! a:3"), None).unwrap();
+    let signs = ["a:1! a:2! a:3!", "a:1! a:2 a:3", "a:1! a:2 a:3!", "a:1! a@2"].map(|one| symptom.sign(&tests(one)));
+    assert_eq!(signs, [Sign::Bad, Sign::Good, Sign::Good, Sign::Skipped]);
 }
 
 fn observations() -> impl Strategy<Value = Observation> {
@@ -78,7 +116,7 @@ proptest! {
     }
 
     #[test]
-    fn a_difference_is_one_both_ways_and_a_regression_only_one_way(a in observations(), b in observations(), kind in kinds()) {
+    fn a_difference_is_one_both_ways_and_an_improvement_is_a_regression_reversed(a in observations(), b in observations(), kind in kinds()) {
         let (there, back) = (compare(kind, &a, &b), compare(kind, &b, &a));
         prop_assert_eq!(there.is_some(), back.is_some());
         prop_assert!(there != Some(Verdict::Regressed) || back != there);
@@ -88,90 +126,6 @@ proptest! {
     #[test]
     fn a_row_reads_back_as_it_was_written(row in observations()) {
         prop_assert_eq!(serde_json::from_str::<Observation>(&serde_json::to_string(&row).unwrap()).unwrap(), row);
-    }
-}
-
-/// Holds a trial in which the runs come out as `outcomes` says, the baseline's first.
-fn trial(outcomes: impl Iterator<Item = Observation>) -> Trial {
-    trial_of(ChangeKind::Status, outcomes)
-}
-
-fn trial_of(kind: ChangeKind, mut outcomes: impl Iterator<Item = Observation>) -> Trial {
-    let mut next = || outcomes.next().unwrap();
-    let mut trial = Trial::new(kind, next(), next(), crate::config::RunSettings::default().confirm.get());
-    while trial.next().is_some() {
-        trial.add(next(), next());
-    }
-    trial
-}
-
-#[test]
-fn of_all_the_ways_that_a_coin_can_fall_under_a_thousandth_are_regressions() {
-    for reason in [Reason::TestFailures, Reason::Segfault] {
-        let tosses = |bits: u32| {
-            (0..10).map(move |toss| seen(if bits >> toss & 1 == 1 { failed(reason) } else { Outcome::Pass }))
-        };
-        assert_eq!((0..1024).filter(|&bits| trial(tosses(bits)).ruling().verdict == Verdict::Regressed).count(), 1);
-    }
-}
-
-#[test]
-fn a_flaky_failure_ends_the_trial_but_a_new_crash_is_counted_to_the_end() {
-    for (reason, runs, failures) in [(Reason::TestFailures, 2, 1), (Reason::Segfault, 5, 2)] {
-        let candidate =
-            [true, false, false, true, false].map(|fails| if fails { failed(reason) } else { Outcome::Pass });
-        let trial = trial(candidate.into_iter().flat_map(|outcome| [seen(Outcome::Pass), seen(outcome)]));
-        assert_eq!(
-            (trial.ruling().verdict, trial.tallies().1.runs, trial.tallies().1.failures),
-            (Verdict::Flaky, runs, failures)
-        );
-    }
-}
-
-#[test]
-fn a_time_out_is_only_slowness_if_the_pass_needed_the_extra_time() {
-    for (seconds, expected) in
-        [(25.0, (ChangeKind::Time, Verdict::Changed)), (2.0, (ChangeKind::Status, Verdict::Flaky))]
-    {
-        let runs =
-            [(Outcome::Pass, 2.0), (failed(Reason::TimeLimit), 10.0), (Outcome::Pass, 2.0), (Outcome::Pass, seconds)];
-        let ruling =
-            trial(runs.into_iter().map(|(outcome, seconds)| Observation { duration: Some(seconds), ..seen(outcome) }))
-                .ruling();
-        assert_eq!((ruling.kind, ruling.verdict), expected);
-    }
-}
-
-#[test]
-fn a_rerun_that_the_harness_spoils_confirms_nothing() {
-    let runs = [Outcome::Pass, failed(Reason::Load), Outcome::Pass, Outcome::Error("fault".to_owned())];
-    let ruling = trial(runs.into_iter().map(seen)).ruling();
-    assert_eq!((ruling.verdict, ruling.unconfirmed), (Verdict::Changed, true));
-}
-
-#[test]
-fn allocations_that_vary_count_only_if_the_sides_lie_well_apart() {
-    let cases = [
-        ([100, 101, 110, 111, 90, 120, 95, 96, 105, 106], Verdict::Flaky),
-        ([100, 201, 110, 211, 90, 220, 95, 196, 105, 206], Verdict::Regressed),
-        ([0, 16, 0, 800, 0, 32, 0, 16, 0, 16], Verdict::Regressed),
-    ];
-    for (bytes, expected) in cases {
-        let reading = |bytes| Reading { allocation: Some(Allocation { bytes, allocations: 1 }), ..Reading::default() };
-        let rows = bytes.map(|bytes| Observation { reading: reading(bytes), ..seen(Outcome::Pass) });
-        assert_eq!(trial_of(ChangeKind::Allocation, rows.into_iter()).ruling().verdict, expected, "{bytes:?}");
-    }
-}
-
-#[test]
-fn another_value_is_a_regression_unless_the_baseline_varies_itself() {
-    for (values, expected) in
-        [("1212121212", Verdict::Regressed), ("1213141516", Verdict::Regressed), ("1232", Verdict::Flaky)]
-    {
-        let reading = |value: char| Reading { value: Some(value.to_string()), ..Reading::default() };
-        let rows = values.chars().map(|value| Observation { reading: reading(value), ..seen(Outcome::Pass) });
-        let ruling = trial_of(ChangeKind::Output, rows).ruling();
-        assert_eq!((ruling.verdict, ruling.note.is_some()), (expected, expected == Verdict::Flaky), "{values}");
     }
 }
 

@@ -1,0 +1,30 @@
+//! The folder in which a driver leaves what is too large for its report.
+
+use std::io::Read;
+use std::path::Path;
+
+use crate::sandbox::{Container, Input};
+
+pub const RESULTS: &str = "/pkgeval/results";
+/// Its name among the outputs.
+const OUTPUT: &str = "results";
+/// How much is read of a file there.
+const MOST_BYTES: u64 = 16 << 20;
+
+pub fn add_folder(container: &mut Container) {
+    container.inputs.push(Input::Folder { target: RESULTS.to_owned() });
+    container.outputs.push((RESULTS.to_owned(), OUTPUT.to_owned()));
+}
+
+/// The file `name`, from among a step's `outputs`.
+pub fn read(outputs: &Path, name: &str) -> Option<String> {
+    read_left(&outputs.join(OUTPUT).join(name))
+}
+
+/// The code under test could have left a link or a pipe in the file's place.
+pub fn read_left(file: &Path) -> Option<String> {
+    file.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
+    let mut bytes = Vec::new();
+    std::fs::File::open(file).ok()?.take(MOST_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}

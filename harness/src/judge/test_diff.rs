@@ -1,0 +1,183 @@
+//! Compares two runs of one package's tests, test by test.
+//!
+//! A failure that the baseline lacks is new, unless it lies where the baseline was kept from going.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::model::{EarlyStop, FailedTest, Status, TestResults};
+
+pub struct TestDiff<'a> {
+    baseline: &'a TestResults,
+    candidate: &'a TestResults,
+    /// Whether a line means the same on both sides.
+    same_source: bool,
+    /// Where the baseline stopped and the candidate did not.
+    baseline_stops: Vec<&'a EarlyStop>,
+    candidate_stops: Vec<&'a EarlyStop>,
+    /// Whether the baseline ran everything that the candidate could reach.
+    baseline_went_everywhere: bool,
+}
+
+impl<'a> TestDiff<'a> {
+    pub fn new(baseline: &'a TestResults, baseline_passed: bool, candidate: &'a TestResults) -> Self {
+        let mut diff = Self {
+            baseline,
+            candidate,
+            same_source: baseline.source.is_some() && baseline.source == candidate.source,
+            baseline_stops: Vec::from_iter(&baseline.stops),
+            candidate_stops: Vec::from_iter(&candidate.stops),
+            baseline_went_everywhere: false,
+        };
+        for may_be_renamed in [false, true] {
+            for stop in std::mem::take(&mut diff.candidate_stops) {
+                let is_same = |other: &&EarlyStop| {
+                    let same_set =
+                        other.set == stop.set || may_be_renamed && diff.may_be_renamed(&other.set, &stop.set);
+                    same_set && diff.is_same_stop(other, stop)
+                };
+                match diff.baseline_stops.iter().position(is_same) {
+                    Some(index) => drop(diff.baseline_stops.remove(index)),
+                    None => diff.candidate_stops.push(stop),
+                }
+            }
+        }
+        // Two stops can look alike and follow from other tests: of sets that a loop takes in another order, or
+        // in a file whose lines have moved.
+        let still_failing: HashSet<_> = candidate.failed.iter().map(|test| diff.identity(test)).collect();
+        let took_another_way = |test: &FailedTest| {
+            let was_left_out = runs_in(baseline, &test.set) > 0 && runs_in(candidate, &test.set) == 0;
+            was_left_out || !diff.same_source && !still_failing.contains(diff.identity(test))
+        };
+        let took_another_way = !baseline.stops.is_empty() && baseline.failed.iter().any(took_another_way);
+        diff.baseline_went_everywhere = baseline_passed || diff.baseline_stops.is_empty() && !took_another_way;
+        diff
+    }
+
+    /// The tests that fail on the candidate, and did not on the baseline.
+    pub fn failed(&self) -> Vec<&'a FailedTest> {
+        let mut old: HashMap<&str, Vec<(&str, u64)>> = HashMap::new();
+        for test in &self.baseline.failed {
+            old.entry(self.identity(test)).or_default().push((&test.set, test.count));
+        }
+        let mut unmatched = Vec::from_iter(self.candidate.failed.iter().map(|test| (test, test.count)));
+        let mut cancel = |is_same_set: &dyn Fn(&str, &str) -> bool| {
+            for (test, count) in &mut unmatched {
+                for (set, left) in old.get_mut(self.identity(test)).into_iter().flatten() {
+                    if is_same_set(set, &test.set) {
+                        let common = (*count).min(*left);
+                        (*count, *left) = (*count - common, *left - common);
+                    }
+                }
+            }
+        };
+        cancel(&|old, new| old == new);
+        cancel(&|old, new| self.may_be_renamed(old, new));
+
+        let (before, after) = (passes(self.baseline), passes(self.candidate));
+        let is_new = |&(test, count): &(&FailedTest, u64)| {
+            let name = test.test.as_str();
+            let (before, after) = (before.get(name), after.get(name));
+            let passes_less = self.same_source && before > Some(after.unwrap_or(&0));
+            let is_first_failure = count == test.count;
+            if self.baseline_went_everywhere {
+                // A loop over what the compiler offers can have more turns, and so more failures.
+                return is_first_failure || passes_less || !self.same_source || before.is_none();
+            }
+            let ran_the_set = (1..=runs_in(self.baseline, &test.set)).contains(&runs_in(self.candidate, &test.set));
+            passes_less || ran_the_set && (is_first_failure && before.is_some() || !self.same_source)
+        };
+        unmatched.into_iter().filter(|entry| entry.1 > 0 && is_new(entry)).map(|(test, _)| test).collect()
+    }
+
+    /// Where the candidate stops for a failure of its own, at a point that the baseline got past.
+    pub fn stops(&self) -> Vec<&'a EarlyStop> {
+        // Where two steps are at the end of their time says more of the machine than of them.
+        let baseline_was_killed = self.baseline.stops.iter().any(is_kill);
+        let is_new = |stop: &&EarlyStop| {
+            stop.failure.is_some() && !(baseline_was_killed && is_kill(stop)) && self.baseline_got_past(stop)
+        };
+        self.candidate_stops.iter().copied().filter(is_new).collect()
+    }
+
+    fn baseline_got_past(&self, stop: &EarlyStop) -> bool {
+        if self.baseline_went_everywhere {
+            return true;
+        }
+        if !stop.set.is_empty() && runs_in(self.baseline, &stop.set) > runs_in(self.candidate, &stop.set) {
+            return true;
+        }
+        if !self.same_source {
+            return self.baseline.runs() > self.candidate.runs();
+        }
+        let ran_as_far =
+            stop.after.as_ref().is_none_or(|last| self.baseline.ran.get(&last.test) >= Some(&last.number.unwrap_or(1)));
+        let stopped_there = |other: &&EarlyStop| {
+            let is_further = other.file == stop.file && stop.line.is_some() && other.line > stop.line;
+            follows_same_test(other, stop) && !is_further
+        };
+        ran_as_far && !self.baseline_stops.iter().any(stopped_there)
+    }
+
+    fn is_same_stop(&self, old: &EarlyStop, new: &EarlyStop) -> bool {
+        if is_kill(old) || is_kill(new) {
+            return false;
+        }
+        let signature = |stop: &'_ EarlyStop| stop.failure.as_ref().map(|failure| failure.signature.clone());
+        let (same_failure, same_test) = (signature(old) == signature(new), follows_same_test(old, new));
+        if self.same_source && old.line.is_some() && new.line.is_some() {
+            let same_line = (&old.file, old.line) == (&new.file, new.line);
+            let both_follow_from_tests = old.failure.is_none() && new.failure.is_none();
+            return same_line && (both_follow_from_tests || !self.is_another_turn(old, new))
+                || same_failure && same_test;
+        }
+        let got_as_far = runs_in(self.baseline, &old.set) <= runs_in(self.candidate, &new.set);
+        old.file == new.file && (same_test || same_failure && !self.same_source && got_as_far)
+    }
+
+    /// Whether one line stops the two sides in different turns of a loop.
+    fn is_another_turn(&self, old: &EarlyStop, new: &EarlyStop) -> bool {
+        let repeats = |stop: &EarlyStop, own: &TestResults, other: &TestResults| {
+            let Some(last) = &stop.after else { return false };
+            own.ran.get(&last.test) > other.ran.get(&last.test).max(Some(&1))
+        };
+        runs_in(self.baseline, &old.set) != runs_in(self.candidate, &new.set)
+            && (repeats(old, self.baseline, self.candidate) || repeats(new, self.candidate, self.baseline))
+    }
+
+    /// A set's name may print a type or a value, in words that change with the compiler.
+    fn may_be_renamed(&self, old: &str, new: &str) -> bool {
+        let is_lacking = |set: &str, other: &TestResults| set.is_empty() || !other.sets.contains_key(set);
+        is_lacking(old, self.candidate) && is_lacking(new, self.baseline)
+    }
+
+    fn identity<'t>(&self, test: &'t FailedTest) -> &'t str {
+        match &test.expression {
+            Some(expression) if !self.same_source => expression,
+            _ => &test.test,
+        }
+    }
+}
+
+fn runs_in(tests: &TestResults, set: &str) -> u64 {
+    tests.sets.get(set).copied().unwrap_or(0)
+}
+
+/// How often each test passed, where its runs were counted.
+fn passes(tests: &TestResults) -> HashMap<&str, u64> {
+    let mut passes: HashMap<_, _> = tests.ran.iter().map(|(test, runs)| (test.as_str(), *runs)).collect();
+    for failed in &tests.failed {
+        passes.entry(&failed.test).and_modify(|runs| *runs = runs.saturating_sub(failed.count));
+    }
+    passes
+}
+
+fn is_kill(stop: &EarlyStop) -> bool {
+    stop.failure.as_ref().is_some_and(|failure| failure.reason.status() == Status::Killed)
+}
+
+fn follows_same_test(one: &EarlyStop, other: &EarlyStop) -> bool {
+    match (&one.after, &other.after) {
+        (Some(one), Some(other)) => one.test == other.test && one.number.zip(other.number).is_none_or(|(a, b)| a == b),
+        (one, other) => one == other,
+    }
+}
