@@ -6,11 +6,12 @@ use std::sync::Arc;
 use super::project::Project;
 use super::release::{Origin, Release};
 use super::resolve::Overrides;
+use super::workspace;
 use crate::config::Written;
 use crate::fault::{Fault, with_causes};
 use crate::host::{Host, tree};
 
-/// Freezes the package at `path`, and those that its `[sources]` point to, and adds them to `locals`.
+/// Freezes the package at `path`, and those that it takes from its `[sources]` or its workspace, and adds them to `locals`.
 pub fn add(host: &Host, locals: &mut Overrides, path: &Written<impl AsRef<Path>>) -> Result<Arc<Release>, Fault> {
     let folder = path.value.as_ref();
     let invalid = |error| path.mistake(format!("in {}, {}", folder.display(), with_causes(&error)));
@@ -32,7 +33,9 @@ pub fn add(host: &Host, locals: &mut Overrides, path: &Written<impl AsRef<Path>>
     let tests = Project::read(&folder.join("test")).map_err(invalid)?.unwrap_or_default();
     let sources = project.source_paths().map(|path| folder.join(path));
     let sources = sources.chain(tests.source_paths().map(|path| folder.join("test").join(path)));
-    for source in sources.filter_map(|source| source.canonicalize().ok()) {
+    let members = workspace::members(folder).into_iter();
+    let members = members.filter(|(uuid, _)| *uuid != release.uuid && (project.lists(*uuid) || tests.lists(*uuid)));
+    for source in sources.chain(members.map(|(_, folder)| folder)).filter_map(|source| source.canonicalize().ok()) {
         add(host, locals, &Written { value: source, place: path.place.clone() })?;
     }
     Ok(release)

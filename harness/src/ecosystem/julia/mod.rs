@@ -22,6 +22,7 @@ mod sources;
 mod stdlib;
 mod steps;
 mod version;
+mod workspace;
 
 use std::io::{self, Read};
 use std::path::Path;

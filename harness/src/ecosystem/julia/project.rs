@@ -39,6 +39,14 @@ pub struct Project {
     targets: BTreeMap<String, Vec<String>>,
     compat: BTreeMap<String, String>,
     sources: BTreeMap<String, Source>,
+    pub workspace: Workspace,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Workspace {
+    /// The folders of its members, relative to the project.
+    pub projects: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -89,6 +97,11 @@ impl Project {
             Ok(Dependency::on(name, *uuid.ok_or_else(|| ProjectError::Target(name.clone()))?, self.allowed(name)?))
         };
         self.targets.get(target).into_iter().flatten().map(dependency).collect()
+    }
+
+    /// Whether it needs that package, for itself or for a target.
+    pub fn lists(&self, uuid: Uuid) -> bool {
+        [&self.deps, &self.weakdeps, &self.extras].iter().any(|table| table.values().any(|listed| *listed == uuid))
     }
 
     /// The folders that `[sources]` names, relative to the project.
