@@ -4,7 +4,8 @@ use super::chain::{CHILD_GAP, Chain};
 use super::findings::Findings;
 use super::normalize;
 use super::report::{Complaint, Kind, Report};
-use super::rules::Relay;
+use super::rules::{self, Relay};
+use super::shared_cause;
 use crate::ecosystem::wording;
 use crate::model::{Failure, Phase, Reason};
 
@@ -33,7 +34,13 @@ impl Owner {
 
 impl Diagnosis {
     fn new(reason: Reason, what: &str, owner: Owner) -> Self {
-        Self { failure: Failure::new(reason, wording::abridged(what)), owner }
+        match reason {
+            // These are signed as when the kernel enforces them, since the first victim is a matter of chance.
+            Reason::MemoryLimit | Reason::ProcessLimit => {
+                Self { failure: Failure::new(reason, wording::limit(reason)), owner: Owner::Subject(None) }
+            }
+            _ => Self { failure: Failure::new(reason, wording::abridged(what)), owner },
+        }
     }
 
     /// It is absent if no error of the chain says anything.
@@ -55,13 +62,20 @@ impl Diagnosis {
             None => without_root(chain, findings, phase)?,
         };
         let failure = &mut diagnosis.failure;
-        if phase == Phase::Build && failure.reason != Reason::DiskLimit {
+        if phase == Phase::Build && !rules::is_machines(failure.reason) {
             let finer = std::mem::replace(&mut failure.reason, Reason::Build);
             if finer != Reason::Build && failure.detail.is_none() {
                 failure.detail = Some(finer.to_string());
             }
         }
         Some(diagnosis)
+    }
+
+    fn blaming(mut self, thrower: Option<&str>) -> Self {
+        if !rules::is_machines(self.failure.reason) {
+            self.failure.thrown_in = thrower.map(str::to_owned);
+        }
+        self
     }
 
     pub fn signed(self, subject: &str) -> Failure {
@@ -87,7 +101,8 @@ fn exception(chain: &Chain, root: &Report, phase: Phase) -> Diagnosis {
     };
     // A tool that is fed through a pipe makes its caller fail in any way at all.
     let complaint = root.complaint.as_ref().filter(|complaint| {
-        let fatal = matches!(complaint.reason, Reason::Link | Reason::BinaryDependency);
+        let fatal =
+            matches!(complaint.reason, Reason::Link | Reason::BinaryDependency) || rules::is_machines(complaint.reason);
         root.ran_a_process() || fatal && root.at - complaint.at <= CHILD_GAP
     });
     let mut diagnosis = match complaint {
@@ -98,8 +113,7 @@ fn exception(chain: &Chain, root: &Report, phase: Phase) -> Diagnosis {
     let relay = chain.relays.last().and_then(|relay| relay.lines.first());
     let lines = lines.chain(root.lines.iter().take(8)).chain(site_line).chain(relay);
     diagnosis.failure.evidence = normalize::evidence(lines);
-    diagnosis.failure.thrown_in = thrower.map(str::to_owned);
-    diagnosis
+    diagnosis.blaming(thrower)
 }
 
 /// An exception that speaks for itself.
@@ -110,7 +124,10 @@ fn thrown(root: &Report, phase: Phase, thrower: Option<&str>) -> Diagnosis {
         _ => Owner::or_subject(thrower),
     };
     let reason = root.reason().unwrap_or(general_reason(phase));
-    let mut diagnosis = Diagnosis::new(reason, &root.headline(), owner);
+    let mut diagnosis = match shared_cause::of_exception(root) {
+        Some(what) if root.reason().is_none() => Diagnosis::new(reason, &what, Owner::Nobody),
+        _ => Diagnosis::new(reason, &root.headline(), owner),
+    };
     if reason == Reason::InvalidIr {
         diagnosis.failure.detail = root.after("Reason: ").map(|why| wording::abridged(&normalize::message(why)));
     }
@@ -139,8 +156,7 @@ fn without_root(chain: &Chain, findings: &Findings, phase: Phase) -> Option<Diag
         (Diagnosis::new(reason, what, Owner::or_subject(thrower)), normalize::evidence(&relay.lines))
     };
     diagnosis.failure.evidence = evidence;
-    diagnosis.failure.thrown_in = thrower.map(str::to_owned);
-    Some(diagnosis)
+    Some(diagnosis.blaming(thrower))
 }
 
 /// The reason for an error of which nothing is known but its phase.
@@ -168,7 +184,10 @@ pub fn method_overwritten(findings: &Findings) -> Option<Failure> {
 fn false_test(test: &Report) -> Diagnosis {
     let expression = test.expression.as_deref().unwrap_or(test.first_line());
     let what = normalize::code(&format!("Test failed: {expression}"));
-    let mut diagnosis = Diagnosis::new(Reason::TestFailures, &what, Owner::Subject(test.tested.clone()));
+    let mut diagnosis = match shared_cause::of_false_test(test) {
+        Some(shared) => Diagnosis::new(Reason::TestFailures, &shared, Owner::Nobody),
+        None => Diagnosis::new(Reason::TestFailures, &what, Owner::Subject(test.tested.clone())),
+    };
     diagnosis.failure.evidence = normalize::evidence(test.lines.iter().take(6));
     diagnosis
 }

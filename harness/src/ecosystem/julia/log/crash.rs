@@ -1,8 +1,8 @@
 //! A crash as the log tells it, and the failure that it amounts to.
 
 use super::frames::Backtrace;
-use super::{assertion, normalize};
-use crate::ecosystem::native;
+use super::{assertion, cause, normalize, rules};
+use crate::ecosystem::{native, wording};
 use crate::model::{Failure, Reason};
 
 /// What a process said before it died.
@@ -79,7 +79,7 @@ impl Signal {
     /// Whether this is how a process dies after `words`.
     pub fn follows(self, words: &LastWords) -> bool {
         match words.reason {
-            Reason::IllegalInstruction | Reason::GcCorruption | Reason::Codegen => true,
+            Reason::IllegalInstruction | Reason::GcCorruption | Reason::Codegen | Reason::MemoryLimit => true,
             _ => self.number == 6,
         }
     }
@@ -93,13 +93,19 @@ impl Crash {
 
     pub fn failure(&self, subject: &str) -> Failure {
         let words = self.words.as_ref();
+        if let Some(words) = words.filter(|words| rules::is_machines(words.reason)) {
+            let evidence = normalize::evidence([&words.line].into_iter().chain(&self.banner).chain(self.trace.lines()));
+            let signature = cause::signed(wording::limit(words.reason), subject);
+            return Failure { evidence, ..Failure::new(words.reason, signature) };
+        }
         let assertion = words.and_then(|words| native::failed_assertion(&words.line));
         let (reason, (what, place)) = match (&assertion, words) {
+            // One assertion guards all of the verifier's rules.
+            (_, Some(LastWords { broken_rule: Some(rule), .. })) => {
+                (Reason::Codegen, (format!("Invalid LLVM IR: {}", llvm_message(rule)), String::new()))
+            }
             (Some(assertion), _) => {
                 (assertion::reason(assertion, &self.trace), assertion::describe(assertion, &self.trace))
-            }
-            (None, Some(LastWords { reason, broken_rule: Some(rule), .. })) => {
-                (*reason, (format!("Invalid LLVM IR: {}", llvm_message(rule)), String::new()))
             }
             // LLVM names its own trouble, and its frames only say that it gave up.
             (None, Some(words)) if words.exits => (words.reason, (llvm_message(&words.gist), String::new())),
@@ -109,7 +115,9 @@ impl Crash {
                 (self.bare_reason(), (name.to_owned(), self.trace.describe(subject)))
             }
         };
-        let said = words.into_iter().flat_map(|words| words.broken_rule.iter().chain([&words.line]));
+        let said = words
+            .into_iter()
+            .flat_map(|words| words.broken_rule.iter().filter(|&rule| *rule != words.line).chain([&words.line]));
         let lines = said.chain(&self.banner);
         Failure {
             evidence: normalize::evidence(lines.chain(self.trace.lines())),

@@ -1,6 +1,7 @@
 //! Keeps a bounded record of a log's crashes and internal errors, with one of each kind if there are many.
 
 use super::crash::{Crash, InternalError};
+use super::rules;
 use crate::model::{Failure, Reason};
 
 const KEPT: usize = 64;
@@ -72,7 +73,8 @@ impl Crashes {
     pub fn failure_of(&self, crash: &Crash, subject: &str) -> Failure {
         let banners = self.all.iter().filter(|other| other.process == crash.process);
         let witnessed = banners.filter(|other| other.trace.printed || other.words.is_some());
-        let gravest = witnessed.map(|other| other.failure(subject)).min_by_key(|failure| failure.reason);
+        let gravest =
+            witnessed.map(|other| other.failure(subject)).min_by_key(|failure| rules::precedence(failure.reason));
         gravest.unwrap_or_else(|| crash.failure(subject))
     }
 }

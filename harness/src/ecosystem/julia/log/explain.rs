@@ -11,6 +11,9 @@ use super::verdict::Verdict;
 use super::{Facts, normalize, origin};
 use crate::model::{Ending, Failure, Outcome, Phase, Reason, SkipReason, Status, Stop};
 
+/// The exit code of a process that got SIGKILL.
+const KILLED: i64 = 137;
+
 pub fn explain(findings: &Findings) -> Outcome {
     own_log(findings).unwrap_or_else(|| foreign_log(findings))
 }
@@ -48,8 +51,8 @@ fn own_log(findings: &Findings) -> Option<Outcome> {
     }
     let reason = named(Reason::iter(), part(2))?;
     let phase = phase_named(part(3)).unwrap_or(Phase::Test);
-    let ending = Ending {
-        exit_code: part(4).parse().unwrap_or(1),
+    let unlimited = Ending { exit_code: part(4).parse().unwrap_or(1), ..Ending::default() };
+    let limited = Ending {
         stopped: match reason {
             Reason::Idle => Some(Stop::Idle),
             Reason::TimeLimit => Some(Stop::TimeLimit),
@@ -58,14 +61,20 @@ fn own_log(findings: &Findings) -> Option<Outcome> {
         },
         out_of_memory: reason == Reason::MemoryLimit,
         out_of_processes: reason == Reason::ProcessLimit,
+        ..unlimited
     };
-    let facts = Facts { subject, phase, ending: &ending, passed: false };
-    let mut verdict = Verdict::of(findings, &facts);
+    let judged = |ending| Verdict::of(findings, &Facts { subject, phase, ending, passed: false });
+    // The footer does not say whether the run had its limit from the kernel or from the log.
+    let mut verdict = judged(&unlimited);
+    let is_in_log = verdict.failure.as_ref().is_some_and(|failure| failure.reason == reason);
+    if !is_in_log || findings.stop.is_some() || unlimited.exit_code == KILLED {
+        verdict = judged(&limited);
+    }
     if verdict.failure.iter().chain(&verdict.survived).all(|failure| failure.reason != reason) {
         // The run knew more than the log shows, or the telling part was cut out of it.
         let overwritten = cause::method_overwritten(findings).filter(|failure| failure.reason == reason);
         verdict.failure = Some(overwritten.unwrap_or_else(|| Failure {
-            evidence: normalize::evidence(&findings.last_lines),
+            evidence: normalize::evidence(findings.last_lines()),
             ..Failure::new(reason, cause::signed(&reason.to_string(), subject))
         }));
     }
@@ -92,6 +101,8 @@ enum End {
     Stopped(Reason),
     /// PkgEval.jl's older logs break off at a kill and do not say which limit it was for.
     BrokenOff,
+    /// The last line is a shell's word that the process got SIGKILL.
+    Killed,
     Failed,
     Unstated,
 }
@@ -113,26 +124,25 @@ fn foreign_log(findings: &Findings) -> Outcome {
     let subject = subject(findings, &chain);
     let section = header(findings).map(|(_, phase)| phase).or(findings.envelope.section);
     let section = section.unwrap_or(Phase::Test);
-    let presumed = |reason, why: &str| {
-        let mut verdict = Verdict::stopped(findings, reason, subject);
-        if let Some(failure) = verdict.failure.as_mut().filter(|failure| failure.reason == reason) {
-            failure.detail = Some(format!("presumed: {why}"));
-        }
-        verdict.in_phase(section)
-    };
     gravest(match end(findings, &chain) {
         End::Skipped(reason) => return Outcome::Skip(reason),
         End::Passed => Verdict::no_crash(findings, None, subject).in_phase(section),
         End::Stopped(reason) => Verdict::stopped(findings, reason, subject).in_phase(section),
-        End::BrokenOff => presumed(Reason::TimeLimit, "the log breaks off"),
-        End::Failed if chain.signal() == Some(9) => presumed(Reason::MemoryLimit, "the tests got SIGKILL"),
+        End::BrokenOff => {
+            let mut verdict = Verdict::stopped(findings, Reason::TimeLimit, subject).in_phase(section);
+            if let Some(failure) = verdict.failure.as_mut().filter(|failure| failure.reason == Reason::TimeLimit) {
+                failure.detail = Some("presumed: the log breaks off".to_owned());
+            }
+            verdict
+        }
+        End::Killed => Verdict::failed(findings, subject, section, Some(KILLED)).in_phase(section),
         End::Failed => {
             let phase = chain.phase().unwrap_or(if pkg_refused(findings, &chain) { Phase::Resolve } else { section });
             Verdict::failed(findings, subject, phase, None).in_phase(phase)
         }
         End::Unstated => {
             let signature = cause::signed("The log shows neither success nor failure", subject);
-            let evidence = normalize::evidence(&findings.last_lines);
+            let evidence = normalize::evidence(findings.last_lines());
             Verdict::no_crash(findings, Some(Failure { evidence, ..Failure::new(Reason::Unknown, signature) }), subject)
         }
     })
@@ -151,6 +161,10 @@ fn end(findings: &Findings, chain: &Chain) -> End {
     }
     if let Some(stop) = &findings.stop {
         return End::Stopped(if stop.line.contains("idle") { Reason::Idle } else { Reason::TimeLimit });
+    }
+    let killed = regex!(r"^(?:[^ ]+: (?:line )?[0-9]+: +(?:[0-9]+ )?)?Killed(?:$|  )");
+    if findings.last_lines().next_back().is_some_and(|line| killed.is_match(line)) {
+        return End::Killed;
     }
 
     let last_error = findings.reports.iter().rev().find(|r| r.kind == Kind::Uncaught && !r.quoted);

@@ -4,7 +4,7 @@ use super::chain::Chain;
 use super::crash::{Crash, Signal};
 use super::findings::Findings;
 use super::report::Report;
-use super::rules::Relay;
+use super::rules::{self, Relay};
 use crate::model::{Failure, Status};
 
 /// How many lines may come between a child's crash and the error that tells of its death.
@@ -76,7 +76,10 @@ pub fn survived(
         let is_fatal = outcome.is_some_and(|outcome| {
             outcome.signature == failure.signature || fatal.is_some_and(|fatal| fatal.process == crash.process)
         });
-        if !is_fatal && failures.iter().all(|known| known.signature != failure.signature) {
+        if !is_fatal
+            && !rules::is_machines(failure.reason)
+            && failures.iter().all(|known| known.signature != failure.signature)
+        {
             failures.push(failure);
         }
     }
@@ -92,7 +95,7 @@ fn unannounced(findings: &Findings) -> Option<Crash> {
 }
 
 fn gravest(crashes: impl Iterator<Item = Crash>) -> Option<Crash> {
-    crashes.min_by_key(|crash| crash.failure("").reason)
+    crashes.min_by_key(|crash| rules::precedence(crash.failure("").reason))
 }
 
 /// An error that may only tell of the death of a worker or of another child.
@@ -152,6 +155,9 @@ impl ChildDeath {
 /// The failure that a fatal crash amounts to. `package` is the one that was being built or precompiled.
 pub fn failure(findings: &Findings, crash: &Crash, package: Option<&str>, subject: &str) -> Failure {
     let mut failure = findings.crashes.failure_of(crash, package.unwrap_or(subject));
+    if rules::is_machines(failure.reason) {
+        return findings.crashes.failure_of(crash, subject);
+    }
     failure.thrown_in = failure.thrown_in.or(package.map(str::to_owned)).filter(|name| name != subject);
     failure
 }

@@ -1,6 +1,6 @@
 //! Keeps a bounded record of the telling parts of a log, line by line, and judges nothing.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
 use super::crash::{Crash, InternalError, LastWords, Signal};
 use super::crashes::Crashes;
@@ -8,12 +8,16 @@ use super::failed_tests::{FailedTests, Summary};
 use super::frames::Backtrace;
 use super::marks::{self, Mark};
 use super::report::{Complaint, Counts, Kind, Report};
+use super::{rules, verifier};
 use crate::model::{Phase, Reason, STOP_MARKER};
 
 /// Reports kept from the start of a log, where the first failed test is, and as many from its end,
 /// where the fatal error is.
 const REPORTS: usize = 24;
 const LAST_LINES: usize = 5;
+/// Enough to get from the verifier's end, past the values that it prints, to its rule.
+const RECENT_LINES: usize = 32;
+const FOREIGN_NAMES: usize = 256;
 /// How many lines may come between a process's last words and its banner.
 const REACH: u64 = 20;
 /// How many lines may come between a tool's complaint and the exception that it leads to.
@@ -79,8 +83,11 @@ pub struct Findings {
     /// The method, and the warning and error, of the first refused overwriting.
     pub overwriting: Option<(String, Vec<String>)>,
     pub complaint: Option<Complaint>,
-    pub last_lines: VecDeque<String>,
     pub envelope: Envelope,
+    recent_lines: VecDeque<String>,
+    foreign_names: HashSet<String>,
+    /// The rule of the module that is being dumped.
+    dumped_rule: Option<String>,
     overwritten: Option<(String, String)>,
     quoted_symbol: Option<Complaint>,
     open: Open,
@@ -117,9 +124,14 @@ impl Findings {
         }
     }
 
+    /// The last few lines of the step's own output.
+    pub fn last_lines(&self) -> impl DoubleEndedIterator<Item = &String> {
+        self.recent_lines.iter().skip(self.recent_lines.len().saturating_sub(LAST_LINES))
+    }
+
     /// Takes in what was still open at the end of the log.
     pub fn finish(&mut self) {
-        self.list_last_test();
+        self.close_last_report();
         self.crashes.close_internal();
     }
 
@@ -211,11 +223,33 @@ impl Findings {
             Mark::TestFailure => self.open_report(Kind::TestFailure, line, text, quoted),
             Mark::TestError => self.open_report(Kind::TestError, line, text, quoted),
             Mark::Signal => self.open_signal(line),
-            Mark::Assertion => self.hear(words(Reason::RuntimeAssertion, REACH, false)),
+            Mark::Assertion => {
+                let broken_rule = if line.contains("verifyLLVMIR") { self.dumped_rule.take() } else { None };
+                self.hear(LastWords { broken_rule, ..words(Reason::RuntimeAssertion, REACH, false) });
+            }
+            Mark::InvalidModule => {
+                self.dumped_rule = self.broken_rule();
+                self.hear(LastWords {
+                    broken_rule: self.dumped_rule.clone(),
+                    ..words(Reason::Codegen, u64::MAX, false)
+                });
+            }
+            Mark::BrokenRule => {
+                self.hear(LastWords { broken_rule: Some(text.to_owned()), ..words(Reason::Codegen, REACH, false) });
+            }
+            Mark::ForeignName => {
+                if self.foreign_names.len() < FOREIGN_NAMES {
+                    self.foreign_names.extend(text.rsplit('.').next().map(str::to_owned));
+                }
+                self.open = was_open;
+            }
             Mark::LastWords(reason) => self.hear(words(reason, REACH, false)),
             Mark::Dump(reason) => self.hear(words(reason, u64::MAX, false)),
             // A node that cannot be selected is printed with all its operands.
-            Mark::LlvmError(reason) => self.hear(words(reason, 10 * REACH, true)),
+            Mark::LlvmError(reason) => {
+                let broken_rule = if text.contains("ERROR: Broken") { self.broken_rule() } else { None };
+                self.hear(LastWords { broken_rule, ..words(reason, 10 * REACH, true) });
+            }
             Mark::InternalError => {
                 self.crashes.close_internal();
                 self.crashes.open_internal.insert(InternalError::default()).lines.push(line.to_owned());
@@ -244,7 +278,7 @@ impl Findings {
     }
 
     fn open_report(&mut self, kind: Kind, line: &str, text: &str, quoted: bool) {
-        self.list_last_test();
+        self.close_last_report();
         let mut report = Report::new(kind, self.lines, line, text);
         report.quoted = quoted;
         report.tests_before = self.tests_printed;
@@ -264,7 +298,10 @@ impl Findings {
     }
 
     /// A report is complete when the next one starts.
-    fn list_last_test(&mut self) {
+    fn close_last_report(&mut self) {
+        if let Some(last) = self.reports.last_mut() {
+            last.name_is_foreign = last.undefined_name().is_some_and(|name| self.foreign_names.contains(name));
+        }
         if let Some(test) = self.reports.last().filter(|last| last.is_test()) {
             let summary = if self.tests.needs_summary(test) { Summary::of_last(self) } else { None };
             self.tests.add(test, summary);
@@ -303,13 +340,15 @@ impl Findings {
         }
     }
 
-    fn hear(&mut self, mut words: LastWords) {
-        if words.gist.contains("ERROR: Broken") || words.gist.starts_with("Failed to verify") {
-            let mut earlier = self.last_lines.iter().rev().skip(1);
-            words.broken_rule = earlier.find(|line| line.ends_with('!')).cloned();
-        }
+    fn broken_rule(&self) -> Option<String> {
+        verifier::broken_rule(self.recent_lines.iter().rev().skip(1).map(|line| unwrapped(line)))
+    }
+
+    fn hear(&mut self, words: LastWords) {
         // What goes wrong on the way out, right after a failure, is not its cause.
-        let echo = |first: &LastWords| words.at - first.at <= 2 && first.reason < words.reason;
+        let echo = |first: &LastWords| {
+            words.at - first.at <= 2 && rules::precedence(first.reason) < rules::precedence(words.reason)
+        };
         if !self.last_words.as_ref().is_some_and(echo) {
             self.last_words = Some(words);
         }
@@ -319,16 +358,18 @@ impl Findings {
     fn complain(&mut self, complaint: Complaint) {
         let stale = |first: &Complaint| complaint.at.saturating_sub(first.at) > COMPLAINT_REACH / 2;
         match &mut self.complaint {
-            Some(first) if !stale(first) && first.reason == complaint.reason => first.at = first.at.max(complaint.at),
+            Some(first) if !stale(first) && (first.reason == complaint.reason || rules::is_machines(first.reason)) => {
+                first.at = first.at.max(complaint.at)
+            }
             slot => *slot = Some(complaint),
         }
     }
 
     fn remember(&mut self, line: &str) {
-        let full = self.last_lines.len() == LAST_LINES;
-        let mut slot = full.then(|| self.last_lines.pop_front()).flatten().unwrap_or_default();
+        let full = self.recent_lines.len() == RECENT_LINES;
+        let mut slot = full.then(|| self.recent_lines.pop_front()).flatten().unwrap_or_default();
         line.clone_into(&mut slot);
-        self.last_lines.push_back(slot);
+        self.recent_lines.push_back(slot);
     }
 }
 

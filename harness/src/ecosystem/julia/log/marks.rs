@@ -28,6 +28,12 @@ pub enum Mark {
     Dump(Reason),
     /// Last words, after which LLVM may exit with no signal.
     LlvmError(Reason),
+    /// Julia has found its IR invalid, and dumps the module.
+    InvalidModule,
+    /// A rule of Julia's own verifier, which aborts after it.
+    BrokenRule,
+    /// A warning that a name cannot be imported from Julia's own modules, or that two export it: the name.
+    ForeignName,
     /// An exception in the compiler, which Julia survives.
     InternalError,
     /// A warning that a method was defined twice: the method and its module.
@@ -58,17 +64,24 @@ const RULES: &[(Mark, &str, &str)] = {
     use {Mark::*, Reason::*};
     &[
         (Signal, r"^(?:\[[0-9]+\] )?signal (?:\([0-9.-]+\)|[0-9]+ \(-?[0-9]+\)): (.+)", "[8] signal 11 (1): Segmentation fault"),
+        (LastWords(MemoryLimit), r"Assertion .*Cannot allocate [A-Za-z]+ memory.*", "julia: src/cgmemmgr.cpp:65: f: Assertion `m && \"Cannot allocate RW memory\"' failed."),
         (Assertion, r":[0-9]+: (?:.+: )?Assertion [`'‘].*['’] failed\.", "julia: src/gf.c:10: jl_f: Assertion `n > 0' failed."),
         (Assertion, r"Assertion failed: .*(?:, line [0-9]+\.?|: [0-9]+\))$", "Assertion failed: (n > 0), function jl_f, file gf.c, line 10."),
         (LastWords(LlvmAssertion), r"^UNREACHABLE executed at .+", "UNREACHABLE executed at llvm/lib/IR/Type.cpp:40!"),
         (LlvmError(MemoryLimit), r"^LLVM ERROR: out of memory", "LLVM ERROR: out of memory"),
+        (LlvmError(MemoryLimit), r"^(?:LLVM ERROR: .*Cannot allocate memory|could not allocate GC synchronization page|OpenBLAS(?: error)? ?: .*(?:Memory allocation|allocate too many memory)).*", "LLVM ERROR: Unable to allocate section memory: Cannot allocate memory"),
+        (LlvmError(DiskLimit), r"^LLVM ERROR: .*(?:No space left on device|Disk quota exceeded)", "LLVM ERROR: IO failure on output stream: No space left on device"),
+        (LlvmError(ProcessLimit), r"^LLVM ERROR: pthread_create failed.*", "LLVM ERROR: pthread_create failed: Resource temporarily unavailable"),
         (LlvmError(Abort), r"^LLVM ERROR: inconsistency in registered .+", "LLVM ERROR: inconsistency in registered CommandLine options"),
         (LlvmError(Codegen), r"LLVM ERROR: .+", "LLVM ERROR: Broken function found, compilation aborted!"),
         (LlvmError(Codegen), r"^error: (?:<inline asm>|<unknown>:0|couldn't allocate (?:in|out)put reg).+", "error: <inline asm>:1:2: invalid instruction mnemonic 'x'"),
-        (Dump(Codegen), r"^(Failed to verify (?:function|module)).*dumping entire module", "Failed to verify function 'julia_f_1', dumping entire module!"),
+        (InvalidModule, r"(Failed to verify (?:function|module|loop)) '", "Failed to verify function 'julia_f_1', dumping entire module!"),
+        (BrokenRule, r"^(?:Illegal (?:address space cast |(?:store|load) (?:of|to) |inttoptr$|ptrtoint$)|(?:Only gc|GC) tracked values may |Invalid derived pointer in jlcall).*", "Illegal inttoptr"),
         (Dump(GcCorruption), r"GC error \(probable corruption\)", "GC error (probable corruption) :"),
         (LastWords(IllegalInstruction), r"(Unreachable reached) at 0x", "Unreachable reached at 0x7f00aa"),
         (LastWords(IllegalInstruction), r"^(Invalid instruction) at 0x", "Invalid instruction at 0x7f00aa: 0x62, 0xf1"),
+        (LastWords(MemoryLimit), r"^(?:terminate called|libc\+\+abi: terminating) .*(?:std|St9):*bad_alloc.*", "terminate called after throwing an instance of 'std::bad_alloc'"),
+        (LastWords(ProcessLimit), r"^ +what\(\): +Resource temporarily unavailable", "  what():  Resource temporarily unavailable"),
         (LastWords(Abort), r"^terminate called .+", "terminate called after throwing an instance of 'std::bad_cast'"),
         (LastWords(Abort), r"^(?:(?:free|malloc|realloc|munmap_chunk|malloc_consolidate|mremap_chunk)\(\): |double free or corruption|corrupted (?:double-linked|size vs)|\*\*\* .+ \*\*\*: terminated).*", "free(): invalid pointer"),
         (InternalError, r"Internal error: (?:encountered unexpected error|during type inference of|stack overflow in type inference).*", "Internal error: during type inference of"),
@@ -82,6 +95,10 @@ const RULES: &[(Mark, &str, &str)] = {
         (Uncaught, r"(?:^(?:Username|Password) for .*ERROR|PkgEval failed): (.*)", "Username for 'https://example.org': ERROR: failed to clone"),
         (Uncaught, r"^fatal: (error thrown and no exception handler available)", "fatal: error thrown and no exception handler available."),
         (Overwritten, r"^WARNING: Method definition (.+ in module [^ ]+) at .+ overwritten", "WARNING: Method definition f() in module A at a.jl:2 overwritten at a.jl:3."),
+        (ForeignName, r"^WARNING: (?:could not import|Imported binding) (?:Base|Core|Compiler)\.([^ ]+) ", "WARNING: could not import Base.f into A"),
+        (ForeignName, r#"^WARNING: both [^ ]+ and [^ ]+ export "([^"]+)""#, "WARNING: both A and Base export \"f\"; uses of it must be qualified"),
+        (Tool(DiskLimit), r"^[^ ].*: (No space left on device|Disk quota exceeded)", "/usr/bin/ld: final link failed: No space left on device"),
+        (Tool(MemoryLimit), r"^[^ ]+: (?:.*: )?(?:Cannot allocate memory|[Mm]emory exhausted|out of memory allocating|Killed signal terminated program|ld terminated with signal 9)|^virtual memory exhausted", "cc: fatal error: Killed signal terminated program cc1"),
         // GNU ld translates its words, but neither the section offset nor the quoted symbol.
         (Tool(Link), r#"\(\.[A-Za-z_][^ ()]*\+0x[0-9a-f]+\)[^`'‘„“”"«»「]*[`'‘„“”"«»「]\s*([A-Za-z_][^`'‘’“”"«»」]*)"#, "a.o:(.text+0x1f) : référence indéfinie vers « jl_f »"),
         (Tool(Link), r"undefined reference to [`'‘]([^'’]+)", "/a/a.c:3: undefined reference to `jl_f'"),

@@ -5,6 +5,7 @@
 //! against the [`Facts`], which `explain` recovers from the log itself when there are no others.
 
 mod assertion;
+mod builtin;
 mod cause;
 mod chain;
 mod crash;
@@ -20,7 +21,9 @@ mod origin;
 mod report;
 mod rules;
 mod set_stack;
+mod shared_cause;
 mod verdict;
+mod verifier;
 
 #[cfg(test)]
 mod properties;

@@ -24,6 +24,9 @@ const REWRITES: &[(&str, &str, &str, &str)] = &[
     // Julia's own functions share the prefix, but have no capitals or digits.
     (r"(?-u:\b)jl_(?:[a-z]*[A-Z0-9][A-Za-z0-9]*)(?-u:\b)", "<temporary>", "no jl_aB3xYz.so", "no <temporary>.so"),
     (r"^(UndefVarError: )`?([^` ]+)`? not defined.*", "$1$2 not defined", "UndefVarError: `x` not defined in `Main`", "UndefVarError: x not defined"),
+    (r"^(?:FieldError: )?type (?:typeof\((?:[^ ()]+\.)?([^ ().]+)\)|(?:[^ {]+\.)?#?([^ .{]+)[^ ]*) has no field `?([^`,; ]+).*", "FieldError: type $1$2 has no field $3", "FieldError: type Core.CodeInfo has no field `a`, available fields: `b`", "FieldError: type CodeInfo has no field a"),
+    (r"^(MethodError: .* is ambiguous)\..*", "$1", "MethodError: f(::Int64) is ambiguous. Candidates:", "MethodError: f(::Int64) is ambiguous"),
+    (r"(?-u:\b)(?:Core|Base)\.Compiler\.", "Compiler.", "no Core.Compiler.IRCode", "no Compiler.IRCode"),
     (r"( not found in current path).*", "$1", "Package A not found in current path, maybe", "Package A not found in current path"),
     (r", ProcessExited\(([0-9]+)\)\) \[[0-9]+\]", ") exited with $1", "Process(`a`, ProcessExited(2)) [2]", "Process(`a`) exited with 2"),
     (r"\s+", " ", "a \t b", "a b"),

@@ -4,8 +4,9 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-use super::Scanner;
+use super::chain::Chain;
 use super::tests::{SAMPLES, classify, exit, scan, tested};
+use super::{Classification, Scanner};
 use crate::model::{Outcome, Phase, STOP_MARKER, Status};
 
 /// Runs of real lines in any order, some cut short, among arbitrary bytes and very long lines.
@@ -26,6 +27,27 @@ fn logs() -> impl Strategy<Value = Vec<u8>> {
     prop::collection::vec(piece, 0..10).prop_map(|pieces| pieces.concat())
 }
 
+/// Errors and tests whose messages point to one another, in any order.
+fn relaying_logs() -> impl Strategy<Value = String> {
+    let start =
+        select(vec!["ERROR: ", "│ ERROR: ", "a: Error During Test at /a/t.jl:1\n  ", "Test Failed at /a/t.jl:2\n  "]);
+    let wrapper = select(vec!["", "LoadError: ", "TaskFailedException\n    nested task error: ", "On worker 2:\n  "]);
+    let message = select(vec![
+        "Some tests did not pass: 0 passed, 1 failed, 0 errored, 0 broken.",
+        "Some tests did not pass: 0 passed, 0 failed, 2 errored, 0 broken.",
+        "There was an error during testing",
+        "Test run finished with errors",
+        "Package A errored during testing",
+        "Failed to precompile A [1] to \"/a\".",
+        "Error building `A`:",
+        "failed process: Process(`a`, ProcessExited(1)) [1]",
+        "ProcessExitedException(2)",
+        "boom",
+    ]);
+    let report = (start, wrapper, message).prop_map(|(start, wrapper, message)| format!("{start}{wrapper}{message}\n"));
+    prop::collection::vec(report, 1..7).prop_map(|reports| reports.concat())
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 96,
@@ -44,6 +66,27 @@ proptest! {
         let failure = outcome.failure().expect("a failure");
         prop_assert!((1..=200).contains(&failure.signature.chars().count()));
         prop_assert!(!failure.signature.contains('\n') && failure.evidence.len() <= 12);
+    }
+
+    #[test]
+    fn a_chain_of_errors_never_comes_back_to_a_test(logs in prop::collection::vec(relaying_logs(), 8)) {
+        for log in logs {
+            let findings = scan(&log).finish();
+            let chain = Chain::of(&findings);
+            let tests = Vec::from_iter(chain.links().filter(|link| link.is_test()).map(|link| link.at));
+            prop_assert!(tests.is_sorted_by(|outer, inner| outer > inner), "{}", log);
+            prop_assert!(chain.links().count() <= findings.reports.len() + 1, "{}", log);
+        }
+    }
+
+    #[test]
+    fn a_step_that_fails_by_its_tests_is_signed_like_one_of_them(log in prop_oneof![relaying_logs().prop_map(Vec::from), logs()]) {
+        let Classification { outcome, tests, uncaught, .. } = tested(&log, &exit(1));
+        let failure = outcome.failure().expect("a failure");
+        if uncaught.is_none() && !tests.is_empty() && !failure.signature.starts_with("Some tests ") {
+            let is_listed = tests.iter().any(|test| test.failure.signature == failure.signature);
+            prop_assert!(is_listed || failure.reason.status() != Status::Fail, "{}", String::from_utf8_lossy(&log));
+        }
     }
 
     #[test]

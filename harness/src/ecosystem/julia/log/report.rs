@@ -27,9 +27,10 @@ pub struct Counts {
     pub errored: u64,
 }
 
-/// Orders tests, the gravest first: an error before a false test, and a specific error before others.
+/// Orders tests, the gravest first: the machine's fault, a specific error, any other, and a false test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
+    Machine(Reason),
     Specific(Reason),
     Error,
     False,
@@ -77,12 +78,17 @@ pub struct Report {
     /// It was thrown in a precompiling child, whose output this report embeds.
     pub precompiling: bool,
     pub complaint: Option<Complaint>,
+    /// The innermost frame is `getproperty`, so an undefined name was asked of a module.
+    pub thrown_by_getproperty: bool,
+    /// Its undefined name is one of which Julia had warned: a failed import from Base, or a clash of exports.
+    pub name_is_foreign: bool,
     /// A stack or a source location followed the message, as it does when Julia prints one.
     pub traced: bool,
     /// How far the line with the test's expression was indented, while more of it may follow.
     in_expression: Option<usize>,
     in_stack: bool,
     in_macro: bool,
+    has_frames: bool,
 }
 
 impl Report {
@@ -107,10 +113,13 @@ impl Report {
             initialising: false,
             precompiling: false,
             complaint: None,
+            thrown_by_getproperty: false,
+            name_is_foreign: false,
             traced: false,
             in_expression: None,
             in_stack: false,
             in_macro: false,
+            has_frames: false,
         };
         match kind {
             Kind::Uncaught => report.add_message(text),
@@ -214,6 +223,8 @@ impl Report {
         self.lines.push(line.to_owned());
         self.message.clear();
         self.site = None;
+        self.thrown_by_getproperty = false;
+        self.has_frames = false;
         self.in_stack = false;
         self.add_message(inner);
     }
@@ -225,6 +236,8 @@ impl Report {
         // A macro's code runs for the package that expanded it, which is in the next frame.
         if text.starts_with('[') {
             self.in_macro = text.contains("] macro expansion");
+            self.thrown_by_getproperty |= !self.has_frames && text.starts_with("[1] getproperty");
+            self.has_frames = true;
         }
         if !self.in_macro {
             self.locate(text);
@@ -253,7 +266,10 @@ impl Report {
     pub fn rank(&self) -> Rank {
         match self.kind {
             Kind::TestFailure => Rank::False,
-            _ => self.reason().map_or(Rank::Error, Rank::Specific),
+            _ => match self.reason() {
+                Some(reason) if rules::is_machines(reason) => Rank::Machine(reason),
+                reason => reason.map_or(Rank::Error, Rank::Specific),
+            },
         }
     }
 
@@ -265,6 +281,11 @@ impl Report {
     pub fn counts(&self) -> Option<Counts> {
         let found = regex!(r"([0-9]+) failed, ([0-9]+) errored").captures(self.first_line())?;
         Some(Counts { failed: found[1].parse().ok()?, errored: found[2].parse().ok()? })
+    }
+
+    /// The name of which it says that it is not defined.
+    pub fn undefined_name(&self) -> Option<&str> {
+        Some(regex!(r"^UndefVarError: `?([^` ]+)`? not defined").captures(self.first_line())?.get(1)?.as_str())
     }
 
     pub fn ran_a_process(&self) -> bool {
@@ -289,7 +310,7 @@ impl Report {
             return None;
         }
         let lines = self.message.iter().take(8).chain(&self.causes);
-        lines.filter_map(|line| rules::reason(line)).min()
+        lines.filter_map(|line| rules::reason(line)).min_by_key(|&reason| rules::precedence(reason))
     }
 
     /// The rest of the first line of the message that holds `label`.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::RegexSet;
 
-use crate::model::Reason;
+use crate::model::{Reason, Status};
 
 /// A reason, a pattern for one line of a message, and a sample line.
 #[rustfmt::skip]
@@ -29,7 +29,9 @@ const REASONS: &[(Reason, &str, &str)] = {
         (Network, r"RequestError|ConnectError|HTTP\.[A-Za-z.]*(?:Status|Timeout)Error| while requesting (?:http|ftp)", "RequestError: HTTP/2 404 while requesting https://example.org"),
         (Network, r"(?i-u:failed to (?:clone|fetch) from|(?:could not|unable to|failed to) (?:automatically )?download)", "failed to clone from https://example.org/A.jl.git"),
         (Network, r"^failed process: Process\((?:setenv\()?`(?:[^ ]*/)?(?:curl|wget|git clone) ", "failed process: Process(`curl -O https://example.org`, ProcessExited(6)) [6]"),
-        (DiskLimit, r"No space left on device|\(ENOSPC\)|Disk quota exceeded", "SystemError: close: No space left on device"),
+        (MemoryLimit, r"^OutOfMemoryError\(\)|Cannot allocate memory|\(ENOMEM\)|std::bad_alloc|^could not allocate pools", "OutOfMemoryError()"),
+        (ProcessLimit, r"could not spawn .*\(EAGAIN\)", "IOError: could not spawn `cc`: resource temporarily unavailable (EAGAIN)"),
+        (DiskLimit, r"No space left on device|\((?:ENOSPC|EDQUOT)\)|Disk quota exceeded", "SystemError: close: No space left on device"),
     ]
 };
 
@@ -60,7 +62,17 @@ const RELAYS: &[(Relay, &str, &str)] = &[
 /// The most specific reason that a line of a message gives.
 pub fn reason(line: &str) -> Option<Reason> {
     static SET: LazyLock<RegexSet> = LazyLock::new(|| compile(REASONS));
-    SET.matches(line).iter().map(|index| REASONS[index].0).min()
+    SET.matches(line).iter().map(|index| REASONS[index].0).min_by_key(|&reason| precedence(reason))
+}
+
+/// Whether the machine has refused something. That is no fault of a package or of the compiler.
+pub fn is_machines(reason: Reason) -> bool {
+    reason.status() == Status::Killed
+}
+
+/// The least comes first. The machine's refusal makes anything else fail, and then the most specific reason wins.
+pub fn precedence(reason: Reason) -> (bool, Reason) {
+    (!is_machines(reason), reason)
 }
 
 pub fn relay(line: &str) -> Option<Relay> {

@@ -10,6 +10,15 @@ use super::normalize;
 use crate::ecosystem::wording;
 use crate::model::{Failure, Outcome, Phase, Reason, Stop};
 
+/// The signals that no fault of a process raises, and the limit for which each is usually sent.
+const FROM_OUTSIDE: [(i64, &str, Reason); 5] = [
+    (1, "SIGHUP", Reason::TimeLimit),
+    (9, "SIGKILL", Reason::MemoryLimit),
+    (15, "SIGTERM", Reason::TimeLimit),
+    (24, "SIGXCPU", Reason::TimeLimit),
+    (25, "SIGXFSZ", Reason::DiskLimit),
+];
+
 /// What ended a process, and which crashes did not.
 #[derive(Debug, Default)]
 pub struct Verdict {
@@ -59,6 +68,9 @@ impl Verdict {
         let chain = Chain::of(findings);
         let own_signal = exit_code.filter(|code| (129..=192).contains(code)).map(|code| code - 128);
         let number = own_signal.or(chain.signal());
+        if let Some((_, name, reason)) = FROM_OUTSIDE.into_iter().find(|signal| Some(signal.0) == number) {
+            return Self::killed_from_outside(findings, name, reason, subject);
+        }
         let own_crash = match number.map(Signal::numbered) {
             Some(None) => None,
             signal => fatal::of_failure(findings, &chain, signal.flatten(), exit_code),
@@ -78,6 +90,17 @@ impl Verdict {
         }
         let survived = fatal::survived(findings, subject, Some(&failure), crash.as_ref(), u64::MAX);
         Self { failure: Some(failure), survived, uncaught: !by_tests }
+    }
+
+    fn killed_from_outside(findings: &Findings, signal: &str, reason: Reason, subject: &str) -> Self {
+        let mut verdict = Self::stopped(findings, reason, subject);
+        if let Some(failure) = verdict.failure.as_mut().filter(|failure| failure.reason == reason) {
+            failure.detail = Some(format!("presumed: the process got {signal} from outside"));
+            if reason == Reason::TimeLimit {
+                failure.signature = cause::signed(&format!("Stopped from outside by {signal}"), subject);
+            }
+        }
+        verdict
     }
 
     pub fn in_phase(mut self, phase: Phase) -> Self {
@@ -110,7 +133,7 @@ fn killed(findings: &Findings, reason: Reason, subject: &str) -> Failure {
             failure.frames = signal.trace.names();
             normalize::evidence(stop.chain([&signal.banner]).chain(signal.trace.lines()))
         }
-        None => normalize::evidence(findings.last_lines.iter().chain(stop)),
+        None => normalize::evidence(findings.last_lines().chain(stop)),
     };
     failure
 }
@@ -124,7 +147,7 @@ fn crashed(findings: &Findings, chain: &Chain, crash: &Crash, subject: &str, own
     failure
 }
 
-/// A process that left no error, or that a signal from outside has ended.
+/// A process that left no error, or that some other signal has ended.
 fn unexplained(
     findings: &Findings,
     chain: &Chain,
@@ -148,6 +171,6 @@ fn unexplained(
 fn last_output(findings: &Findings, chain: &Chain) -> Vec<String> {
     match chain.relays.last() {
         Some(relay) => normalize::evidence(&relay.lines),
-        None => normalize::evidence(&findings.last_lines),
+        None => normalize::evidence(findings.last_lines()),
     }
 }

@@ -10,6 +10,8 @@ macro_rules! sample {
 }
 
 mod listed;
+mod machine;
+mod signatures;
 mod survived;
 
 /// A log, the phase and exit code of its step, and the reason and signature that it must get.
@@ -161,8 +163,7 @@ fn a_crash_counts_before_the_stop_and_not_after_it() {
 }
 
 #[test]
-fn only_the_kernels_word_makes_a_kill_a_limit() {
-    assert_eq!(failure("", &exit(137)).reason, Reason::Unknown);
+fn the_kernels_word_outranks_the_log() {
     let starved = Ending { out_of_processes: true, ..exit(1) };
     assert_eq!(failure(ONE_FAILED, &starved).reason, Reason::ProcessLimit);
 }
