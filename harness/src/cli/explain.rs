@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
+use std::panic::{UnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -31,11 +32,11 @@ pub fn explain(arguments: &Explain) -> Result<u8, Fault> {
     if files.is_empty() {
         say("error: there is no `.log` file in these folders");
     }
-    for (file, outcome) in files.par_iter().map(|file| (file, read(file))).collect::<Vec<_>>() {
+    for (file, outcome) in files.par_iter().map(|file| (file, contained(|| read(file)))).collect::<Vec<_>>() {
         match outcome {
             Ok(outcome) => explained.push(explanation(file, &outcome)),
             Err(error) => {
-                say(&format!("error: {error}"));
+                say(&printable(&format!("error: cannot read `{}`: {error}", file.display())));
                 unreadable = true;
             }
         }
@@ -47,7 +48,17 @@ pub fn explain(arguments: &Explain) -> Result<u8, Fault> {
     } else {
         print(&by_cause(&explained))?;
     }
-    Ok(if unreadable { code::USAGE } else { code::NO_REGRESSION })
+    Ok(match explained.iter().any(|one| one.status == Status::Error) {
+        true => code::HARNESS,
+        false if unreadable => code::USAGE,
+        false => code::NO_REGRESSION,
+    })
+}
+
+/// A bug that one log brings out must not cost the answers for the others.
+fn contained(read: impl FnOnce() -> io::Result<Outcome> + UnwindSafe) -> io::Result<Outcome> {
+    catch_unwind(read)
+        .unwrap_or_else(|_| Ok(Outcome::Error("pkgeval panicked on this log; please report it".to_owned())))
 }
 
 fn logs_in(path: &Path) -> Vec<PathBuf> {
@@ -55,24 +66,29 @@ fn logs_in(path: &Path) -> Vec<PathBuf> {
         return vec![path.to_owned()];
     }
     let files = WalkDir::new(path).sort_by_file_name().into_iter().flatten().map(walkdir::DirEntry::into_path);
-    files.filter(|file| file.extension().is_some_and(|extension| extension == "log") && file.is_file()).collect()
+    let is_log = |file: &Path| [".log", ".log.gz"].iter().any(|end| file.to_string_lossy().ends_with(end));
+    files.filter(|file| is_log(file) && file.is_file()).collect()
 }
 
 fn read(file: &Path) -> io::Result<Outcome> {
     match file == Path::new("-") {
         true => ecosystem::explain(io::stdin()),
-        false => ecosystem::explain(fs_err::File::open(file)?),
+        false => ecosystem::explain(std::fs::File::open(file)?),
     }
 }
 
 fn explanation(file: &Path, outcome: &Outcome) -> Explanation {
+    let lines = match outcome {
+        Outcome::Error(message) => std::slice::from_ref(message),
+        _ => outcome.failure().map_or(&[][..], |failure| &failure.evidence),
+    };
     Explanation {
         file: file.display().to_string(),
         status: outcome.status(),
         reason: outcome.reason(),
-        blame: outcome.blame().map(String::from),
-        signature: outcome.failure().map(|failure| failure.signature.clone()),
-        evidence: outcome.failure().map(|failure| failure.evidence.clone()).unwrap_or_default(),
+        blame: outcome.blame().map(printable),
+        signature: outcome.failure().map(|failure| printable(&failure.signature)),
+        evidence: lines.iter().map(|line| printable(line)).collect(),
     }
 }
 
@@ -96,4 +112,27 @@ fn by_cause(explained: &[Explanation]) -> String {
         lines.push(String::new());
     }
     Vec::from_iter(lines.iter().map(|line| printable(line))).join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Failure, Reason};
+
+    #[test]
+    fn a_panic_becomes_that_logs_row() {
+        let outcome = contained(|| panic!("a bug")).unwrap();
+        let shown = by_cause(&[explanation(Path::new("a.log"), &outcome)]);
+        assert!(shown.starts_with("error, 1 log\n  | pkgeval panicked") && shown.contains("a.log"), "{shown}");
+    }
+
+    #[test]
+    fn a_logs_commands_and_controls_reach_neither_form_of_output() {
+        let text = "::error::a ##[error]b \u{202e}c";
+        let failure = Failure { evidence: vec![text.to_owned()], ..Failure::new(Reason::TestErrors, text) };
+        let row = explanation(Path::new("a.log"), &failure.into());
+        for shown in [serde_json::to_string(&row).unwrap(), by_cause(&[row])] {
+            assert!(["::error::", "##[", "\u{202e}"].iter().all(|raw| !shown.contains(raw)), "{shown}");
+        }
+    }
 }

@@ -13,6 +13,7 @@ mod cargo;
 mod julia;
 mod lines;
 mod native;
+mod saved;
 mod wording;
 
 use std::collections::BTreeSet;
@@ -109,13 +110,13 @@ pub struct Outline {
 /// The first is the default.
 const ALL: &[&dyn Ecosystem] = &[&julia::Julia, &cargo::Cargo];
 
-/// Says why a log of any ecosystem failed.
-pub fn explain(mut log: impl Read) -> io::Result<Outcome> {
+/// Says why a log of any ecosystem failed, in whichever form it was saved.
+pub fn explain(log: impl Read) -> io::Result<Outcome> {
+    let owner = |text: &str| ALL.iter().find(|ecosystem| ecosystem.recognises(text));
+    let mut log = saved::PlainLog::open(log, |text| owner(text).is_some())?;
     let mut start = Vec::new();
     log.by_ref().take(1 << 16).read_to_end(&mut start)?;
-    let text = String::from_utf8_lossy(&start);
-    let own = ALL.iter().find(|ecosystem| ecosystem.recognises(&crate::model::without_escapes(&text)));
-    own.unwrap_or(&ALL[0]).explain(&mut start.as_slice().chain(log))
+    owner(&String::from_utf8_lossy(&start)).unwrap_or(&ALL[0]).explain(&mut start.as_slice().chain(log))
 }
 
 /// A setting that the ecosystem would ignore is a mistake: the user expects it to do something.

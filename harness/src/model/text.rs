@@ -43,16 +43,54 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// A line as a terminal shows it, without the sequences that colour it or move the cursor.
+/// A line as a terminal shows it, without the sequences that colour it or move the cursor, and
+/// without the notes that Jenkins and Buildkite hide in it.
 pub fn without_escapes(line: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)?").expect("the pattern is valid")
+        Regex::new(r"\x1b(?:\[8mha:[^\x1b]*|\[[0-?]*[ -/]*[@-~]|[\]_][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)?")
+            .expect("the pattern is valid")
     });
     if line.contains('\x1b') { ESCAPE.replace_all(line, "") } else { Cow::Borrowed(line) }
 }
 
-/// Text from a package's log, without what a terminal would obey or XML refuses.
+/// Text from a package's log, without what a terminal or a CI service would obey, or XML refuses.
 pub fn printable(text: &str) -> String {
-    let is_unfit = |letter: char| (letter.is_control() && letter != '\t') || matches!(letter, '\u{fffe}' | '\u{ffff}');
-    text.chars().map(|letter| if is_unfit(letter) { '\u{fffd}' } else { letter }).collect()
+    // A runner obeys `##[…]` anywhere in a line. The other form must not be confused with `std::error::Error`.
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+        let names = "error|warning|notice|debug|(?:end)?group|echo|stop-commands|(?:add|set|save|remove)-[a-z]+";
+        Regex::new(&format!(r"(?i)(##)((?:vso)?\[)|((?:^|[^\w>]):)(:(?:{names})(?:::|\s|$))")).expect("a valid pattern")
+    });
+    let is_unfit = |letter: char| {
+        let sets_direction =
+            matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        let is_refused = matches!(letter, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}');
+        (letter.is_control() && letter != '\t') || sets_direction || is_refused
+    };
+    let text: String = text.chars().map(|letter| if is_unfit(letter) { '\u{fffd}' } else { letter }).collect();
+    if text.contains("##") || text.contains("::") { COMMAND.replace_all(&text, "$1$3 $2$4").into_owned() } else { text }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_command_for_a_ci_service_is_printable() {
+        for (text, shown) in [
+            ("a ##[error]b ##vso[task.complete]", "a ## [error]b ## vso[task.complete]"),
+            ("::error::a", ": :error::a"),
+            ("  | ::Warning file=a::b", "  | : :Warning file=a::b"),
+            ("::stop-commands::a", ": :stop-commands::a"),
+            ("a\u{202e}b\u{2066}", "a\u{fffd}b\u{fffd}"),
+        ] {
+            assert_eq!(printable(text), shown);
+            assert_eq!(printable(shown), shown);
+        }
+    }
+
+    #[test]
+    fn code_is_printable_as_it_is() {
+        let code = "std::error::Error f(::Int64, ::ErrorException) var\"##f#1\" <T>::debug x";
+        assert_eq!(printable(code), code);
+    }
 }

@@ -7,6 +7,7 @@ mod chance;
 mod commands;
 mod comparing;
 mod crates;
+mod explaining;
 mod faults;
 mod isolation;
 mod narrowing;
