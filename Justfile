@@ -58,6 +58,11 @@ explain-logs folder:
     cargo build --release
     python3 bench/explain_logs.py "$1"
 
+# Fuzz the log classifiers with mutated copies of a folder's logs; the debug build checks for overflows
+fuzz-logs folder *arguments:
+    cargo build
+    nice -n 19 python3 bench/fuzz_logs.py "$@"
+
 # Evaluate a compiler against itself ten times; any regression is a false one
 self-comparison:
     cargo build --release
