@@ -2,12 +2,12 @@
 
 use crate::support::{Crate, Project, RUST, Results, commit_all, conda, has, nonce, write};
 
-fn rust(variants: &str, packages: &str) -> String {
+pub fn rust(variants: &str, packages: &str) -> String {
     format!("ecosystem = \"cargo\"\nrun.confirm = 2\n{variants}[packages]\n{packages}")
 }
 
 /// Two variants of one toolchain, on the second of which `cfg(broken)` holds.
-fn good_and_broken() -> String {
+pub fn good_and_broken() -> String {
     format!("{}{}args = [\"--cfg\", \"broken\"]\n", conda("good", RUST), conda("broken", RUST))
 }
 
@@ -231,7 +231,7 @@ fn a_change_to_a_crate_is_tried_on_its_dependents_in_a_lockfile() {
     project.edit("changed/Cargo.toml", "1.0.1", "2.0.0");
     assert_eq!(
         project.run(&["--package", "first"], 0).row("first", "head")["excluded_by"],
-        "derive 1.0.0 in the place of 2.0.0"
+        "first 1.0.0 needs derive ^1, which excludes 2.0.0"
     );
 }
 

@@ -6,6 +6,7 @@ mod building;
 mod chance;
 mod commands;
 mod comparing;
+mod crate_tests;
 mod crates;
 mod explaining;
 mod faults;

@@ -21,10 +21,17 @@ pub type Locals = BTreeMap<String, Local>;
 pub struct Local {
     pub name: String,
     pub version: semver::Version,
+    pub features: Vec<String>,
     pub place: PathBuf,
     pub workspace: PathBuf,
     /// Its workspace, and all that this points to.
     pub trees: Vec<Tree>,
+}
+
+impl Local {
+    pub fn is_of_variant(&self) -> bool {
+        self.place.starts_with(OF_VARIANT)
+    }
 }
 
 /// A folder as the store has frozen it.
@@ -68,6 +75,7 @@ pub fn read(tool: &Tool<'_>, paths: &[Written<PathBuf>], top: &str) -> Result<Lo
             let local = Local {
                 name,
                 version,
+                features: package.features.keys().cloned().collect(),
                 place: place(package.folder()),
                 workspace: place(&roots[0]),
                 trees: trees.clone(),

@@ -63,7 +63,7 @@ impl Ecosystem for Cargo {
     fn explain(&self, log: &mut dyn Read) -> io::Result<Outcome> {
         let mut transcript = log::Transcript::default();
         super::lines::pour(log, |bytes| transcript.feed(bytes, &mut |_| {}))?;
-        Ok(transcript.finish().explain())
+        Ok(transcript.finish([]).explain())
     }
 
     fn package_name(&self, folder: &Path) -> Option<String> {

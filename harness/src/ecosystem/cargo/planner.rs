@@ -6,9 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use super::local::{Local, OF_VARIANT};
 use super::pool::{self, Candidate, Pool};
-use super::resolve::{self, Demands, Request};
+use super::resolve::{self, Demands, PassedOver, Request};
 use super::select::{Choice, Selected};
 use super::steps::{self, Project, Setting};
 use super::tool::Refusal;
@@ -33,13 +32,13 @@ pub fn plan(
     let config = selected.config;
     let mut settings: Vec<Arc<Setting>> = Vec::new();
     for variant in variants {
-        let mut setting = Setting::new(variant)?;
+        let mut setting = Setting::new(variant, &selected.tool.host.store)?;
         setting.twin = settings.iter().filter(|earlier| earlier.key == setting.key).count();
         settings.push(Arc::new(setting));
     }
     let prepared = prepare_all(selected, &settings, dry)?;
     let shortcuts = match config.packages.share_features {
-        true => shortcuts(selected, &prepared, &settings, dry, graph)?,
+        true => shortcuts(selected, &prepared, &settings, dry, graph),
         false => HashMap::new(),
     };
     let mut targets = Vec::new();
@@ -51,14 +50,14 @@ pub fn plan(
                 probe: false,
                 variant: setting.place,
                 version: own.as_ref().map(|project| project.version()).ok().or(choice.version.clone()),
-                is_replaced: false,
+                is_replaced: selected.is_replaced(choice, setting.place),
                 differences: both.map(|(baseline, own)| differences(baseline, own)).unwrap_or_default(),
                 shortcut: shortcuts.get(&(choice.name.clone(), setting.place)).copied(),
                 work: match own {
-                    Ok(project) if project.suits(project.resolution.subject, &setting.version) => {
-                        Work::Step { step: steps::add(graph, config, setting, project), pass_means: None }
-                    }
-                    Ok(_) => Work::Decided(Outcome::Skip(SkipReason::Incompatible)),
+                    Ok(project) => ruled_out(project, setting).unwrap_or_else(|| Work::Step {
+                        step: steps::add(graph, config, setting, project),
+                        pass_means: None,
+                    }),
                     Err(work) => work.clone(),
                 },
             });
@@ -74,7 +73,7 @@ fn shortcuts(
     settings: &[Arc<Setting>],
     dry: bool,
     graph: &mut Graph,
-) -> Result<HashMap<(String, usize), StepId>, Fault> {
+) -> HashMap<(String, usize), StepId> {
     let candidates = selected.choices.iter().zip(prepared).filter_map(|(choice, prepared)| {
         let alone = prepared[0].as_ref().ok()?;
         let is_common = prepared.iter().all(|other| other.as_ref().is_ok_and(|other| alone.is_like(other)));
@@ -86,14 +85,14 @@ fn shortcuts(
         project(selected, &Request { companions, patches: Vec::new(), toolchain, ..alone }, &demands, dry)
     };
     let mut shortcuts = HashMap::new();
-    for Pool { project, members } in pool::form(candidates, &demands.oldest, &resolve)? {
+    for Pool { project, members } in pool::form(candidates, &demands.oldest, &resolve) {
         for setting in settings {
             let steps = steps::add_pool(graph, selected.config, setting, &project, &members);
             let rows = members.iter().map(|&member| (project.locked(member).name.clone(), setting.place));
             shortcuts.extend(rows.zip(steps));
         }
     }
-    Ok(shortcuts)
+    shortcuts
 }
 
 fn demands(selected: &Selected<'_>, all: &[Arc<Setting>], setting: &Setting) -> Demands {
@@ -126,10 +125,15 @@ fn prepare(selected: &Selected<'_>, choice: &Choice, settings: &[Arc<Setting>], 
         let request = Request { toolchain: Some(demands.clone()), ..selected.request(choice, setting.place) };
         let make = || match project(selected, &request, &demands, dry) {
             Ok(None) => Err(Work::Unplanned),
-            Ok(Some(project)) => {
-                passed_over(&request, &project).map_or(Ok(Arc::new(project)), |bound| Err(Work::Excluded(bound)))
+            Ok(Some(project)) => match &project.resolution.passed_over {
+                None => Ok(Arc::new(project)),
+                Some(PassedOver::Excluded(bound)) => Err(Work::Excluded(bound.clone())),
+                Some(PassedOver::Refused { cause, evidence }) => Err(Work::Decided(unresolvable(cause, "", evidence))),
+            },
+            Err(Refusal::Unresolvable(said)) => {
+                let (first, owner) = (said.lines().next().unwrap_or_default(), format!(" (in {})", choice.name));
+                Err(Work::Decided(unresolvable(first, &owner, said.lines())))
             }
-            Err(Refusal::Unresolvable(said)) => Err(Work::Decided(unresolvable(&choice.name, &said))),
             Err(Refusal::Fault(fault)) => Err(Work::Decided(Outcome::Error(fault.describe()))),
         };
         match choice.is_excluded {
@@ -155,20 +159,19 @@ fn project(
     Ok(resolution.map(|resolution| Project::new(store, request, resolution)).transpose()?)
 }
 
-/// cargo takes the published crate in silence where the bounds do not admit the variant's own.
-fn passed_over(request: &Request<'_>, project: &Project) -> Option<String> {
-    let published = project.published_versions();
-    let is_used = |own: &Local| project.resolution.crates.iter().any(|one| one.place.as_ref() == Some(&own.place));
-    let mut unused = request.patches.iter().filter(|own| own.place.starts_with(OF_VARIANT) && !is_used(own));
-    unused.find_map(|own| {
-        Some(format!("{} {} in the place of {}", own.name, published.get(own.name.as_str())?, own.version))
+/// Only the crate's own bound on the toolchain excuses it.
+fn ruled_out(project: &Project, setting: &Setting) -> Option<Work> {
+    let (node, least) = project.too_new(project.resolution.subject, &setting.version)?;
+    let locked = project.locked(node);
+    Some(match node == project.resolution.subject {
+        true => Work::Decided(Outcome::Skip(SkipReason::Incompatible)),
+        false => Work::Incompatible(format!("{} {} needs Rust {least}", locked.name, locked.version)),
     })
 }
 
-fn unresolvable(name: &str, said: &str) -> Outcome {
-    let signature = wording::signature(said.lines().next().unwrap_or_default(), &format!(" (in {name})"));
-    let failure = Failure::new(Reason::Unresolvable, signature);
-    Failure { evidence: wording::evidence(said.lines()), phase: Some(Phase::Resolve), ..failure }.into()
+fn unresolvable(cause: &str, owner: &str, evidence: impl IntoIterator<Item = impl AsRef<str>>) -> Outcome {
+    let failure = Failure::new(Reason::Unresolvable, wording::signature(cause, owner));
+    Failure { evidence: wording::evidence(evidence), phase: Some(Phase::Resolve), ..failure }.into()
 }
 
 fn differences(baseline: &Project, other: &Project) -> BTreeMap<String, (String, String)> {

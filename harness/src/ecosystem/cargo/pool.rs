@@ -9,7 +9,6 @@ use super::resolve::Node;
 use super::select::Choice;
 use super::steps::Project;
 use super::tool::Refusal;
-use crate::fault::Fault;
 
 /// The more crates cargo resolves at once, the likelier are bounds that conflict.
 const LARGEST: usize = 256;
@@ -30,11 +29,7 @@ pub struct Pool {
 type Resolver<'a> = &'a dyn Fn(&Choice, &[Choice]) -> Result<Option<Project>, Refusal>;
 
 /// A pool that cannot be resolved is halved.
-pub fn form<'a>(
-    candidates: impl Iterator<Item = Candidate<'a>>,
-    oldest: &Version,
-    resolve: Resolver<'_>,
-) -> Result<Vec<Pool>, Fault> {
+pub fn form<'a>(candidates: impl Iterator<Item = Candidate<'a>>, oldest: &Version, resolve: Resolver<'_>) -> Vec<Pool> {
     let candidates = Vec::from_iter(candidates.filter(Candidate::can_share));
     let (mut pending, mut pools) = (Vec::from_iter(candidates.chunks(LARGEST)), Vec::new());
     while let Some(group) = pending.pop() {
@@ -44,14 +39,15 @@ pub fn form<'a>(
         match resolve(first, others) {
             Ok(Some(mut project)) => {
                 let mut members = Vec::from_iter(group.iter().filter_map(|one| admit(&mut project, one.alone)));
-                members.retain(|&member| project.suits(member, oldest));
+                members.retain(|&member| project.too_new(member, oldest).is_none());
                 pools.push(Pool { project: Arc::new(project), members });
             }
             Ok(None) | Err(Refusal::Unresolvable(_)) => pending.extend(group.chunks(group.len().div_ceil(2))),
-            Err(Refusal::Fault(fault)) => return Err(fault),
+            // Each of them has been resolved alone, and can run so.
+            Err(Refusal::Fault(fault)) => tracing::warn!("not sharing features: {}", fault.describe()),
         }
     }
-    Ok(pools)
+    pools
 }
 
 impl Candidate<'_> {

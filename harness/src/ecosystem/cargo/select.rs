@@ -197,6 +197,12 @@ impl<'a> Selected<'a> {
         Ok(choices)
     }
 
+    /// Whether the variant at `place` has a copy of its own of the crate.
+    pub fn is_replaced(&self, choice: &Choice, place: usize) -> bool {
+        let locals = self.locals.get(place).or(self.locals.last());
+        locals.and_then(|locals| locals.get(&choice.name)).is_some_and(Local::is_of_variant)
+    }
+
     /// For the variant at `place`, and for no toolchain in particular. A compiler that a search
     /// tries is set up like the last variant.
     pub fn request<'b>(&'b self, choice: &'b Choice, place: usize) -> Request<'b> {

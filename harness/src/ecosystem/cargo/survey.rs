@@ -28,8 +28,16 @@ pub fn look_up(selected: &Selected<'_>, named: &[Named]) -> Result<Vec<Locked>, 
         choice.version.is_none() && choice.features.is_empty() && request(selected, choice).own.is_none()
     });
     for group in bare.chunks(TOGETHER) {
-        if group.len() == 1 || !all_exist(selected, group)? {
-            single.extend(group);
+        match (group.len() > 1).then(|| all_exist(selected, group)) {
+            Some(Ok(true)) => {}
+            None | Some(Ok(false)) => single.extend(group),
+            // One crate's fault costs its own row. If none of them gets an answer, the registry is away.
+            Some(Err(fault)) => {
+                if group.iter().all(|(choice, _)| matches!(survey(selected, choice), Err(Refusal::Fault(_)))) {
+                    return Err(fault);
+                }
+                single.extend(group);
+            }
         }
     }
     single.sort_by_key(|(choice, _)| &choice.name);
@@ -55,7 +63,9 @@ fn look_up_alone(selected: &Selected<'_>, (choice, written): &Named) -> Result<O
             Err(written.mistake(format!("cargo cannot find `{}`", written.value)).help(said.trim()).into())
         }
         Err(Refusal::Unresolvable(_)) => Ok(None),
-        Err(Refusal::Fault(fault)) => Err(fault),
+        // Without its entry, the other crates would get another version of it than was asked for.
+        Err(Refusal::Fault(fault)) if choice.version.is_some() => Err(fault),
+        Err(Refusal::Fault(_)) => Ok(selected.tool.host.check_interrupt().map(|()| None)?),
     }
 }
 
@@ -64,7 +74,8 @@ pub fn learn_needs<'a>(selected: &Selected<'_>, choices: impl Iterator<Item = &'
     let unknown = Vec::from_iter(choices.filter(|choice| choice.needs.get().is_none()));
     unknown.par_iter().try_for_each(|choice| match survey(selected, choice) {
         Ok(_) | Err(Refusal::Unresolvable(_)) => Ok(()),
-        Err(Refusal::Fault(fault)) => Err(fault),
+        // Its row will say so, if the fault lasts.
+        Err(Refusal::Fault(_)) => Ok(selected.tool.host.check_interrupt()?),
     })
 }
 

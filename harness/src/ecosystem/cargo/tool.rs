@@ -1,11 +1,12 @@
 //! This machine's own cargo, with the user's registries, mirrors and credentials. It builds nothing.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use semver::Version;
+use semver::{Version, VersionReq};
 use serde::Deserialize;
 use tempfile::TempDir;
 use tokio::process::Command;
@@ -63,7 +64,7 @@ pub struct Package {
     pub manifest_path: PathBuf,
     pub edition: String,
     pub rust_version: Option<String>,
-    pub features: serde_json::Map<String, serde_json::Value>,
+    pub features: BTreeMap<String, Vec<String>>,
     pub dependencies: Vec<Dependency>,
     targets: Vec<Target>,
 }
@@ -72,6 +73,10 @@ pub struct Package {
 pub struct Dependency {
     pub name: String,
     pub rename: Option<String>,
+    pub req: VersionReq,
+    /// It is absent for a normal one.
+    pub kind: Option<String>,
+    pub features: Vec<String>,
     pub path: Option<PathBuf>,
     /// The address of its index, unless that is the default one.
     pub registry: Option<String>,
@@ -129,13 +134,22 @@ impl<'a> Tool<'a> {
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
-        let said = String::from_utf8_lossy(&output.stderr);
-        let said = said[said.find("error: ").map_or(0, |start| start + "error: ".len())..].trim();
-        let said = regex!(r"://[^/@\s]+@").replace_all(said, "://").into_owned();
-        match is_about_crates(&said) && !regex!("offline mode|not stabilized in this version").is_match(&said) {
-            true => Err(Refusal::Unresolvable(said)),
-            false => Err(ToolError::Failed { action: arguments[0].as_ref().display().to_string(), said }.into()),
-        }
+        Err(refusal(&arguments[0].as_ref().to_string_lossy(), &String::from_utf8_lossy(&output.stderr)))
+    }
+}
+
+fn refusal(action: &str, printed: &str) -> Refusal {
+    let said = printed[regex!("(?m)^error: ").find(printed).map_or(0, |start| start.end())..].trim();
+    let said = regex!(r"://[^/@\s]+@").replace_all(said, "://").into_owned();
+    // cargo puts these below words that are about crates. Of the system's errors, only "no such file",
+    // "not a folder" and "is a folder" can be a crate's doing.
+    let is_of_machine = regex!(concat!(
+        r"offline mode|--offline|not stabilized in this version|failed to (?:download from|get successful HTTP|unpack|fetch|clone)",
+        r"|download of .* failed|network failure|failed to verify the checksum|\(os error (?:[13-9]|1[0-9]|2[2-9]|[3-9][0-9]|[0-9]{3})\)",
+    ));
+    match is_about_crates(&said) && !is_of_machine.is_match(&said) {
+        true => Refusal::Unresolvable(said),
+        false => ToolError::Failed { action: action.to_owned(), said }.into(),
     }
 }
 
@@ -164,4 +178,29 @@ pub fn rust_version(text: &str) -> Option<Version> {
     let mut numbers = text.split('-').next()?.split('.').map(str::parse);
     let mut next = || numbers.next().unwrap_or(Ok(0)).ok();
     Some(Version::new(next()?, next()?, next()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_of_the_network_or_the_machine_is_never_the_crates() {
+        let is_the_crates = |cause: &str| {
+            let printed = format!(
+                "warning: spurious network error: x\nerror: failed to load manifest for `a`\n\nCaused by:\n  {cause}"
+            );
+            matches!(refusal("metadata", &printed), Refusal::Unresolvable(_))
+        };
+        assert!(is_the_crates("No such file or directory (os error 2)") && is_the_crates("no targets specified"));
+        for cause in [
+            "No space left on device (os error 28)",
+            "Input/output error (os error 5)",
+            "failed to download from `http://127.0.0.1/a.crate`",
+            "failed to get successful HTTP response from `http://127.0.0.1/a`, got 503",
+            "failed to fetch into: /home/git/db/a",
+        ] {
+            assert!(!is_the_crates(cause), "{cause}");
+        }
+    }
 }

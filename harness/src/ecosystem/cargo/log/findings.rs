@@ -1,24 +1,24 @@
-//! A bounded record of the telling lines of a log.
+//! A bounded record of the telling lines in one part of a log.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet};
 
 use crate::ecosystem::wording::EVIDENCE_LINES;
-
-const MOST_NAMES: usize = 1000;
+use crate::model::Reason;
 
 /// What a line is. The first rule that matches wins, and its groups are kept.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mark {
-    /// The first line and the last of a log that pkgeval saved.
-    Header,
-    Footer,
     CompilerBug,
     CompilerPanic,
     Query,
     Assertion,
     LlvmError,
+    /// rustc's own handler has caught a signal.
+    Interrupted,
     Signal,
     BuildScript,
     NotCompiled,
@@ -27,10 +27,8 @@ pub enum Mark {
     /// An error of rustc's or of cargo's.
     Error,
     Panic,
-    FailedTest,
-    TestProgram,
-    NoTests,
-    TestsPassed,
+    /// What follows is the output of a documentation test's program, and not the compiler's.
+    DocTestRun,
     Finished,
     /// It only ends an excerpt.
     Progress,
@@ -38,13 +36,12 @@ pub enum Mark {
 
 #[rustfmt::skip]
 const RULES: &[(Mark, &str)] = &[
-    (Mark::Header, r"^pkgeval: (?:compile|test) (\S+) on "),
-    (Mark::Footer, r"^pkgeval: (pass|fail|crash|killed|skip|blocked)(?: \(([a-z-]+)\))?(?: in phase ([a-z]+))?(?:,|$)"),
     (Mark::CompilerBug, r"^error: internal compiler error(?:\[E[0-9]+\])?: (.*)"),
-    (Mark::CompilerPanic, r"^thread '(?:rustc|coordinator|opt |lto )[^']*'(?: \([0-9]+\))? panicked at (.*)"),
+    (Mark::CompilerPanic, r"^thread '(?:rustc|coordinator|(?:opt|lto|copy) [^']*)'(?: \([0-9]+\))? panicked at (.*)"),
     (Mark::Query, r"^#0 \[([a-z_0-9]+)\]"),
-    (Mark::Assertion, r"(.*:[0-9]+: (?:.+: )?Assertion [`'‘].*['’] failed\.)"),
+    (Mark::Assertion, r"(?:^|\s)(?:rustc|rustdoc|rust-lld): (.*:[0-9]+: (?:.+: )?Assertion [`'‘].*['’] failed\.)"),
     (Mark::LlvmError, r"^(?:error: )?(?:rustc-)?(LLVM ERROR: .*|UNREACHABLE executed.*)"),
+    (Mark::Interrupted, r"^error: rustc interrupted by (SIG[A-Z]+)"),
     (Mark::Signal, r"process didn't exit successfully: `(\S*).*` \(signal: [0-9]+, (SIG[A-Z]+)"),
     (Mark::BuildScript, r"^error: failed to run custom build command for `([\w-]+)"),
     (Mark::NotCompiled, r"^error: could not (?:compile|document) `([\w-]+)`"),
@@ -53,11 +50,16 @@ const RULES: &[(Mark, &str)] = &[
     (Mark::Progress, r"^error: (?:aborting due to|test failed|doctest failed|[0-9]+ targets? failed|build failed)|^warning|^ +(?:Compiling|Checking) \S+ v[0-9]"),
     (Mark::Error, r"^error(?:\[(E[0-9]+)\])?: (.*)"),
     (Mark::Panic, r"^\s*thread '.*'(?: \([0-9]+\))? panicked at (.*)"),
-    (Mark::FailedTest, r"^---- (.+?)(?: \(line [0-9]+\))? stdout ----$|^test (.+?)(?: \(line [0-9]+\))?(?: - (?:should panic|compile fail|compile))? \.\.\. FAILED$"),
-    (Mark::TestProgram, r"^ +(?:Running|Doc-tests) "),
-    (Mark::NoTests, r"^running 0 tests$"),
-    (Mark::TestsPassed, r"^test result: ok\."),
+    (Mark::DocTestRun, r"^Test executable failed"),
     (Mark::Finished, r"^ +Finished .*target\(s\)"),
+];
+
+/// How the system's refusals are worded by Rust, LLVM, the C library and the linkers.
+#[rustfmt::skip]
+const REFUSALS: &[(Reason, &str)] = &[
+    (Reason::DiskLimit, r"(?:: |message: .)(?:No space left on device|Disk quota exceeded)"),
+    (Reason::MemoryLimit, r"(?:: |message: .)Cannot allocate memory|memory allocation of [0-9]+ bytes failed|LLVM ERROR: out of memory|std::bad_alloc'|(?:: |virtual )memory exhausted|: out of memory allocating"),
+    (Reason::ProcessLimit, r"failed to (?:spawn|create) .*(?:thread|process).*Resource temporarily unavailable"),
 ];
 
 pub struct Diagnostic {
@@ -73,7 +75,6 @@ pub struct Sighting {
     pub groups: Vec<String>,
     /// That line and those after it.
     pub lines: Vec<String>,
-    pub count: usize,
 }
 
 #[derive(Default)]
@@ -82,39 +83,37 @@ pub struct Findings {
     /// The marks whose lines are still being gathered.
     open: Vec<Mark>,
     pub error: Option<Diagnostic>,
-    pub failed_tests: BTreeSet<String>,
-    /// The crates that cargo did not find fresh.
-    pub compiled: BTreeSet<String>,
+    /// The first line which says that memory, disk or processes were refused.
+    pub refusal: Option<(Reason, String)>,
+    /// The first line which says that a linker or a C compiler got SIGKILL.
+    pub killed_tool: Option<String>,
     pub last_lines: VecDeque<String>,
 }
 
 impl Findings {
     pub fn read(&mut self, line: &str) {
-        // Crater puts this before all that cargo prints.
-        let line = ["[INFO] [stdout] ", "[INFO] [stderr] "]
-            .iter()
-            .find_map(|prefix| line.strip_prefix(prefix))
-            .unwrap_or(line);
-        if let Some((mark, groups)) = recognise(line) {
+        // cargo indents what a build script printed. Its crashes are not the compiler's.
+        let is_of_script = self.get(Mark::BuildScript).is_some() && line.starts_with(' ');
+        let found = recognise(line).filter(|(mark, _)| !(is_of_script && *mark == Mark::Assertion));
+        if let Some((mark, groups)) = found {
             if !matches!(mark, Mark::Symbol | Mark::Query | Mark::CompilerPanic | Mark::Signal) {
                 self.open.clear();
             }
-            match mark {
-                Mark::Error => {
-                    let code = Some(groups[0].clone()).filter(|code| !code.is_empty());
-                    self.add_error(Diagnostic { code, message: groups[1].clone(), package: None });
-                }
-                Mark::FailedTest if self.failed_tests.len() < MOST_NAMES => {
-                    self.failed_tests.extend([groups.concat()]);
-                }
-                _ => {}
+            if mark == Mark::Error {
+                let code = Some(groups[0].clone()).filter(|code| !code.is_empty());
+                self.add_error(Diagnostic { code, message: groups[1].clone(), package: None });
             }
-            let sighting = self.sightings.entry(mark).or_insert(Sighting { groups, lines: Vec::new(), count: 0 });
-            sighting.count += 1;
-            self.open.extend((sighting.count == 1).then_some(mark));
-            if matches!(mark, Mark::Header | Mark::Footer) {
-                return;
+            if let Entry::Vacant(first) = self.sightings.entry(mark) {
+                first.insert(Sighting { groups, lines: Vec::new() });
+                self.open.push(mark);
             }
+        }
+        if self.refusal.is_none() {
+            self.refusal = refusal(line).map(|reason| (reason, line.to_owned()));
+        }
+        let killed = regex!(r"terminated with signal 9 |Killed signal terminated program|` failed: signal: 9\b");
+        if self.killed_tool.is_none() && killed.is_match(line) {
+            self.killed_tool = Some(line.to_owned());
         }
         self.open.retain(|mark| {
             let lines = &mut self.sightings.get_mut(mark).expect("an open mark was seen").lines;
@@ -127,19 +126,28 @@ impl Findings {
         self.last_lines.push_back(line.to_owned());
     }
 
+    pub fn get(&self, mark: Mark) -> Option<&Sighting> {
+        self.sightings.get(&mark)
+    }
+
     pub fn add_error(&mut self, error: Diagnostic) {
         self.error.get_or_insert(error);
     }
+}
 
-    pub fn add_compiled(&mut self, name: &str) {
-        if self.compiled.len() < MOST_NAMES {
-            self.compiled.insert(name.to_owned());
-        }
+pub fn refusal(line: &str) -> Option<Reason> {
+    static PATTERNS: LazyLock<RegexSet> =
+        LazyLock::new(|| RegexSet::new(REFUSALS.iter().map(|rule| rule.1)).expect("valid patterns"));
+    // Quoted source, a warning and the sides of an assertion only mention it.
+    let is_mention = || regex!(r"^\s*[0-9]*\s*\||^warning|^\s*(?:left|right): ").is_match(line);
+    if !PATTERNS.is_match(line) || is_mention() {
+        return None;
     }
+    PATTERNS.matches(line).into_iter().next().map(|rule| REFUSALS[rule].0)
 }
 
 fn recognise(line: &str) -> Option<(Mark, Vec<String>)> {
-    static PATTERNS: std::sync::LazyLock<(RegexSet, Vec<Regex>)> = std::sync::LazyLock::new(|| {
+    static PATTERNS: LazyLock<(RegexSet, Vec<Regex>)> = LazyLock::new(|| {
         let patterns = || RULES.iter().map(|rule| rule.1);
         (RegexSet::new(patterns()).expect("valid patterns"), patterns().flat_map(Regex::new).collect())
     });

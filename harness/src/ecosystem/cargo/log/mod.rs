@@ -1,9 +1,18 @@
-//! Says why cargo failed, from its messages and from how it ended.
+//! Says why cargo failed and what each test did, from its messages and from how it ended.
 //!
-//! `transcript` turns cargo's JSON into the text that a person would have seen, `findings` keeps a
-//! bounded record of both, and `verdict` weighs that record against the [`Facts`].
+//! `transcript` turns cargo's JSON into the text that a person would have seen. `record` divides that
+//! text among the build, single calls of rustc (`call`) and the test programs (`libtest`), each of which
+//! keeps bounded `findings`. `failure` reads those, `results` lists the tests, and `verdict` weighs it
+//! all against the [`Facts`].
 
+mod call;
+mod failure;
 mod findings;
+mod libtest;
+mod record;
+mod results;
+#[cfg(test)]
+mod results_tests;
 #[cfg(test)]
 mod tests;
 mod transcript;

@@ -4,7 +4,7 @@ use crate::model::{Failure, Outcome, Status};
 fn explain(log: &str) -> Outcome {
     let mut transcript = Transcript::default();
     transcript.feed(log.as_bytes(), &mut |_| {});
-    transcript.finish().explain()
+    transcript.finish([]).explain()
 }
 
 fn failure(log: &str) -> Failure {
@@ -26,12 +26,8 @@ fn a_message_is_read_and_shown_as_text_wherever_it_is_cut() {
             String::from_utf8(shown).unwrap(),
             "   Compiling inner v0.1.0\n{ no JSON\nerror[E0001]: no\n --> a.rs:1:1\nthe end"
         );
-        let outcome = transcript.finish().classify(&Facts {
-            subject: "outer",
-            phase: Phase::Compile,
-            passed: false,
-            limit: None,
-        });
+        let facts = Facts { subject: "outer", phase: Phase::Compile, passed: false, limit: None };
+        let outcome = transcript.finish([]).classify(&facts).outcome;
         assert_eq!((outcome.blame(), &*outcome.failure().unwrap().signature), (Some("inner"), "E0001: no (in inner)"));
     }
 }
@@ -83,7 +79,60 @@ fn each_way_for_the_compiler_to_die_has_its_reason() {
 fn what_passing_tests_print_is_no_failure_even_in_craters_form() {
     let log = "    Finished test target(s) in 1s\n     Running tests/ui.rs\nerror[E0308]: expected\ntest result: ok. 1 passed\n";
     assert_eq!(explain(log).status(), Status::Pass);
-    let failing = format!("{log}test src/lib.rs - f (line 3) ... FAILED\n");
+    let failing = format!("{log}   Doc-tests a\nrunning 1 test\ntest src/lib.rs - f (line 3) ... FAILED\n");
     let prefixed = String::from_iter(failing.lines().map(|line| format!("[INFO] [stdout] {line}\n")));
     assert_eq!(failure(&prefixed).signature, "Test `src/lib.rs - f` failed");
+}
+
+#[test]
+fn what_the_machine_refused_is_neither_a_compiler_bug_nor_the_crates_fault() {
+    let end = "\nerror: could not compile `a` (lib)";
+    let linking = "error: linking with `cc` failed: exit status: 1\n  = note: ";
+    let script =
+        "error: failed to run custom build command for `a v1.0.0`\n  thread 'main' panicked at build.rs:1:1:\n  ";
+    let ice = "thread 'rustc' panicked at compiler/rustc_errors/src/json.rs:120:13:\n";
+    let died = "\n  process didn't exit successfully: `rustc --crate-name a` (signal: ";
+    for (log, reason) in [
+        (
+            format!("{ice}failed: Os {{ code: 12, kind: OutOfMemory, message: \"Cannot allocate memory\" }}{end}"),
+            Reason::MemoryLimit,
+        ),
+        (
+            format!(
+                "{ice}failed to spawn work thread: Os {{ code: 11, message: \"Resource temporarily unavailable\" }}{end}"
+            ),
+            Reason::ProcessLimit,
+        ),
+        (format!("memory allocation of 64 bytes failed{end}{died}6, SIGABRT: x)"), Reason::MemoryLimit),
+        (format!("rustc-LLVM ERROR: out of memory{end}{died}6, SIGABRT: x)"), Reason::MemoryLimit),
+        (format!("rustc-LLVM ERROR: IO failure on output stream: No space left on device{end}"), Reason::DiskLimit),
+        (format!("{end}{died}9, SIGKILL: kill)"), Reason::MemoryLimit),
+        (format!("{linking}/usr/bin/ld: final link failed: No space left on device{end}"), Reason::DiskLimit),
+        (format!("{linking}collect2: fatal error: ld terminated with signal 9 [Killed]{end}"), Reason::MemoryLimit),
+        (
+            format!("{script}Os {{ code: 28, kind: StorageFull, message: \"No space left on device\" }}"),
+            Reason::DiskLimit,
+        ),
+        (format!("error: no\n1 | \"write: No space left on device\"{end}"), Reason::Compile),
+        (format!("{script}rustc: /llvm/a.cpp:5: void llvm::f(): Assertion `a' failed."), Reason::Build),
+    ] {
+        let prefixed = String::from_iter(log.lines().map(|line| format!("[INFO] [stderr] {line}\n")));
+        assert_eq!(failure(&prefixed).reason, reason, "{log}");
+    }
+}
+
+#[test]
+fn a_signature_loses_its_paths_and_keeps_its_addresses() {
+    let log = "error: see <https://example.org/a/b/1> about /home/me/x.rs:3:4\nerror: could not compile `a`";
+    assert_eq!(failure(log).signature, "see <https://example.org/a/b/1> about x.rs (in a)");
+}
+
+#[test]
+fn any_mixture_of_known_lines_is_judged() {
+    let lines = Vec::from_iter(include_str!("results_tests.rs").split(['\n', '"']).flat_map(|text| text.split("\\n")));
+    let mut random = fastrand::Rng::with_seed(15);
+    for _ in 0..300 {
+        let log = Vec::from_iter((0..40).map(|_| lines[random.usize(..lines.len())])).join("\n");
+        assert!(explain(&log).failure().is_none_or(|failure| !failure.signature.is_empty()), "{log}");
+    }
 }

@@ -1,8 +1,12 @@
 //! Separates cargo's JSON messages from the text around them.
 
+use std::path::{Path, PathBuf};
+
 use serde::Deserialize;
 
-use super::findings::{Diagnostic, Findings};
+use super::call;
+use super::findings::Diagnostic;
+use super::record::Record;
 use crate::ecosystem::lines::Lines;
 
 /// A longer line is passed on as text.
@@ -12,9 +16,19 @@ const LONGEST_MESSAGE: usize = 4 << 20;
 #[serde(tag = "reason", rename_all = "kebab-case")]
 enum Report {
     CompilerMessage { package_id: String, message: Said },
-    CompilerArtifact { package_id: String, fresh: bool },
+    CompilerArtifact { package_id: String, fresh: bool, target: Target, profile: Profile, executable: Option<PathBuf> },
     BuildScriptExecuted {},
-    BuildFinished {},
+    BuildFinished { success: bool },
+}
+
+#[derive(Deserialize)]
+struct Target {
+    src_path: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Profile {
+    test: bool,
 }
 
 #[derive(Deserialize)]
@@ -39,15 +53,22 @@ pub struct Transcript {
     /// After that, JSON is what the tests print.
     has_built: bool,
     lines: Lines,
-    findings: Findings,
+    record: Record,
+    /// The folder of the crate whose tests these are.
+    folder: PathBuf,
 }
 
 impl Transcript {
+    pub fn of_crate_in(folder: PathBuf) -> Self {
+        Self { folder, ..Self::default() }
+    }
+
     /// Takes the next bytes, which may be cut anywhere, and gives `log` what a person should read.
     pub fn feed(&mut self, bytes: &[u8], log: &mut dyn FnMut(&[u8])) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             let ends_line = piece.ends_with(b"\n");
-            if self.held.is_empty() && (self.is_within_text || self.has_built || piece[0] != b'{') {
+            let may_be_message = !self.is_within_text && !self.has_built && piece[0] == b'{';
+            if self.held.is_empty() && !may_be_message && piece[0] != call::SEPARATOR.as_bytes()[0] {
                 self.pass_on(piece, log);
             } else {
                 self.held.extend_from_slice(piece);
@@ -59,32 +80,52 @@ impl Transcript {
         }
     }
 
-    pub fn finish(mut self) -> Findings {
+    /// `reports` are those of the calls of rustc that the crate made. The log lacks them if the step was killed.
+    pub fn finish<'a>(mut self, reports: impl IntoIterator<Item = &'a str>) -> Record {
         self.release(&mut |_| {});
-        self.lines.flush(|line| self.findings.read(line));
-        self.findings
+        self.lines.flush(|line| self.record.read(line));
+        for report in reports {
+            self.pass_on(call::render(report.as_bytes()).as_bytes(), &mut |_| {});
+        }
+        self.record.finish();
+        self.record
     }
 
     fn release(&mut self, log: &mut dyn FnMut(&[u8])) {
         let line = std::mem::take(&mut self.held);
+        if call::is_report(&line) {
+            return self.pass_on(call::render(&line).as_bytes(), log);
+        }
         match serde_json::from_slice(&line) {
             Ok(Report::CompilerMessage { package_id, message: Said { level, message, code, rendered } }) => {
                 if level.starts_with("error") {
                     let (code, package) = (code.map(|code| code.code), Some(name(&package_id).to_owned()));
-                    self.findings.add_error(Diagnostic { code, message, package });
+                    self.record.build.add_error(Diagnostic { code, message, package });
                 }
                 self.pass_on(rendered.unwrap_or_default().as_bytes(), log);
             }
-            Ok(Report::CompilerArtifact { package_id, fresh: false }) => self.findings.add_compiled(name(&package_id)),
-            Ok(Report::CompilerArtifact { .. } | Report::BuildScriptExecuted {}) => {}
-            Ok(Report::BuildFinished {}) => self.has_built = true,
+            Ok(Report::CompilerArtifact { package_id, fresh, target, profile, executable }) => {
+                if !fresh {
+                    self.record.add_compiled(name(&package_id));
+                }
+                let file = target.src_path.strip_prefix(&self.folder).unwrap_or(&target.src_path);
+                let program = executable.as_deref().and_then(Path::file_name);
+                if let (Some(program), true) = (program, profile.test) {
+                    self.record.expect(&program.to_string_lossy(), &PathBuf::from_iter(file).to_string_lossy());
+                }
+            }
+            Ok(Report::BuildScriptExecuted {}) => {}
+            Ok(Report::BuildFinished { success }) => {
+                self.has_built = true;
+                self.record.has_built = success;
+            }
             Err(_) => self.pass_on(&line, log),
         }
     }
 
     fn pass_on(&mut self, text: &[u8], log: &mut dyn FnMut(&[u8])) {
         log(text);
-        self.lines.feed(text, |line| self.findings.read(line));
+        self.lines.feed(text, |line| self.record.read(line));
     }
 }
 

@@ -164,6 +164,10 @@ impl<'a> Bench<'a> {
     fn seed(&self) -> Result<(), Refusal> {
         let mut lock = if self.lock_file().exists() { self.read_lock()? } else { self.request.seed.clone() };
         self.request.patches.iter().for_each(|patch| lock.release(&patch.name, &patch.version));
+        self.write_lock(&lock)
+    }
+
+    pub fn write_lock(&self, lock: &Lock) -> Result<(), Refusal> {
         Ok(tree::overwrite(&self.lock_file(), &lock.text())?)
     }
 

@@ -1,6 +1,7 @@
 //! One lock for a crate, which the oldest toolchain can use, and all that its builds are made of.
 
 mod bench;
+mod passed_over;
 mod sources;
 mod tree;
 
@@ -21,6 +22,7 @@ use crate::model::Key;
 use crate::store::{Shelf, Store};
 use bench::Bench;
 pub use bench::{DEPENDENT, PUBLISHED, dependent_manifest};
+pub use passed_over::PassedOver;
 use sources::Sources;
 pub use sources::checksum_file;
 
@@ -79,6 +81,7 @@ pub struct Resolution {
     pub is_root: bool,
     /// The indices of the registries that manifests name.
     pub registries: BTreeMap<String, String>,
+    pub passed_over: Option<PassedOver>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -138,6 +141,10 @@ pub fn resolve(tool: &Tool<'_>, request: &Request<'_>, demands: &Demands) -> Res
                     published = Some(files);
                 }
             }
+            if let Some(released) = passed_over::release(request, &metadata, &lock) {
+                bench.write_lock(&released)?;
+                (metadata, lock) = bench.fetch()?;
+            }
             let mut resolution = describe(&bench, &metadata, lock, demands)?;
             if published.is_some() {
                 resolution.crates[resolution.nodes[0].package].files = published;
@@ -178,6 +185,7 @@ fn describe(bench: &Bench<'_>, metadata: &Metadata, mut lock: Lock, demands: &De
         subject: subject.ok_or_else(|| lost(bench.request))?,
         is_root: bench.is_root(),
         registries: sources::registries(metadata),
+        passed_over: passed_over::explain(bench.request, metadata, &lock, &nodes),
         lock,
         crates,
         nodes,
@@ -216,7 +224,7 @@ fn lost(request: &Request<'_>) -> Refusal {
 }
 
 fn key(tool: &Tool<'_>, request: &Request<'_>) -> Key {
-    tool.key("crate resolution").with(request).finish()
+    tool.key("resolved crate").with(request).finish()
 }
 
 /// `gc` may have removed files since.

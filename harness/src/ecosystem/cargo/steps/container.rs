@@ -9,19 +9,19 @@ use toml::{Table, Value, toml};
 use super::job::CargoJob;
 use super::outputs::TARGET;
 use super::project::Project;
+use super::scripts::DRIVER;
 use crate::ecosystem::cargo::lock::Locked;
 use crate::ecosystem::cargo::resolve::{DEPENDENT, PUBLISHED, checksum_file, dependent_manifest};
 use crate::plan::{Inputs, Step};
-use crate::sandbox::{Container, Input, SCRATCH};
+use crate::sandbox::{Container, Input, SCRATCH, SHARED};
 
-pub const DRIVER: &str = include_str!("step.sh");
 /// The variable that holds the format of cargo's messages.
 pub const MESSAGES: &str = "PKGEVAL_MESSAGES";
 /// A new lint is no regression, but a lint that crashes the compiler is.
 const CAPPED: &str = "--cap-lints=warn";
 const VENDORED: &str = "pkgeval-vendored";
 
-fn at(place: impl AsRef<Path>) -> String {
+pub fn at(place: impl AsRef<Path>) -> String {
     Path::new(SCRATCH).join(place).display().to_string()
 }
 
@@ -40,6 +40,9 @@ pub fn compose(job: &CargoJob, step: &Step, inputs: &Inputs) -> Container {
     container.workdir = at(place);
     installation.mount(&mut container);
     container.add_text(at("step.sh"), DRIVER);
+    for (name, script) in [("rustc", &job.setting.rustc), ("runner", &job.setting.runner)] {
+        container.inputs.push(Input::Link { host: script.clone(), target: format!("{SHARED}/{name}") });
+    }
     set_environment(&mut container, job);
 
     for tree in project.trees(job.node) {
@@ -72,7 +75,8 @@ pub fn compose(job: &CargoJob, step: &Step, inputs: &Inputs) -> Container {
 
 fn set_environment(container: &mut Container, job: &CargoJob) {
     let rustc = Path::new(&job.setting.installation.program);
-    for (name, program) in [("RUSTC", "rustc"), ("RUSTDOC", "rustdoc"), ("CARGO", "cargo")] {
+    container.set_env("RUSTC", format!("{SHARED}/rustc"));
+    for (name, program) in [("RUSTDOC", "rustdoc"), ("CARGO", "cargo")] {
         container.set_env(name, rustc.with_file_name(program).display().to_string());
     }
     for name in ["CARGO_BUILD_JOBS", "RUST_TEST_THREADS"] {
@@ -183,11 +187,16 @@ fn settings(job: &CargoJob, vendored: &[&Locked]) -> Table {
     let registries =
         Table::from_iter(registries.map(|(name, index)| (name.clone(), toml! { index = (index.as_str()) }.into())));
     let capped = |flags: &[String]| [&[CAPPED.to_owned()], flags].concat();
+    // What the compiler says of a documentation test that is meant not to compile is shown only on request.
+    let for_rustdoc = [&setting.cfgs[..], &["--test-args=--show-output".to_owned()]].concat();
     let mut settings = toml! {
         source = source
         registries = registries
-        build = { rustflags = (capped(&setting.flags)), rustdocflags = (capped(&setting.cfgs)) }
+        build = { rustflags = (capped(&setting.flags)), rustdocflags = (capped(&for_rustdoc)) }
     };
+    if setting.version.minor < 66 {
+        settings.extend(toml! { target = { "cfg(all())" = { runner = (format!("{SHARED}/runner")) } } });
+    }
     let patches = project.patches(job.node).into_iter();
     let patches =
         Table::from_iter(patches.map(|patch| (patch.name.clone(), toml! { path = (at(&patch.place)) }.into())));

@@ -9,10 +9,13 @@ use super::outputs::{self, TARGET};
 use super::{Project, Setting, container};
 use crate::config::Goal;
 use crate::ecosystem::cargo::log::{Facts, Transcript};
-use crate::model::{Measure, Measures, Outcome, Phase};
+use crate::model::{Measure, Measures, Outcome, Phase, TestResults};
 use crate::plan::{Finding, Inputs, Job, LogReader, Step};
 use crate::sandbox::{Container, Exit};
 use crate::store::remove_tree;
+
+/// The unit of the times in `/proc`.
+const TICKS_PER_SECOND: f64 = 100.0;
 
 pub struct CargoJob {
     pub setting: Arc<Setting>,
@@ -40,7 +43,13 @@ impl Job for CargoJob {
     }
 
     fn reader<'a>(&'a self, step: &'a Step, inputs: &'a Inputs) -> Box<dyn LogReader + 'a> {
-        Box::new(Reader { job: self, subject: &step.subject, inputs, transcript: Transcript::default() })
+        let folder = container::at(self.project.root(self.node).unwrap_or(Path::new("")));
+        Box::new(Reader {
+            job: self,
+            subject: &step.subject,
+            inputs,
+            transcript: Transcript::of_crate_in(folder.into()),
+        })
     }
 }
 
@@ -58,23 +67,30 @@ impl LogReader for Reader<'_> {
 
     fn conclude(self: Box<Self>, exit: &Exit, folder: &Path) -> io::Result<Finding> {
         let Self { job: job @ CargoJob { project, node, beside, .. }, subject, inputs, transcript } = *self;
-        let findings = transcript.finish();
-        let phase = if exit.facts.contains_key("testing") { Phase::Test } else { Phase::Compile };
+        let record = transcript.finish(numbered(exit, "crash"));
+        let has = |fact| exit.facts.contains_key(fact);
+        let is_testing = job.goal == Goal::Test && !has("broken") && (record.has_built || has("checked"));
+        let phase = if is_testing { Phase::Test } else { Phase::Compile };
         let passed = exit.ending.exit_code == 0 && exit.ending.stopped.is_none();
-        let mut finding =
-            Finding::from(match findings.classify(&Facts { subject, phase, passed, limit: exit.ending.limit() }) {
-                // A dependency that has no step of its own is compiled in this one.
-                Outcome::Failed(mut failure) => match failure.thrown_in.take() {
-                    Some(by) => Outcome::Blocked { by, failure },
-                    None => Outcome::Failed(failure),
-                },
-                outcome => outcome,
-            });
+        let judgement = record.classify(&Facts { subject, phase, passed, limit: exit.ending.limit() });
+        let mut finding = Finding::from(match judgement.outcome {
+            // A dependency that has no step of its own is compiled in this one.
+            Outcome::Failed(mut failure) => match failure.thrown_in.take() {
+                Some(by) => Outcome::Blocked { by, failure },
+                None => Outcome::Failed(failure),
+            },
+            outcome => outcome,
+        });
+        finding.crashes = judgement.crashes.into_iter().map(Into::into).collect();
+        if job.goal == Goal::Test {
+            finding.tests =
+                Some(Arc::new(TestResults { source: Some(project.source().to_string()), ..judgement.tests }));
+        }
         let given = job.closure().into_iter().map(|(other, _)| other).filter(|&other| project.is_shared(other));
         let name = |&other: &usize| &project.locked(other).name;
         let own = BTreeSet::from_iter(beside.iter().chain([node]).map(name));
         let given = &BTreeSet::from_iter(given.map(|other| name(&other))) - &own;
-        finding.misses = findings.compiled.into_iter().filter(|name| given.contains(name)).collect();
+        finding.misses = record.compiled.into_iter().filter(|name| given.contains(name)).collect();
         if passed {
             finding.measures = measures(exit, phase, outputs::sift(inputs, folder)?);
         }
@@ -86,14 +102,22 @@ impl LogReader for Reader<'_> {
     }
 }
 
+/// The facts that `rustc.sh` gives once for each call.
+fn numbered<'a>(exit: &'a Exit, name: &'a str) -> impl Iterator<Item = &'a str> {
+    exit.facts.iter().filter(move |(key, _)| key.split('.').next() == Some(name)).map(|(_, value)| value.as_str())
+}
+
 fn measures(exit: &Exit, phase: Phase, size: u64) -> Measures {
     // The code under test can write to the report too.
-    let fact = |name: &str| exit.facts.get(name)?.parse().ok().filter(|value: &f64| (0.0..1e15).contains(value));
-    let compiling = fact("user").zip(fact("system")).map(|(user, system)| user + system);
+    let number = |text: &str| text.parse().ok().filter(|value: &f64| (0.0..1e15).contains(value));
+    let fact = |name: &str| number(exit.facts.get(name)?);
+    let timed = fact("user").zip(fact("system")).map(|(user, system)| user + system);
+    let compiling = timed.or(fact("ticks").map(|ticks| ticks / TICKS_PER_SECOND));
+    let memory = numbered(exit, "kibibytes").filter_map(number).reduce(f64::max);
     let testing = exit.usage.cpu_seconds.zip(compiling).filter(|_| phase == Phase::Test);
     let measures = [
         (Measure::CompileSeconds, compiling),
-        (Measure::CompileMemory, fact("kibibytes").map(|size| size * 1024.0)),
+        (Measure::CompileMemory, memory.map(|size| size * 1024.0)),
         (Measure::ArtifactBytes, Some(size as f64)),
         (Measure::TestSeconds, testing.map(|(all, compiling)| (all - compiling).max(0.0))),
     ];

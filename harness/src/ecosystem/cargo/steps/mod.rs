@@ -9,6 +9,7 @@ mod container;
 mod job;
 mod outputs;
 mod project;
+mod scripts;
 mod setting;
 
 use std::collections::HashMap;

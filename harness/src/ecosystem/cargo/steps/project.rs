@@ -84,11 +84,17 @@ impl Project {
         self.locked(self.resolution.subject).version.to_string()
     }
 
-    /// Whether `top` and all that it needs admit a toolchain of this version.
-    pub fn suits(&self, top: usize, version: &Version) -> bool {
-        let admits =
-            |&(node, _): &(usize, bool)| self.crate_of(node).rust.as_ref().is_none_or(|least| least <= version);
-        self.closure(top).iter().all(admits)
+    /// The node that rules out a toolchain of this version, with the oldest that it admits: `top` itself, or else
+    /// one that it needs.
+    pub fn too_new(&self, top: usize, version: &Version) -> Option<(usize, &Version)> {
+        let mut nodes = std::iter::once(top).chain(self.closure(top).into_iter().map(|(node, _)| node));
+        nodes.find_map(|node| Some((node, self.crate_of(node).rust.as_ref().filter(|least| *least > version)?)))
+    }
+
+    /// Stands for the text of the crate that was asked for.
+    pub fn source(&self) -> Key {
+        let trees = self.own.as_ref().map(|own| &own.trees);
+        Key::of("source").with(&self.crate_of(self.resolution.subject).files).with(&trees).finish()
     }
 
     /// `top` and all that it needs, each with whether it runs while `top` is compiled.

@@ -1,15 +1,17 @@
 //! How one variant's rustc is started. Compiled files are valid within one setting only.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use semver::Version;
 
-use super::container::DRIVER;
+use super::scripts::{self, DRIVER, RUNNER, RUSTC};
 use crate::ecosystem::Equipped;
 use crate::ecosystem::cargo::tool::rust_version;
-use crate::fault::Mistake;
+use crate::fault::Fault;
 use crate::model::Key;
+use crate::store::Store;
 use crate::toolchain::Installation;
 
 const OLDEST: Version = Version::new(1, 50, 0);
@@ -29,10 +31,13 @@ pub struct Setting {
     /// Those of the flags that set a `cfg`.
     pub cfgs: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// The scripts that call rustc, and an old cargo's test programs.
+    pub rustc: PathBuf,
+    pub runner: PathBuf,
 }
 
 impl Setting {
-    pub fn new(&Equipped { index, variant, toolchain }: &Equipped<'_>) -> Result<Self, Mistake> {
+    pub fn new(&Equipped { index, variant, toolchain }: &Equipped<'_>, store: &Store) -> Result<Self, Fault> {
         let version = rust_version(&toolchain.version).filter(|version| *version >= OLDEST);
         let too_old = || {
             variant.source.mistake(format!("this is Rust {}, and pkgeval needs {OLDEST} or newer", toolchain.version))
@@ -44,17 +49,20 @@ impl Setting {
             Vec::from_iter(variant.args.iter().map(String::as_str).chain(more.split_whitespace()).map(String::from));
         let is_cfg =
             |&(place, flag): &(usize, &String)| flag.starts_with("--cfg") || (place > 0 && flags[place - 1] == "--cfg");
+        let program = shlex::try_quote(&installation.program).unwrap_or_default().into_owned();
         Ok(Self {
             key: Key::of("setting")
                 .with(&installation.id)
                 .with(&installation.image)
                 .with(&flags)
                 .with(&env)
-                .with(DRIVER)
+                .with(&[DRIVER, RUSTC, RUNNER])
                 .finish(),
             twin: 0,
             place: index,
             variant: variant.name.as_str().into(),
+            rustc: scripts::keep(store, &RUSTC.replace("@RUSTC@", &program))?,
+            runner: scripts::keep(store, RUNNER)?,
             installation,
             version: version.ok_or_else(too_old)?,
             triple: toolchain.facts.get("host").cloned().unwrap_or_default(),

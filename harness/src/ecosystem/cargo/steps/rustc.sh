@@ -1,0 +1,89 @@
+#!/bin/bash
+# Stands between rustc and its callers. It notes the crashes that a build script or a test would swallow, measures
+# the compiling within `cargo test`, and lets cargo go on after a test program that does not compile.
+#
+# It needs bash, since dash drops variables such as `CARGO_BIN_EXE_my-tool`.
+rustc=@RUSTC@
+[[ -n $PKGEVAL_REPORT && -n $PKGEVAL_CARGO ]] || exec "$rustc" "$@"
+said=$PKGEVAL_REPORT.$$
+
+# A call as one line, which no other output can get into. `log/call.rs` reads it.
+report() {
+    local ending="exit status $status"
+    ((status <= 128)) || ending=SIG$(kill -l $status)
+    printf '␟%s␟%s␟' "$1" "$ending"
+    grep -avE '"level":"warning"|^\{.*"artifact":|^ +([0-9]+: |at )' "$said" | "${@:2}" | sed 's/$/␟/' | tr -d '\n'
+    echo
+}
+
+end_as_rustc() {
+    rm -f "$said"
+    ((status <= 128)) || kill -s "$(kill -l $status)" $$
+    exit $status
+}
+
+if [[ $PPID != "$PKGEVAL_CARGO" ]]; then
+    { "$rustc" "$@"; } 2>"$said"
+    status=$?
+    cat "$said" >&2
+    if ((status > 100)) || { ((status > 0)) && grep -aq 'LLVM ERROR' "$said"; }; then
+        # Only the first megabyte of the step's report is read.
+        if [[ ! -s $PKGEVAL_REPORT ]] || (($(wc -c <"$PKGEVAL_REPORT") < 500000)); then
+            printf '%s\n' "crash.$$=$(report '' tail -c 16000)" >>"$PKGEVAL_REPORT"
+        fi
+    fi
+    end_as_rustc
+fi
+
+[[ $PKGEVAL_GOAL == test ]] || exec "$rustc" "$@"
+name='' source='' folder='' suffix='' is_for_tests='' previous=''
+for word; do
+    case $previous:$word in
+    --crate-name:*) name=$word ;;
+    --out-dir:*) folder=$word ;;
+    -C:extra-filename=*) suffix=${word#*=} ;;
+    # A test program with its own harness gets only the second.
+    *:--test | --cfg:test) is_for_tests=1 ;;
+    *:-*) ;;
+    *) [[ -n $source || -z $name ]] || source=$word ;;
+    esac
+    previous=$word
+done
+[[ -n $folder ]] || exec "$rustc" "$@"
+[[ $folder != */examples ]] || is_for_tests=1
+
+set -- "$rustc" "$@"
+[[ ! -x /usr/bin/time ]] || set -- /usr/bin/time --quiet --append --output "$PKGEVAL_REPORT" --format "kibibytes.$$=%M" "$@"
+if [[ -n $is_for_tests ]]; then
+    { "$@"; } 2>"$said"
+else
+    "$@"
+fi
+status=$?
+
+# The CPU time of cargo and of all its children so far. The last call's is that of the whole compilation.
+read -r -a cargo <"/proc/$PPID/stat"
+read -r -a own <"/proc/$$/stat"
+echo "ticks=$((cargo[13] + cargo[14] + cargo[15] + cargo[16] + own[15] + own[16]))" >>"$PKGEVAL_REPORT"
+
+if ((status == 0)); then
+    [[ ! -s $said ]] || cat "$said" >&2
+elif [[ -z $is_for_tests && -n $CARGO_PRIMARY_PACKAGE ]]; then
+    echo broken= >>"$PKGEVAL_REPORT"
+else
+    echo uncompiled= >>"$PKGEVAL_REPORT"
+    if [[ -n $is_for_tests ]]; then
+        [[ $source == /* ]] || source=$PWD/$source
+        if [[ $PKGEVAL_MESSAGES == json ]]; then
+            report "${source#"$CARGO_MANIFEST_DIR"/}" head -c 1000000
+        else
+            cat "$said" >&2
+        fi
+        # cargo runs this in the program's place. Without the list of sources it never takes it for fresh.
+        rm -f "$folder/$name$suffix" "$folder/$name$suffix.d"
+        printf '#!/bin/sh\necho "pkgeval: this program did not compile"\nexit 101\n' >"$folder/$name$suffix"
+        chmod +x "$folder/$name$suffix"
+        status=0
+    fi
+fi
+end_as_rustc
