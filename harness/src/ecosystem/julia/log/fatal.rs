@@ -131,9 +131,13 @@ impl ChildDeath {
                 let relay = chain.relayed(Relay::Precompile).or(chain.relayed(Relay::Build))?;
                 let death = around(relay);
                 // Pkg quotes a child's output after its own message.
-                let quotes = !relay.is_test() && root.is_none_or(|root| root.at > relay.at);
+                let before = match root {
+                    _ if relay.is_test() => relay.end + QUIET,
+                    Some(root) if root.at < relay.at => relay.at,
+                    _ => u64::MAX,
+                };
                 let after = root.map_or(death.after, |root| death.after.max(root.end));
-                Some(Self { after, before: if quotes { u64::MAX } else { relay.at }, is_julia: true, ..death })
+                Some(Self { after, before, is_julia: true, ..death })
             }
         }
     }

@@ -8,7 +8,8 @@ use super::failed_tests::{FailedTests, Summary};
 use super::frames::Backtrace;
 use super::marks::{self, Mark};
 use super::report::{Complaint, Counts, Kind, Report};
-use super::{rules, verifier};
+use super::rules::{self, Relay};
+use super::verifier;
 use crate::model::{Phase, Reason, STOP_MARKER};
 
 /// Reports kept from the start of a log, where the first failed test is, and as many from its end,
@@ -93,6 +94,8 @@ pub struct Findings {
     open: Open,
     /// How many lines in a row the open backtrace has not taken.
     strays: u8,
+    /// How far the open backtrace is indented, where an error's message quotes a child's output.
+    margin: usize,
     /// Distributed relayed the line that is being read.
     on_worker: bool,
 }
@@ -141,7 +144,7 @@ impl Findings {
         self.on_worker = !quoted && line.len() < printed.len();
         // Lists of packages and stack frames are most of any log, and are never marks.
         let text = line.trim_start();
-        let plain = text.len() < line.len() && (text.starts_with('[') || text.starts_with("@ "));
+        let plain = text.len() < line.len() && (is_frame(text) || text.starts_with("@ "));
         let found = if plain { None } else { marks::recognise(line) };
         match found.filter(|&(mark, _)| !self.is_quoted_by_test(mark, line)) {
             Some((mark, text)) => self.record(mark, line, text, quoted),
@@ -156,13 +159,20 @@ impl Findings {
         let Some(test) = self.reports.last().filter(|last| last.is_test() && self.open == Open::Report) else {
             return false;
         };
-        let is_next_test = matches!(mark, Mark::TestFailure | Mark::TestError) && !test.is_in_message();
-        line.starts_with("  ") && !line.trim_start().starts_with("Testing ") && !is_next_test
+        let counts = match mark {
+            Mark::TestFailure | Mark::TestError => !test.is_in_message(),
+            // This error's message is the output of the child that failed.
+            Mark::Signal | Mark::Assertion | Mark::InternalError => test.relay == Some(Relay::Precompile),
+            _ => line.trim_start().starts_with("Testing "),
+        };
+        line.starts_with("  ") && !counts
     }
 
     fn continue_open(&mut self, line: &str) {
+        let margin = if self.open == Open::Report { 0 } else { self.margin.min(indentation(line)) };
+        let (indented, line) = (line, &line[margin..]);
         let trace = match self.open {
-            Open::Nothing => return self.guess_subject(line),
+            Open::Nothing => return self.guess_subject(indented),
             Open::Report => {
                 let last = self.reports.last_mut();
                 if !last.is_some_and(|report| report.read(self.lines, line)) {
@@ -217,6 +227,9 @@ impl Findings {
         let complaint = |reason| Complaint { at, reason, line: line.to_owned(), gist: text.to_owned() };
         let was_open = std::mem::take(&mut self.open);
         self.strays = 0;
+        if matches!(mark, Mark::Signal | Mark::InternalError) {
+            self.margin = indentation(line);
+        }
         match mark {
             Mark::Uncaught => self.open_report(Kind::Uncaught, line, text, quoted),
             Mark::BuildWarning => self.open_report(Kind::Uncaught, line, text, true),
@@ -316,7 +329,7 @@ impl Findings {
         self.crashes.push(Crash {
             at: self.lines,
             end: self.lines,
-            pid: regex!(r"^\[([0-9]+)\]").captures(line).and_then(|found| found[1].parse().ok()),
+            pid: regex!(r"^ *\[([0-9]+)\]").captures(line).and_then(|found| found[1].parse().ok()),
             process: self.lines,
             on_worker: self.on_worker,
             finished: false,
@@ -401,11 +414,19 @@ impl Envelope {
     }
 }
 
+fn indentation(line: &str) -> usize {
+    line.len() - line.trim_start_matches(' ').len()
+}
+
+/// A signal's banner starts with a number in brackets too.
+fn is_frame(text: &str) -> bool {
+    text.starts_with('[') && !regex!(r"^\[[0-9]+\] signal [(0-9]").is_match(text)
+}
+
 /// A line without the margin that a log message's box or a worker's relay gives it.
 fn unwrapped(line: &str) -> &str {
     if let Some(rest) = line.strip_prefix("│ ") {
         // Pkg's box for a precompiling child has a wider margin. In the narrow one, a frame has that space.
-        let is_frame = |text: &str| text.starts_with('[') && !regex!(r"^\[[0-9]+\] signal [(0-9]").is_match(text);
         return rest.strip_prefix(' ').filter(|rest| !is_frame(rest)).unwrap_or(rest);
     }
     line.strip_prefix("      From worker ").and_then(|rest| rest.split_once(":\t")).map_or(line, |(_, rest)| rest)

@@ -28,7 +28,18 @@ impl Frame {
     }
 
     fn is_julia(&self) -> bool {
-        regex!(r"\.jl:-?[0-9]|^(?:none|REPL\[[0-9]+\]|string):[0-9]").is_match(self.place())
+        regex!(r"\.jl(?::-?[0-9]| \(unknown line)").is_match(self.place()) || self.is_in_no_file()
+    }
+
+    fn is_in_no_file(&self) -> bool {
+        regex!(r"^(?:\./)?(?:none|REPL\[[0-9]+\]|string|stdin)[: ]").is_match(self.place())
+    }
+
+    /// Julia code that is not Julia's own. Base's paths are relative.
+    fn is_in_script(&self) -> bool {
+        let place = self.place();
+        let is_own = !place.starts_with('/') || place.contains("/stdlib/") || place.contains("/share/julia/");
+        self.is_in_no_file() || self.is_julia() && !is_own
     }
 
     pub fn is_in_c_library(&self) -> bool {
@@ -44,7 +55,7 @@ impl Frame {
             r"|_?i?jl_(?:apply(?:_generic)?|invoke|lookup_generic_?|f__(?:apply|call)_.*|f_invokelatest|fptr_.*)",
             r"|i?jl_(?:toplevel_eval.*|interpret_toplevel_thunk|repl_entrypoint|eval_module_expr)",
             r"|do_(?:call|apply)|eval(?:_body|_value|_stmt_value)?|start_task|repl_entrypoint|true_main|main|_start",
-            r"|_?include(?:_string)?|exec_options|jfptr_.*|macro expansion|operator\(\)|.*\(lambda at .*)$",
+            r"|_?include(?:_string)?|exec_options|jfptr_.*|#?invokelatest.*|macro expansion|operator\(\)|.*\(lambda at .*)$",
         ));
         symbol.is_match(self.symbol()) || self.place().starts_with("/pkgeval/driver/")
     }
@@ -57,6 +68,8 @@ impl Frame {
             return without_templates(&name.replace("(anonymous namespace)::", ""));
         }
         if self.is_julia() {
+            // Julia 1.12 names a closure after the function around it, and earlier versions only number it.
+            let symbol = regex!(r"^#.*##[0-9]+$").replace(&symbol, "#");
             return normalize::code(&symbol);
         }
         let name = regex!(r"^(?:julia|japi[13])_(.+)_[0-9]+$").replace(&symbol, "$1");
@@ -127,7 +140,9 @@ impl Backtrace {
             return format!(" in {}", names.join(" < "));
         }
         let in_package = |frame: &Frame| origin::package(frame.place()).is_some();
-        let depth = self.meaningful().position(in_package).unwrap_or(NAMED);
+        // The frames that call a script differ between versions.
+        let depth = self.meaningful().position(in_package).or_else(|| self.meaningful().position(Frame::is_in_script));
+        let depth = depth.unwrap_or(NAMED);
         let names = distinct(self.meaningful().take(depth + 1), NAMED);
         let owner = self.package().unwrap_or(subject);
         match (names.is_empty(), owner.is_empty()) {
@@ -189,6 +204,17 @@ mod tests {
         ]);
         let expected = ["llvm::Value::replaceAllUsesWith", "jl_subtype", "solve", "f"];
         assert_eq!(trace.names(), expected);
+    }
+
+    #[test]
+    fn a_crash_in_a_closure_reads_the_same_in_every_version() {
+        for frames in [
+            ["#6 at /a/t.jl:3", "#invokelatest#2 at ./essentials.jl:892 [inlined]", "work at /a/stdlib/D.jl:7"],
+            ["#8 at ./none (unknown line) [inlined]", "#8 at /a/t.jl:0", "#handle##0 at /a/stdlib/D.jl:9"],
+            ["#f##0 at ./none:1", "foreach at ./abstractarray.jl:3188", "f at ./none:1"],
+        ] {
+            assert_eq!(backtrace(&frames).describe("App"), " in # (in App)");
+        }
     }
 
     #[test]

@@ -63,7 +63,7 @@ pub enum Mark {
 const RULES: &[(Mark, &str, &str)] = {
     use {Mark::*, Reason::*};
     &[
-        (Signal, r"^(?:\[[0-9]+\] )?signal (?:\([0-9.-]+\)|[0-9]+ \(-?[0-9]+\)): (.+)", "[8] signal 11 (1): Segmentation fault"),
+        (Signal, r"^ *(?:\[[0-9]+\] )?signal (?:\([0-9.-]+\)|[0-9]+ \(-?[0-9]+\)): (.+)", "[8] signal 11 (1): Segmentation fault"),
         (LastWords(MemoryLimit), r"Assertion .*Cannot allocate [A-Za-z]+ memory.*", "julia: src/cgmemmgr.cpp:65: f: Assertion `m && \"Cannot allocate RW memory\"' failed."),
         (Assertion, r":[0-9]+: (?:.+: )?Assertion [`'‘].*['’] failed\.", "julia: src/gf.c:10: jl_f: Assertion `n > 0' failed."),
         (Assertion, r"Assertion failed: .*(?:, line [0-9]+\.?|: [0-9]+\))$", "Assertion failed: (n > 0), function jl_f, file gf.c, line 10."),

@@ -17,7 +17,7 @@ struct Frame {
     top_level: bool,
     in_macro: bool,
     in_test_library: bool,
-    /// It is present if the frame is in the set's file, below the set's start.
+    /// It is present if the frame is in the set's file, and not above the set's start.
     line: Option<u32>,
 }
 
@@ -37,7 +37,7 @@ impl SetStack {
             self.frames.push(Frame { top_level, in_macro, ..Frame::default() });
         }
         let Some((path, rest)) = text.rsplit_once(':') else { return };
-        let line = rest.split(' ').next().and_then(|number| number.parse().ok()).filter(|&line| line > self.line);
+        let line = rest.split(' ').next().and_then(|number| number.parse().ok()).filter(|&line| line >= self.line);
         let in_file = match path.rsplit_once(" ~/") {
             Some((_, below_home)) => self.file.ends_with(below_home),
             None => path.strip_suffix(&self.file).is_some_and(|before| before.ends_with(' ')),
@@ -53,9 +53,11 @@ impl SetStack {
         let frames = self.outermost_first();
         // The frame that expands `@testset` has the first line of the body, whichever line is running.
         let expands = |pair: &[Frame]| if pair[1].in_macro && pair[1].in_test_library { pair[0].line } else { None };
-        let set = frames.windows(2).enumerate().filter_map(|(index, pair)| Some((expands(pair)?, index))).min();
-        let inside = set.and_then(|(_, index)| frames[index + 1..].iter().find_map(|frame| frame.line));
-        inside.or_else(|| frames.iter().find_map(|frame| frame.line))
+        let sets = frames.windows(2).enumerate().filter_map(|(index, pair)| Some((expands(pair)?, index)));
+        // The set's own line is that of the set around it, unless all of it is on one line.
+        let set = sets.min_by_key(|&(line, _)| (line == self.line, line));
+        let inside = &frames[set.map_or(0, |(_, index)| index + 1)..];
+        inside.iter().filter_map(|frame| frame.line).find(|&line| line > self.line)
     }
 
     /// Julia 1.12 prints the macros of top-level code after it, and the outermost of them first.

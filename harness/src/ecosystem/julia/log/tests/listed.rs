@@ -101,6 +101,18 @@ fn an_exception_outside_a_test_gives_its_statement_in_every_versions_order() {
 }
 
 #[test]
+fn a_set_on_one_line_has_no_statement_even_under_a_frame_with_a_wrong_line() {
+    let stack = "  Stacktrace:
+   [1] macro expansion at /a/t.jl:6 [inlined]
+   [2] macro expansion at /j/stdlib/Test/src/Test.jl:1577 [inlined]
+   [3] macro expansion at /a/t.jl:6 [inlined]
+   [4] macro expansion at ./timing.jl:279 [inlined]
+   [5] top-level scope at /a/t.jl:269
+";
+    assert_eq!(tested(threw("a", 6, "boom") + stack, &exit(1)).tests[0].thrown_line, None);
+}
+
+#[test]
 fn a_test_whose_error_says_that_tests_failed_ends_the_chain() {
     let log = sample!("nested-task-1.10");
     let Classification { outcome, tests, uncaught, .. } = tested(log, &exit(1));

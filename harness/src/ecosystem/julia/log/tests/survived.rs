@@ -50,7 +50,7 @@ fn a_childs_assertion_is_survived_and_is_what_explain_shows() {
 
 #[test]
 fn a_crash_in_a_passing_step_is_seen_behind_any_margin() {
-    for margin in ["", "│  ", "│ ", "      From worker 2:\t", "\x1b[0K"] {
+    for margin in ["", "│  ", "│ ", "│    ", "      From worker 2:\t", "\x1b[0K"] {
         let log = with_margin(margin, &format!("{ASSERTION}{}", abort()));
         assert_eq!(reasons(&log, &exit(0)), (None, vec![Reason::RuntimeAssertion]), "{margin}");
         let saved = format!("pkgeval: test App on new\n{log}pkgeval: pass\n");
@@ -78,6 +78,7 @@ fn a_child_whose_death_is_the_error_gives_the_outcome() {
         format!("{relayed}{in_test}ERROR: Some tests did not pass: 0 passed, 0 failed, 1 errored, 0 broken.\n"),
         format!("{crash}ERROR: failed process: Process(`julia`, ProcessSignaled(11)) [0]\n"),
         format!("{crash}ERROR: {not_precompiled}"),
+        in_test.replace("ProcessExitedException(2)\n", not_precompiled) + &with_margin("  ", &crash),
         format!("ERROR: The following 1 direct dependency failed to precompile:\n{not_precompiled}{crash}"),
     ] {
         assert_eq!(reasons(&log, &exit(1)), (Some(Reason::Segfault), vec![]), "{log}");
