@@ -63,6 +63,16 @@ fuzz-logs folder *arguments:
     cargo build
     nice -n 19 python3 bench/fuzz_logs.py "$@"
 
+# Test Julia packages with plain Pkg and with pkgeval, and print where they differ
+against-pkg *arguments:
+    cargo build --release
+    python3 bench/against_pkg.py "$@"
+
+# Test crates with plain cargo and with pkgeval, and print where they differ
+against-cargo *arguments:
+    cargo build --release
+    python3 bench/against_cargo.py "$@"
+
 # Evaluate a compiler against itself ten times; any regression is a false one
 self-comparison:
     cargo build --release

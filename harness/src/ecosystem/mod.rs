@@ -90,6 +90,18 @@ pub trait Selection {
     /// Resolves and downloads each package and probe for each variant, and adds their steps to
     /// `graph`. A `dry` plan downloads nothing, and leaves unplanned what would need it.
     fn plan(&self, variants: &[Equipped<'_>], dry: bool, graph: &mut Graph) -> Result<Vec<Target>, Fault>;
+
+    /// Of the packages `names`, those that would get other versions on the variant at `place` if it were the only
+    /// one. Each target's `differences` are against the versions that it has beside the other `variants`.
+    fn plan_newest(
+        &self,
+        _variants: &[Equipped<'_>],
+        _place: usize,
+        _names: &BTreeSet<&str>,
+        _graph: &mut Graph,
+    ) -> Result<Vec<Target>, Fault> {
+        Ok(Vec::new())
+    }
 }
 
 /// A variant with its toolchain.

@@ -7,6 +7,7 @@ mod experiment;
 mod folder;
 mod forecast;
 mod inquiry;
+mod newest;
 mod outliers;
 mod race;
 mod recheck;
@@ -68,7 +69,6 @@ pub fn run(
         // An earlier run in that folder must not be taken for this compiler's verdict.
         Err(fault) => return RunFolder::begin(out, &run).map_or_else(|error| Err(error.into()), |_| Err(fault)),
     };
-    drop(selection);
     let mut folder = RunFolder::begin(out, &run)?;
     let mut scheduler = Scheduler::new(host, docker.for_steps(), fresh);
     let unwanted = run_targets(&mut scheduler, &graph, &mut targets, run.baseline_on_failure)?;
@@ -88,6 +88,7 @@ pub fn run(
         chance_failures: HashMap::new(),
     };
     let all_confirmed = inquiry.settle(&mut run)?;
+    inquiry.try_newest(&mut run, &*selection, &equipped(config, &toolchains))?;
 
     folder.add_picture(&mut run)?;
     run.steps = results::count_steps(&scheduler.ledger);
@@ -170,12 +171,14 @@ fn prepare(
     graph: &mut Graph,
 ) -> Result<(Vec<Toolchain>, Vec<Target>), Fault> {
     let toolchains = toolchain::obtain(host, docker, ecosystem.compiler(), &Vec::from_iter(&config.variants))?;
-    let variants = config.variants.iter().zip(&toolchains).enumerate();
-    let variants: Vec<_> =
-        variants.map(|(index, (variant, toolchain))| Equipped { index, variant, toolchain }).collect();
     host.announce("Resolving and downloading");
-    let targets = selection.plan(&variants, false, graph)?;
+    let targets = selection.plan(&equipped(config, &toolchains), false, graph)?;
     Ok((toolchains, targets))
+}
+
+fn equipped<'a>(config: &'a Config, toolchains: &'a [Toolchain]) -> Vec<Equipped<'a>> {
+    let variants = config.variants.iter().zip(toolchains).enumerate();
+    variants.map(|(index, (variant, toolchain))| Equipped { index, variant, toolchain }).collect()
 }
 
 /// Says of each target whether it was left out because nothing failed that it could explain.

@@ -8,7 +8,7 @@ use super::folder::RunFolder;
 use crate::config::Config;
 use crate::model::{
     Coverage, Covered, Failure, Observation, Outcome, PackageResult, ProbeResult, Reading, Reason, Run, SkipReason,
-    StepCounts, VariantSummary, VersionDifference, timestamp,
+    StepCounts, VariantSummary, timestamp,
 };
 use crate::plan::{Graph, Record, StepId, Target, Work};
 use crate::schedule::{Ended, Ledger};
@@ -147,12 +147,7 @@ impl Sheet<'_> {
             let own = self.graph.below(step).into_iter().filter(|&step| self.graph[step].subject == blame);
             seen.blame_version = own.into_iter().find_map(|step| self.graph[step].job.version());
         }
-        let difference = |(package, (baseline, version)): (&String, &(String, String))| VersionDifference {
-            package: package.clone(),
-            baseline: baseline.clone(),
-            version: version.clone(),
-        };
-        seen.version_differences = target.differences.iter().map(difference).collect();
+        seen.version_differences = target.version_differences();
         Ok(seen)
     }
 

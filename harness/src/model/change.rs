@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Bisection, Failure, Key, Observation, Outcome, Outlier, Status, Subject};
+use super::{Bisection, Failure, Key, Observation, Outcome, Outlier, Status, Subject, VersionDifference};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
@@ -53,6 +53,9 @@ pub struct Change {
     /// For each test set, how many of the baseline's tests the variant never reached.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unreached_tests: BTreeMap<String, u64>,
+    /// The newer releases with which the package passes on the variant. Each `baseline` is the version that was used.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fixed_by: Vec<VersionDifference>,
     /// Set where all that differs is a crash in this step, which the subject's own step needs.
     #[serde(skip)]
     pub crashed_step: Option<Key>,
@@ -133,6 +136,7 @@ impl Change {
             failures: Vec::new(),
             fixed_tests: Vec::new(),
             unreached_tests: BTreeMap::new(),
+            fixed_by: Vec::new(),
             crashed_step: None,
             confirmation: None,
             outliers: Vec::new(),

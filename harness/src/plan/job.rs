@@ -8,6 +8,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Step, StepId};
+use crate::fault::Fault;
+use crate::host::Host;
 use crate::model::{Key, LineCounts, Measures, Outcome, Reading, SurvivedCrash, TestResults, Usage};
 use crate::sandbox::{Container, Exit};
 use crate::store::Entry;
@@ -20,6 +22,11 @@ pub trait Job: Send + Sync {
 
     fn reader<'a>(&'a self, step: &'a Step, inputs: &'a Inputs) -> Box<dyn LogReader + 'a>;
 
+    /// What answers the step's downloads while it runs.
+    fn server(&self, _: &Step) -> Option<Box<dyn FileServer + '_>> {
+        None
+    }
+
     /// The version of the step's subject.
     fn version(&self) -> Option<String> {
         None
@@ -29,6 +36,12 @@ pub trait Job: Send + Sync {
     fn can_debug(&self) -> bool {
         false
     }
+}
+
+/// The files that a step with no network may ask for by HTTP.
+pub trait FileServer: Sync {
+    /// Writes what the URL's `path` names to `file`. Says whether there is such a thing.
+    fn write(&self, host: &Host, path: &str, file: &Path) -> Result<bool, Fault>;
 }
 
 /// Sees all that one run of a step prints, even what is cut from the saved log.

@@ -5,9 +5,9 @@ mod job;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Outcome, SkipReason, Subject};
+use crate::model::{Outcome, SkipReason, Subject, VersionDifference};
 pub use graph::{Again, Focus, Graph, Machine, Need, Rerun, Step, StepId, StepKind};
-pub use job::{Finding, Inputs, Job, LogReader, Record};
+pub use job::{FileServer, Finding, Inputs, Job, LogReader, Record};
 
 /// One row of the results: a package or a probe on one variant.
 #[derive(Debug)]
@@ -50,6 +50,15 @@ impl Target {
             Work::Step { step, .. } => Some(step),
             Work::Decided(_) | Work::Excluded(_) | Work::Incompatible(_) | Work::Unplanned => None,
         }
+    }
+
+    pub fn version_differences(&self) -> Vec<VersionDifference> {
+        let difference = |(package, (baseline, version)): (&String, &(String, String))| VersionDifference {
+            package: package.clone(),
+            baseline: baseline.clone(),
+            version: version.clone(),
+        };
+        self.differences.iter().map(difference).collect()
     }
 
     /// The step to try first.

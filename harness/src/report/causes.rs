@@ -164,6 +164,14 @@ fn facts(cause: &Cause<'_>, versions: &Versions<'_>) -> Vec<String> {
         };
         facts.push(format!("**{title}:** {}.", some_of(cases.iter().map(with_tests), 25)));
     }
+    let fixed = cause.cases.iter().filter(|case| !case.change.fixed_by.is_empty()).map(|case| {
+        let releases = case.change.fixed_by.iter().map(|one| code(&format!("{} {}", one.package, one.version)));
+        format!("{} passes with {}", code(&case.change.subject), some_of(releases, 5))
+    });
+    let fixed = some_of(fixed, 5);
+    if !fixed.is_empty() {
+        facts.push(format!("**Fixed in a release that the baseline cannot use:** {fixed}."));
+    }
     let differences = &first.candidate.version_differences;
     if !differences.is_empty() {
         let differences =

@@ -12,6 +12,9 @@ use crate::model::Limits;
 pub const SCRATCH: &str = "/pkgeval";
 /// The read-only folder below it, and the only place for an [`Input::Link`].
 pub const SHARED: &str = "/pkgeval/shared";
+/// Where a step with a server finds its socket, and the URL that leads there. `supervise.sh` has both too.
+pub const SERVER_SOCKET: &str = "/pkgeval/server";
+pub const SERVER_URL: &str = "http://127.0.0.1:61111";
 /// The commands that a person finds in a shell.
 const COMMANDS: &str = "/pkgeval/bin";
 
@@ -118,6 +121,12 @@ impl Container {
         let shell = ["sh", "-c", &script, "sh"].map(String::from).into_iter().chain(command.iter().cloned());
         let own = std::mem::replace(&mut self.command, shell.collect());
         self.add_command("pkgeval-step", &own);
+    }
+
+    /// Sets variables that hold only while its server can be reached. No value may hold a space.
+    pub fn set_env_with_server(&mut self, variables: &[(&str, &str)]) {
+        let assignments = Vec::from_iter(variables.iter().map(|(name, value)| format!("{name}={value}")));
+        self.set_env("PKGEVAL_WITH_SERVER", assignments.join(" "));
     }
 
     pub fn set_env(&mut self, name: &str, value: impl Into<String>) {

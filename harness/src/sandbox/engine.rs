@@ -2,22 +2,26 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use bollard::models::SystemInfo;
 use bollard::query_parameters::ListContainersOptions;
 
-use super::SandboxError;
 use super::outage::Outage;
+use super::{ImageId, SandboxError};
 use crate::host::Host;
 use crate::model::Key;
 
 const STORE_LABEL: &str = "pkgeval.store";
 const LEASE_LABEL: &str = "pkgeval.lease";
+const ADDRESS_LABEL: &str = "pkgeval.gives-address";
 
 pub struct Docker {
     pub(super) client: bollard::Docker,
     pub(super) info: SystemInfo,
     pub(super) outage: Outage,
+    /// By the image's id: whether it has what `address.sh` needs.
+    gives_address: Mutex<HashMap<String, bool>>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -52,7 +56,7 @@ impl Docker {
         }
         let connect = async {
             let client = bollard::Docker::connect_with_host(&address)?.negotiate_version().await?;
-            Ok(Self { info: client.info().await?, client, outage: Outage::default() })
+            Ok(Self { info: client.info().await?, client, outage: Outage::default(), gives_address: Mutex::default() })
         };
         host.wait(connect)?.map_err(|source| SandboxError::Unreachable { address, source })
     }
@@ -96,6 +100,18 @@ impl Docker {
             0 => User { uid: 1000, gid: 1000, is_another: true },
             _ => User { uid, gid, is_another: false },
         }
+    }
+
+    /// Only pkgeval's own image, and those made from it, are trusted to start as root and to give that up.
+    pub(super) fn gives_address(&self, host: &Host, image: &ImageId) -> Result<bool, SandboxError> {
+        let known = || self.gives_address.lock().expect("no thread panics with the lock");
+        if let Some(&answer) = known().get(&image.0) {
+            return Ok(answer);
+        }
+        let config = host.wait(self.client.inspect_image(&image.0))?.map_err(failed("inspect an image"))?.config;
+        let answer = config.and_then(|config| config.labels).is_some_and(|labels| labels.contains_key(ADDRESS_LABEL));
+        known().insert(image.0.clone(), answer);
+        Ok(answer)
     }
 
     pub(super) fn labels(host: &Host) -> HashMap<String, String> {

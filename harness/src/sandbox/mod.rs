@@ -16,10 +16,10 @@ use std::path::Path;
 
 use crate::host::{Host, Interrupted};
 use crate::model::{Ending, Usage};
-pub use container::{Container, Facts, Input, SCRATCH, SHARED};
+pub use container::{Container, Facts, Input, SCRATCH, SERVER_SOCKET, SERVER_URL, SHARED};
 pub use engine::{Capacity, Docker};
 pub use image::{ImageId, Purpose};
-pub use stage::AUTHORITIES;
+pub use stage::{AUTHORITIES, HOME};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SandboxError {
@@ -49,6 +49,8 @@ pub enum SandboxError {
     MachineMemory,
     #[error("the store's disk is full; `pkgeval gc` makes room")]
     DiskFull,
+    #[error("the step failed after a download of its own did: {0}")]
+    Download(String),
     #[error("pkgeval panicked on this step, which is a bug in pkgeval; its message is on standard error")]
     Panicked,
     #[error(transparent)]

@@ -18,6 +18,9 @@ use crate::model::{Ending, Key, Stop, Usage};
 use crate::store::remove_tree;
 
 const SUPERVISE: &str = include_str!("supervise.sh");
+const ADDRESS: &str = include_str!("address.sh");
+/// What that script needs, and gives up before the step begins.
+const ADDRESS_CAPABILITIES: [&str; 5] = ["NET_ADMIN", "CHOWN", "SETUID", "SETGID", "SETPCAP"];
 /// With fewer bytes free than this, a failure may well be the disk's.
 const FULL_DISK: u64 = 16 << 20;
 
@@ -169,15 +172,23 @@ impl Docker {
         // The last cores, since the first takes most interrupts. A quota would only add its pauses.
         let pinned = container.pinned && self.info.cpu_set == Some(true);
         let (user, memory) = (self.user(), self.memory_limit(container) as i64);
+        let (uid, gid) = (user.uid.to_string(), user.gid.to_string());
+        let gets_address = !limits.network && self.gives_address(host, &container.image)?;
+        let address: &[&str] = if gets_address { &["sh", "-c", ADDRESS, "pkgeval", &uid, &gid] } else { &[] };
         let body = ContainerCreateBody {
             image: Some(container.image.0.clone()),
             entrypoint: Some(
-                ["sh", "-c", SUPERVISE, "pkgeval"].iter().chain(display).map(ToString::to_string).collect(),
+                address
+                    .iter()
+                    .chain(&["sh", "-c", SUPERVISE, "pkgeval"])
+                    .chain(display)
+                    .map(ToString::to_string)
+                    .collect(),
             ),
             cmd: Some(container.command.clone()),
             working_dir: Some(container.workdir.clone()),
             env: Some(env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
-            user: Some(format!("{}:{}", user.uid, user.gid)),
+            user: Some(if gets_address { "0:0".to_owned() } else { format!("{uid}:{gid}") }),
             hostname: Some("localhost".to_owned()),
             // Setting up even the network `none` takes the engine as long as all the rest. Loopback still works.
             network_disabled: Some(!limits.network),
@@ -189,6 +200,7 @@ impl Docker {
                 mounts: Some(mounts.collect()),
                 network_mode: Some(if limits.network { "bridge" } else { "none" }.to_owned()),
                 cap_drop: Some(vec!["ALL".to_owned()]),
+                cap_add: gets_address.then(|| ADDRESS_CAPABILITIES.map(String::from).into()),
                 security_opt: Some(vec!["no-new-privileges".to_owned()]),
                 memory: Some(memory),
                 memory_swap: Some(memory),

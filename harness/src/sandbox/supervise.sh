@@ -8,6 +8,12 @@ if [ "$1" = xvfb-run ] && ! command -v xvfb-run >/dev/null; then
     echo "pkgeval: this image has no xvfb-run, so there is no display"
     shift 2
 fi
+if [ -S /pkgeval/server ] && command -v socat >/dev/null; then
+    socat TCP4-LISTEN:61111,bind=127.0.0.1,backlog=64,fork UNIX-CONNECT:/pkgeval/server 2>/dev/null &
+    # shellcheck disable=SC2086,SC2163 # it is a list of assignments
+    export $PKGEVAL_WITH_SERVER
+fi
+unset PKGEVAL_WITH_SERVER
 
 "$@"
 status=$?

@@ -135,7 +135,10 @@ impl Docker {
     }
 
     async fn execute(&self, id: &str, script: &str, argument: &str) -> Result<(), EngineError> {
+        // The container's own user may be root, who has given way to this one.
+        let user = format!("{}:{}", self.user().uid, self.user().gid);
         let options = CreateExecOptions {
+            user: Some(user.as_str()),
             cmd: Some(vec!["sh", "-c", script, "sh", argument]),
             working_dir: Some("/"),
             ..Default::default()

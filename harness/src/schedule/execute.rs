@@ -6,10 +6,11 @@ use std::sync::{Mutex, mpsc};
 use fs_err as fs;
 
 use super::ledger::passed_on;
+use super::serve::while_serving;
 use crate::host::{CappedLog, Host};
 use crate::model::{Failure, Key, Outcome, Status, SurvivedCrash};
 use crate::plan::{Finding, Graph, Inputs, Record, Rerun, Step, StepId};
-use crate::sandbox::{Exit, Sandbox, SandboxError};
+use crate::sandbox::{Container, Exit, SERVER_SOCKET, Sandbox, SandboxError};
 use crate::store::{Entry, Shelf, remove_tree};
 
 /// An engine under load drops a request now and then.
@@ -69,7 +70,19 @@ impl Execution<'_> {
         let mut log = CappedLog::new(step.limits.log);
         let mut reader = step.job.reader(step, &self.inputs);
         let mut feed = |bytes: &[u8]| reader.feed(bytes, &mut |text| log.push(text));
-        let exit = self.sandbox.run(self.host, &container, &draft.data(), &mut feed, at_end)?;
+        let mut run = |container: &Container| self.sandbox.run(self.host, container, &draft.data(), &mut feed, at_end);
+        let (exit, failed_download) = match step.job.server(step) {
+            None => (run(&container), None),
+            Some(files) => while_serving(self.host, &*files, |socket| {
+                let mut served = container.clone();
+                served.add_read_only(SERVER_SOCKET, socket);
+                run(&served)
+            })?,
+        };
+        let exit = exit?;
+        if let Some(message) = failed_download.filter(|_| exit.ending.exit_code != 0) {
+            return Err(SandboxError::Download(message));
+        }
 
         let mut finding = reader.conclude(&exit, &draft.data())?;
         let header = format!("pkgeval: {} on {}\n", step.title(), step.variant);
@@ -77,8 +90,9 @@ impl Execution<'_> {
             draft.log(),
             [header.as_bytes(), &log.finish(), footer(&finding.outcome, &exit).as_bytes()].concat(),
         )?;
-        if let Some(inherited) = self.inherited_failure(&finding.outcome) {
+        if let Some(inherited) = self.inherited_failure(&finding) {
             finding.outcome = inherited;
+            finding.tests.take_if(|tests| tests.runs() == 0);
         }
         // A rerun is to show whether its own step crashes again.
         if matches!(step.rerun, None | Some(Rerun::Recheck)) {
@@ -117,12 +131,13 @@ impl Execution<'_> {
 
     /// A step is tried although something that it may not load has failed. If it then fails in the
     /// same way, or inside that very package, it did load it after all.
-    fn inherited_failure(&self, outcome: &Outcome) -> Option<Outcome> {
-        let own = outcome.failure()?;
+    fn inherited_failure(&self, finding: &Finding) -> Option<Outcome> {
+        let own = finding.outcome.failure()?;
+        let ran_tests = finding.tests.as_ref().is_some_and(|tests| tests.runs() > 0);
         self.inputs.iter().find_map(|(&need, entry)| {
             let (subject, outcome) = (&self.graph[need].subject, &entry.record.finding.outcome);
             let theirs = outcome.failure()?;
-            let is_same = own.signature == theirs.signature || own.thrown_in.as_ref() == Some(subject);
+            let is_same = own.signature == theirs.signature || !ran_tests && own.thrown_in.as_ref() == Some(subject);
             is_same.then(|| passed_on(outcome, subject, &self.step.subject))
         })
     }

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::model::{Key, Outcome, Status};
+use crate::model::{Failure, Key, Outcome, Phase, Status};
 use crate::plan::{Graph, Inputs, Record, StepId};
 use crate::store::{Entry, Shelf, Store};
 
@@ -115,7 +115,11 @@ impl Ledger {
             _ if !need.essential => None,
             blocked @ Ended::Blocked { .. } => Some(blocked.clone()),
             Ended::Ran { entry, .. } => {
-                entry.record.finding.outcome.failure().map(|_| Ended::Blocked { root: need.step })
+                // Loading is our own doing, and may go well in the surroundings that the next step gives it.
+                let is_final = |failure: &&Failure| {
+                    failure.phase != Some(Phase::Load) || failure.reason.status() == Status::Killed
+                };
+                entry.record.finding.outcome.failure().filter(is_final).map(|_| Ended::Blocked { root: need.step })
             }
         });
         match obstacle {

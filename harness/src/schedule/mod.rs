@@ -6,6 +6,7 @@ mod costs;
 mod dispatch;
 mod execute;
 mod ledger;
+mod serve;
 #[cfg(test)]
 mod tests;
 

@@ -83,24 +83,31 @@ fn a_crash_counts_wherever_it_happens_unless_the_baseline_has_it_too() {
             crashing("there")
         )),
         Package::with_tests("AbortThenFail", &format!("{}\n@test !BROKEN", child(abort))),
-        Package::new("Above", "1.0.0").uses("Parent", "1"),
-        Package::new("Parent", "1.0.0").uses("Trigger", "1").extends("Trigger", "1", &format!("{broken} && {abort}")),
+        Package::new("Above", "1.0.0").uses("Parent", "1").uses("Trigger", "1"),
+        Package::new("Parent", "1.0.0").extends("Trigger", "1", &format!("{broken} && {abort}")),
         Package::new("Trigger", "1.0.0"),
+        // Its tests load what it compiled, and so never meet the crash themselves.
+        Package::new("OnTop", "1.0.0").uses("Below", "1"),
+        Package::new("Below", "1.0.0").source(&format!("{broken} && {}", child(abort))),
     ];
     project.configure(format!(
         "{}{}[run]\nconfirm = 2\ndebugger = false",
         good_and_broken(),
         project.add_packages(&packages)
     ));
-    let names = ["NewChild", "SameChild", "Elsewhere", "AbortThenFail", "Above"];
+    let names = ["NewChild", "SameChild", "Elsewhere", "AbortThenFail", "Above", "OnTop"];
     let results = project.run(&names.map(|name| ["--package", name]).concat(), 1);
     assert_eq!(
         names.map(|name| results.state(name, "broken")),
-        ["crash abort", "pass", "crash segfault", "fail test-failures", "crash abort"]
+        ["crash abort", "pass", "crash segfault", "fail test-failures", "crash abort", "crash abort"]
     );
     assert_eq!(
         json!(names.map(|name| verdict(&results, name))),
-        json!(["regressed", null, "regressed", "regressed", "regressed"])
+        json!(["regressed", null, "regressed", "regressed", "regressed", "regressed"])
+    );
+    assert_eq!(
+        [&results.row("OnTop", "broken")["blame"], &results.row("OnTop", "broken")["blame_version"]],
+        ["Below", "1.0.0"]
     );
     assert_eq!([results.state("SameChild", "good"), results.state("AbortThenFail", "good")], ["pass"; 2]);
 }

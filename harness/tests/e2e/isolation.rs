@@ -7,8 +7,12 @@ use crate::support::{JULIA, Package, Project, conda, containers, has, nonce, wri
 const CHECKS: &str = r#"
 status = read("/proc/self/status", String)
 @assert ccall(:geteuid, Cuint, ()) != 0 && occursin(r"CapBnd:\s*0+\n", status) && occursin(r"NoNewPrivs:\s*1", status)
-@assert !("eth0" in readdir("/sys/class/net"))
+@assert !("eth0" in readdir("/sys/class/net")) && occursin(r"CapEff:\s*0+\n", read("/proc/1/status", String))
+open(io -> println(io, "by name"), "/dev/stdout", "w")
 let Sockets = Base.require(Base.PkgId(Base.UUID("6462fe0b-24de-5631-8697-dd941f90decc"), "Sockets"))
+    # Its link's other end is its own too.
+    link(name, file) = readchomp("/sys/class/net/$name/$file")
+    @assert string(Sockets.getipaddr()) == "10.0.2.15" && link("own0", "iflink") == link("own1", "ifindex")
     port, server = Sockets.listenany(8000)
     @assert isopen(Sockets.connect("localhost", port)) && isopen(Sockets.connect(gethostname(), port))
 end

@@ -35,13 +35,17 @@ pub struct Mirror {
 /// A package may refine the platform by running code, which is not done while the network is at
 /// hand. So every artifact that agrees with the plain platform is taken, which can only be too many.
 pub fn needed(folder: &Path, is_wrapper: bool, platform: &Platform) -> Result<Vec<(String, Artifact)>, ProjectError> {
-    let listed: BTreeMap<String, OneOrMany<Artifact>> = read_toml(folder, "Artifacts.toml")?.unwrap_or_default();
-    let all =
-        listed.iter().flat_map(|(name, artifacts)| artifacts.as_slice().iter().map(move |artifact| (name, artifact)));
     let is_loaded = |artifact: &Artifact| !artifact.lazy || (is_wrapper && !artifact.needs_gpu());
-    let wanted =
-        all.filter(|(_, artifact)| is_loaded(artifact) && !artifact.download.is_empty() && artifact.suits(platform));
-    Ok(wanted.map(|(name, artifact)| (name.clone(), artifact.clone())).collect())
+    let mut artifacts = listed(folder)?;
+    artifacts.retain(|(_, artifact)| is_loaded(artifact) && !artifact.download.is_empty() && artifact.suits(platform));
+    Ok(artifacts)
+}
+
+/// All of them, for any platform.
+pub fn listed(folder: &Path) -> Result<Vec<(String, Artifact)>, ProjectError> {
+    let listed: BTreeMap<String, OneOrMany<Artifact>> = read_toml(folder, "Artifacts.toml")?.unwrap_or_default();
+    let each = listed.iter().flat_map(|(name, all)| all.as_slice().iter().map(|one| (name.clone(), one.clone())));
+    Ok(each.collect())
 }
 
 impl Artifact {

@@ -132,7 +132,12 @@ impl Preparer<'_> {
                 resolved.as_ref().ok().and_then(|(wish, solution)| solution.get(&wish.sandbox.wanted[0].uuid)).cloned();
             second.push(resolved.and_then(|(_, solution)| {
                 let package = self.read(site, subject.as_ref().expect("a solution holds what was asked for"))?;
-                let sandbox = purpose.sandbox(&package, site).map_err(|error| invalid(&package.release, &error))?;
+                let mut sandbox = purpose.sandbox(&package, site).map_err(|error| invalid(&package.release, &error))?;
+                for name in std::mem::take(&mut sandbox.by_name) {
+                    if sandbox.wanted.iter().all(|wanted| *wanted.name != name) {
+                        sandbox.wanted.push(self.named(&name, site)?);
+                    }
+                }
                 Ok(Wish { sandbox, earlier: Some(solution) })
             }));
             subjects.push(subject);
@@ -189,6 +194,19 @@ impl Preparer<'_> {
             && !self.selected.all_locals().any(|local| local.uuid == uuid);
         let held = newest.parse::<version::Version>().ok().filter(|_| is_held).map(version::Versions::singleton);
         Ok(Dependency::on(&choice.name, uuid, held.unwrap_or_else(|| choice.versions.clone())))
+    }
+
+    fn named(&self, name: &str, site: &Site) -> Result<Dependency, Work> {
+        let uuid = match site.stdlibs.named(name) {
+            Some(shipped) => Some(shipped.uuid),
+            None => {
+                self.selected.registry.get().map_err(|error| harness(&error))?.named(name).map(|listing| listing.uuid)
+            }
+        };
+        let unknown = || {
+            failed(Reason::Unresolvable, format!("there is no package {name}"), format!("test/REQUIRE names {name}"))
+        };
+        Ok(Dependency::on(name, uuid.ok_or_else(unknown)?, version::any()))
     }
 
     fn complete(&self, sites: &[Arc<Site>], wishes: Vec<Result<Wish, Work>>) -> Vec<Result<Environment, Work>> {

@@ -6,42 +6,31 @@ use std::path::Path;
 
 use crate::bounds;
 
-/// Words that open a block which may keep its content from running.
-const OPENERS: [&str; 11] = ["if", "try", "function", "macro", "for", "while", "let", "begin", "quote", "do", "struct"];
-
-/// The packages in the unconditional `using` and `import` lines of `file`.
+/// The packages that `file` loads before it does anything else. Other code could set a variable that they need.
 pub fn certain(file: &Path) -> BTreeSet<String> {
     bounds::TEXT.read(file).map(|bytes| scan(&encoding_rs::UTF_8.decode(&bytes).0)).unwrap_or_default()
 }
 
 pub fn scan(text: &str) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
-    let (mut in_string, mut comments, mut brackets) = (false, 0_isize, 0_isize);
+    let (mut in_string, mut comments, mut continues) = (false, 0_isize, false);
     for line in text.lines() {
         let is_code = !in_string && comments == 0;
         in_string ^= line.matches(r#"""""#).count() % 2 == 1;
         comments += line.matches("#=").count() as isize - line.matches("=#").count() as isize;
-        if !is_code || in_string || comments != 0 {
+        let code = line.split('#').next().unwrap_or_default().trim();
+        if !is_code || in_string || comments != 0 || code.is_empty() {
             continue;
         }
-        let code = line.split('#').next().unwrap_or_default().trim();
-        // Imports come first in a file. Past the first block nothing is certain without a parser.
-        let mut words = code.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-        if words.any(|word| OPENERS.contains(&word) || word == "exit") || code.matches('"').count() % 2 == 1 {
+        let list = ["using ", "import ", "@reexport using "].iter().find_map(|keyword| code.strip_prefix(keyword));
+        let is_harmless = regex!(r"^(?:(?:bare)?module \w+|export .*|__precompile__\(\w*\))$").is_match(code);
+        if !std::mem::replace(&mut continues, code.ends_with([',', ':'])) && list.is_none() && !is_harmless {
             break;
         }
-        let list = ["using ", "import ", "@reexport using "].iter().find_map(|keyword| code.strip_prefix(keyword));
-        if let Some(list) = list.filter(|_| brackets == 0) {
-            let paths = list.split([':', ';']).next().unwrap_or_default().split(',');
-            names.extend(
-                paths
-                    .filter_map(|path| path.trim().split(['.', ' ']).next())
-                    .filter(|name| !name.is_empty())
-                    .map(String::from),
-            );
-        }
-        brackets += code.matches(['(', '[']).count() as isize - code.matches([')', ']']).count() as isize;
-        if code.ends_with("&&") || code.ends_with("||") {
+        let paths = list.unwrap_or_default().split([':', ';']).next().unwrap_or_default().split(',');
+        let packages = paths.filter_map(|path| path.trim().split(['.', ' ']).next());
+        names.extend(packages.filter(|name| !name.is_empty()).map(String::from));
+        if code.contains(';') {
             break;
         }
     }
@@ -67,6 +56,7 @@ mod tests {
         for text in [
             "if false\nusing A\nend",
             "@static if VERSION < v\"1\"\n    using A\nend",
+            "ENV[\"BACKEND\"] = \"fake\"\nusing A",
             "try\nusing A\ncatch\nend",
             "\"\"\"\nusing A\n\"\"\"",
             "#=\nusing A\n=#",

@@ -18,6 +18,7 @@ mod registry;
 mod release;
 mod resolve;
 mod select;
+mod server;
 mod sources;
 mod stdlib;
 mod steps;

@@ -11,6 +11,7 @@ use super::imports;
 use super::project::{Project, ProjectError, read_toml};
 use super::release::{Dependency, EXTENSIONS, Origin, Release};
 use super::version::{self, Version};
+use crate::bounds;
 use crate::host::tree::TreeHash;
 
 /// The depot that a step may write to. Packages and artifacts are mounted inside it.
@@ -40,6 +41,8 @@ pub struct Package {
 pub struct Sandbox {
     /// The package itself is among them.
     pub wanted: Vec<Dependency>,
+    /// Further packages, of which it has only the names.
+    pub by_name: Vec<String>,
     /// The folders of unregistered packages that it names by path.
     pub helpers: Vec<PathBuf>,
     pub preferences: Table,
@@ -113,7 +116,22 @@ impl Package {
                 (exported, local) => *exported = local,
             }
         }
-        Ok(Sandbox { wanted, helpers: by_path.filter_map(|path| inside(&self.folder, &path)).collect(), preferences })
+        let has_no_project = own_project.is_none() && Project::read(&self.folder)?.is_none();
+        let by_name = if has_no_project && target == "test" { self.required_by_name(&own) } else { Vec::new() };
+        Ok(Sandbox {
+            wanted,
+            by_name,
+            helpers: by_path.filter_map(|path| inside(&self.folder, &path)).collect(),
+            preferences,
+        })
+    }
+
+    /// The names in a `REQUIRE` file from before Julia 1.0. Pkg ignores its platforms and its bounds.
+    fn required_by_name(&self, folder: &Path) -> Vec<String> {
+        let bytes = inside(&self.folder, &folder.join("REQUIRE")).and_then(|file| bounds::TEXT.read(&file).ok());
+        let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
+        let names = text.lines().filter_map(|line| line.split_whitespace().find(|word| !word.starts_with('@')));
+        names.filter(|name| !name.starts_with('#') && *name != "julia").map(String::from).collect()
     }
 }
 

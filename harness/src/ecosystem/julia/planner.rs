@@ -54,8 +54,7 @@ impl<'a> Planner<'a> {
     pub fn plan(&self, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
         let selected = self.preparer.selected;
         let (host, config) = (selected.host, selected.config);
-        let flags = if config.packages.goal == Goal::Test { Flags::Test } else { Flags::Plain };
-        let (for_packages, for_probes) = (self.settings(flags), self.settings(Flags::Plain));
+        let (for_packages, for_probes) = (self.settings(self.flags()), self.settings(Flags::Plain));
         let mut steps = Steps::new(&self.preparer, graph);
         let mut targets = Vec::new();
 
@@ -76,13 +75,52 @@ impl<'a> Planner<'a> {
             };
             targets.extend(self.targets(&probe.name, Some(probe), prepared, &for_probes, &mut steps));
         }
-        if let Some(registry) = selected.registry.if_loaded().filter(|_| self.stored.is_none() && steps.any_has_pkg) {
-            let folder = registry.folder(host)?;
-            for setting in for_packages.iter().chain(&for_probes) {
-                setting.registry.get_or_init(|| folder.clone());
+        self.offer_registry(&steps, for_packages.iter().chain(&for_probes))?;
+        Ok(targets)
+    }
+
+    /// For a planner of one variant, which is at `place` among those of `together`: the packages among `names`
+    /// for which the two choose other versions.
+    pub fn plan_against(
+        &self,
+        together: &Self,
+        place: usize,
+        names: &BTreeSet<&str>,
+        graph: &mut Graph,
+    ) -> Result<Vec<Target>, Fault> {
+        let (settings, mut steps) = (self.settings(self.flags()), Steps::new(&self.preparer, graph));
+        let mut targets = Vec::new();
+        for choice in self.preparer.selected.packages.iter().filter(|choice| names.contains(choice.name.as_str())) {
+            let (alone, common) = (self.prepare(choice), together.prepare(choice));
+            let both = common[place].environment.as_ref().ok().zip(alone[0].environment.as_ref().ok());
+            let differences = both.map(differences).unwrap_or_default();
+            if !differences.is_empty() {
+                let target = self.targets(&choice.name, None, alone, &settings, &mut steps).remove(0);
+                targets.push(Target { differences, ..target });
             }
         }
+        self.offer_registry(&steps, &settings)?;
         Ok(targets)
+    }
+
+    fn flags(&self) -> Flags {
+        if self.preparer.selected.config.packages.goal == Goal::Test { Flags::Test } else { Flags::Plain }
+    }
+
+    /// To the steps that can call Pkg.
+    fn offer_registry<'s>(
+        &self,
+        steps: &Steps<'_>,
+        settings: impl IntoIterator<Item = &'s Arc<Setting>>,
+    ) -> Result<(), Fault> {
+        let Selected { registry, host, .. } = self.preparer.selected;
+        if self.stored.is_none() && steps.any_has_pkg {
+            let folder = registry.if_loaded().map(|registry| registry.folder(host)).transpose()?;
+            for setting in settings {
+                setting.registry.get_or_init(|| (registry.shared(), folder.clone()));
+            }
+        }
+        Ok(())
     }
 
     fn settings(&self, flags: Flags) -> Vec<Arc<Setting>> {

@@ -315,4 +315,19 @@ impl Selection for Selected<'_> {
     fn plan(&self, variants: &[Equipped<'_>], dry: bool, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
         Planner::new(self, variants, dry)?.plan(graph)
     }
+
+    fn plan_newest(
+        &self,
+        variants: &[Equipped<'_>],
+        place: usize,
+        names: &BTreeSet<&str>,
+        graph: &mut Graph,
+    ) -> Result<Vec<Target>, Fault> {
+        Planner::new(self, &variants[place..=place], false)?.plan_against(
+            &Planner::new(self, variants, false)?,
+            place,
+            names,
+            graph,
+        )
+    }
 }

@@ -15,6 +15,8 @@ pub struct Package {
     pub weakdeps: BTreeMap<String, String>,
     pub julia: String,
     project: String,
+    has_no_project: bool,
+    imports: String,
     source: String,
     tests: String,
     files: BTreeMap<String, String>,
@@ -37,7 +39,8 @@ impl Package {
     /// Lists and loads `name`.
     pub fn uses(mut self, name: &str, range: &str) -> Self {
         self.deps.insert(name.to_owned(), range.to_owned());
-        self.source(&format!("using {name}"))
+        self.imports += &format!("using {name}\n");
+        self
     }
 
     /// Adds the extension `<name><trigger>Ext`.
@@ -67,6 +70,11 @@ impl Package {
         Self { julia: range.to_owned(), ..self }
     }
 
+    /// As before Julia 1.0, when only the registry had a package's dependencies.
+    pub fn without_project(self) -> Self {
+        Self { has_no_project: true, ..self }
+    }
+
     pub fn yanked(self) -> Self {
         Self { yanked: true, ..self }
     }
@@ -87,7 +95,7 @@ impl Package {
     }
 
     pub fn write(&self, folder: &Path) {
-        let Self { name, version, source, tests, .. } = self;
+        let Self { name, version, imports, source, tests, .. } = self;
         let uuids = |names: &BTreeMap<String, String>| {
             names.keys().map(|name| format!("{name} = \"{}\"\n", Self::uuid(name))).collect::<String>()
         };
@@ -103,10 +111,12 @@ impl Package {
             "name = \"{name}\"\nuuid = \"{uuid}\"\nversion = \"{version}\"\n[deps]\n{deps}[weakdeps]\n{weakdeps}[compat]\n{compat}{}",
             self.project
         );
-        write(folder.join("Project.toml"), project);
+        if !self.has_no_project {
+            write(folder.join("Project.toml"), project);
+        }
         write(
             folder.join(format!("src/{name}.jl")),
-            format!("module {name}\nconst RELEASE = \"{version}\"\n{source}end\n"),
+            format!("module {name}\n{imports}const RELEASE = \"{version}\"\n{source}end\n"),
         );
         write(folder.join("test/runtests.jl"), format!("using {name}\n{tests}"));
         self.files.iter().for_each(|(path, text)| write(folder.join(path), text));

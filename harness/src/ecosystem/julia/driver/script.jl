@@ -1,7 +1,19 @@
 # Runs a package's `runtests.jl` or `build.jl` as Pkg does: in `Main`, from the script's folder and
 # with no arguments. It defines no name, so that the script finds `Main` empty.
+#
+# The script is the last argument. Those before it name, in threes, what Pkg would precompile first: a package's
+# UUID, its name, and the name of an extension of it or nothing.
 
 let script::String = pop!(ARGS), report::String = ENV["PKGEVAL_REPORT"], journal::Module = Module(:PkgevalTests)
+    if !isempty(ARGS)
+        write(report, "precompiling=true\n")
+        while !isempty(ARGS)
+            uuid, name, extension = Base.UUID(popfirst!(ARGS)), popfirst!(ARGS), popfirst!(ARGS)
+            package = isempty(extension) ? Base.PkgId(uuid, name) : Base.PkgId(Base.uuid5(uuid, extension), extension)
+            Base.JLOptions().use_compiled_modules != 1 || Base.isprecompiled(package) || Base.compilecache(package)
+        end
+        write(report, "precompiling=false\n")
+    end
     is_tests = endswith(script, "/runtests.jl")
     is_tests && Base.include(journal, joinpath(@__DIR__, "tests.jl"))
     cd(dirname(script))

@@ -16,7 +16,7 @@ use super::release::is_package_name;
 use crate::host::Host;
 use files::Files;
 pub use listing::Listing;
-pub use obtain::{GENERAL, LazyRegistry, PkgServer};
+pub use obtain::{GENERAL, LazyRegistry, PkgServer, SharedRegistry};
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum RegistryError {

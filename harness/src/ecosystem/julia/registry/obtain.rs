@@ -1,7 +1,7 @@
 //! Gets the registry that the configuration names: from the disk, from git or from a Pkg server.
 
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use fs_err as fs;
 use uuid::Uuid;
@@ -47,12 +47,28 @@ struct NotATarball {
 pub struct LazyRegistry<'a> {
     host: &'a Host,
     source: &'a Written<RegistrySource>,
-    registry: OnceLock<Result<Registry, RegistryError>>,
+    registry: Arc<OnceLock<Result<Registry, RegistryError>>>,
+}
+
+/// A [`LazyRegistry`] for the steps, which outlive the plan.
+pub struct SharedRegistry {
+    source: Written<RegistrySource>,
+    registry: Arc<OnceLock<Result<Registry, RegistryError>>>,
+}
+
+impl SharedRegistry {
+    pub fn on<'a>(&'a self, host: &'a Host) -> LazyRegistry<'a> {
+        LazyRegistry { host, source: &self.source, registry: Arc::clone(&self.registry) }
+    }
 }
 
 impl<'a> LazyRegistry<'a> {
     pub fn new(host: &'a Host, source: &'a Written<RegistrySource>) -> Self {
-        Self { host, source, registry: OnceLock::new() }
+        Self { host, source, registry: Arc::default() }
+    }
+
+    pub fn shared(&self) -> SharedRegistry {
+        SharedRegistry { source: self.source.clone(), registry: Arc::clone(&self.registry) }
     }
 
     /// For a selection that cannot do without it: a failure is the whole run's.

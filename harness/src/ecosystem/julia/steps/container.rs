@@ -1,16 +1,18 @@
 //! Composes a step's container: the environment, the packages' folders and the precompile files of
 //! all the steps before it, each at the path that it had when it was made.
 
+use std::collections::HashSet;
+
 use super::job::{Action, JuliaJob};
-use super::outputs::{COMPILED, DEPOT_ADDITIONS, SCRATCH_SPACES, TREE, latest_tree};
+use super::outputs::{COMPILED, DEPOT_ADDITIONS, HOME_ADDITIONS, SCRATCH_SPACES, TREE, latest_tree};
 use super::unit::{Closure, Unit};
 use super::{probe, results};
 use crate::config::Code;
 use crate::ecosystem::julia::coverage;
 use crate::ecosystem::julia::package::{DEPOT, manifest_header};
 use crate::model::{Limits, Phase};
-use crate::plan::{Inputs, Rerun, Step};
-use crate::sandbox::{AUTHORITIES, Container, Input, SHARED};
+use crate::plan::{Inputs, Job, Rerun, Step};
+use crate::sandbox::{AUTHORITIES, Container, HOME, Input, SERVER_URL, SHARED};
 
 const PROJECT: &str = "/pkgeval/env";
 const DRIVER: &str = "/pkgeval/driver";
@@ -28,7 +30,7 @@ pub const DRIVERS: [(&str, &str); 8] = [
 
 pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
     let setting = &job.setting;
-    let (driver, driver_arguments) = driver(job, step);
+    let (driver, driver_arguments) = driver(job, step, inputs);
     let debugger = match step.rerun {
         Some(Rerun::Debugger(phase)) => debugger(phase),
         _ => Vec::new(),
@@ -71,8 +73,13 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
     add_project(&mut container, job, &closure);
     add_packages(&mut container, job, &closure, inputs);
     add_earlier_outputs(&mut container, inputs);
-    if let Some(registry) = setting.registry.get().filter(|_| closure.has("Pkg")) {
+    if closure.has("Pkg")
+        && let Some((_, Some(registry))) = setting.registry.get()
+    {
         container.add_read_only(format!("{SHARED}/registries/General"), registry);
+    }
+    if job.server(step).is_some() {
+        container.set_env_with_server(&[("JULIA_PKG_SERVER", SERVER_URL), ("JULIA_PKG_OFFLINE", "false")]);
     }
 
     container.outputs.push((format!("{DEPOT}/compiled"), COMPILED.to_owned()));
@@ -81,6 +88,7 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
             container.outputs.extend([
                 (subject.package.path.clone(), TREE.to_owned()),
                 (DEPOT.to_owned(), DEPOT_ADDITIONS.to_owned()),
+                (HOME.to_owned(), HOME_ADDITIONS.to_owned()),
             ]);
         }
         Action::Precompile { subject, .. } if subject.package.release.tree().is_some() => {
@@ -89,6 +97,7 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
             container.outputs.extend([
                 (subject.package.path.clone(), TREE.to_owned()),
                 (format!("{DEPOT}/{scratch}"), format!("{DEPOT_ADDITIONS}/{scratch}")),
+                (HOME.to_owned(), HOME_ADDITIONS.to_owned()),
             ]);
         }
         Action::Test { subject, preferences, counts_lines } => {
@@ -112,19 +121,43 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
     container
 }
 
-fn driver(job: &JuliaJob, step: &Step) -> (&'static str, Vec<String>) {
+fn driver(job: &JuliaJob, step: &Step, inputs: &Inputs) -> (&'static str, Vec<String>) {
     let load = |mode: &str| {
         let packages = job.direct.iter().flat_map(|unit| [unit.package.name().to_owned(), unit.uuid().to_string()]);
         ("precompile.jl", std::iter::once(mode.to_owned()).chain(packages).collect())
     };
     match &job.action {
         Action::Build { subject } => ("script.jl", vec![format!("{}/deps/build.jl", subject.package.path)]),
-        Action::Test { subject, .. } => ("script.jl", vec![format!("{}/test/runtests.jl", subject.package.path)]),
+        Action::Test { subject, preferences, .. } => {
+            let script = format!("{}/test/runtests.jl", subject.package.path);
+            ("script.jl", to_precompile(job, inputs, !preferences.is_empty()).into_iter().chain([script]).collect())
+        }
         Action::Precompile { must_load: true, .. } => load("compile-and-load"),
         Action::Precompile { must_load: false, .. } => load("compile"),
         Action::Load => load("load"),
         Action::Probe { code, owner } => probe::driver(code, owner.as_deref(), step),
     }
+}
+
+/// What must precompile before the tests run, and no earlier step has compiled for them. Each is a package's
+/// UUID and name, and the name of its extension or else nothing.
+fn to_precompile(job: &JuliaJob, inputs: &Inputs, has_preferences: bool) -> Vec<String> {
+    let outputs = inputs.values().flat_map(|entry| &entry.record.finding.outputs);
+    let compiled: HashSet<_> = outputs.filter_map(|file| file.strip_prefix(COMPILED)?.split('/').nth(2)).collect();
+    let extensions = Closure::of(&job.direct).extensions(&job.setting);
+    let mut arguments = Vec::new();
+    for unit in job.direct.iter().filter(|unit| unit.compile.is_some() && job.setting.tests_need_precompiling()) {
+        let name = unit.package.name();
+        let own = extensions.iter().filter(|extension| extension.parent == name).map(|extension| extension.name);
+        for module in std::iter::once(name).chain(own).filter(|module| has_preferences || !compiled.contains(module)) {
+            arguments.extend([
+                unit.uuid().to_string(),
+                name.to_owned(),
+                if module == name { "" } else { module }.to_owned(),
+            ]);
+        }
+    }
+    arguments
 }
 
 fn debugger(phase: Option<Phase>) -> Vec<String> {
@@ -141,16 +174,20 @@ fn set_environment(container: &mut Container, limits: Limits) {
     for name in ["CI", "PKGEVAL", "JULIA_PKGEVAL"] {
         container.set_env(name, "true");
     }
-    for name in ["JULIA_CPU_THREADS", "JULIA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "JULIA_NUM_PRECOMPILE_TASKS"] {
+    // Julia counts the machine's cores, of which a step has only its share.
+    for name in ["JULIA_CPU_THREADS", "OPENBLAS_NUM_THREADS", "JULIA_NUM_PRECOMPILE_TASKS"] {
         container.set_env(name, limits.cpus.to_string());
     }
-    container.set_env("JULIA_PKG_PRECOMPILE_AUTO", "0");
+    // Asking for one thread is not the default: from Julia 1.12 it takes the interactive thread away.
+    if limits.cpus > 1 {
+        container.set_env("JULIA_NUM_THREADS", limits.cpus.to_string());
+    }
     container.set_env("JULIA_LOAD_PATH", format!("@:{PROJECT}"));
     // The empty last entry keeps the precompile files that ship with Julia.
     container.set_env("JULIA_DEPOT_PATH", format!("{DEPOT}:{SHARED}:"));
     match limits.network {
         true => container.set_env("JULIA_SSL_CA_ROOTS_PATH", AUTHORITIES),
-        // Tests that call Pkg then make do with what is installed.
+        // Without our server, tests that call Pkg then make do with what is installed.
         false => container.set_env("JULIA_PKG_OFFLINE", "true"),
     }
 }
@@ -202,6 +239,8 @@ fn add_earlier_outputs(container: &mut Container, inputs: &Inputs) {
                 container.inputs.push(Input::Link { host, target: format!("{SHARED}/{stem}{}.{extension}", &id[..8]) });
             } else if let Some(folder) = output.strip_prefix(DEPOT_ADDITIONS) {
                 container.inputs.push(Input::Copy { host, target: format!("{DEPOT}{folder}") });
+            } else if output == HOME_ADDITIONS {
+                container.inputs.push(Input::Copy { host, target: HOME.to_owned() });
             }
         }
     }

@@ -5,14 +5,15 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::unit::Unit;
+use super::unit::{Closure, Unit};
 use super::{Setting, container, journal, measures, outputs, probe, results};
 use crate::config::Code;
 use crate::ecosystem::julia::coverage;
 use crate::ecosystem::julia::log::{Facts, Scanner};
+use crate::ecosystem::julia::server::StepServer;
 use crate::host::CappedLog;
 use crate::model::{Key, Outcome, Phase};
-use crate::plan::{Finding, Inputs, Job, LogReader, Rerun, Step, StepKind};
+use crate::plan::{FileServer, Finding, Inputs, Job, LogReader, Rerun, Step, StepKind};
 use crate::sandbox::{Container, Exit};
 
 pub struct JuliaJob {
@@ -69,6 +70,7 @@ impl Action {
             Self::Build { .. } => Phase::Build,
             Self::Precompile { .. } if !exit.facts.contains_key("loading") => Phase::Precompile,
             Self::Precompile { .. } | Self::Load => Phase::Load,
+            Self::Test { .. } if exit.facts.get("precompiling").is_some_and(|now| now == "true") => Phase::Precompile,
             Self::Test { .. } => Phase::Test,
             Self::Probe { .. } => Phase::Probe,
         }
@@ -100,6 +102,16 @@ impl Job for JuliaJob {
     fn reader<'a>(&'a self, step: &'a Step, inputs: &'a Inputs) -> Box<dyn LogReader + 'a> {
         let debugger = matches!(step.rerun, Some(Rerun::Debugger(_))).then(|| CappedLog::new(1 << 20));
         Box::new(Reader { job: self, step, inputs, scanner: Scanner::new(), debugger })
+    }
+
+    fn server(&self, step: &Step) -> Option<Box<dyn FileServer + '_>> {
+        let (closure, (registry, _)) = (Closure::of(&self.direct), self.setting.registry.get()?);
+        let is_users_choice =
+            ["JULIA_PKG_SERVER", "JULIA_PKG_OFFLINE"].iter().any(|name| self.setting.env.contains_key(*name));
+        if step.limits.network || is_users_choice || !closure.has("Pkg") {
+            return None;
+        }
+        Some(Box::new(StepServer::new(registry, closure.units().map(|unit| unit.package.folder.clone()).collect())))
     }
 
     fn version(&self) -> Option<String> {
@@ -140,7 +152,8 @@ impl LogReader for Reader<'_> {
             passed: exit.facts.contains_key("passed"),
         };
         let log = self.scanner.classify(&facts);
-        let tested = if let Action::Test { subject, .. } = action { Some(subject) } else { None };
+        let tested =
+            if let (Action::Test { subject, .. }, Phase::Test) = (action, facts.phase) { Some(subject) } else { None };
         let tests = tested.map(|subject| {
             let (package, text) = (&subject.package, results::read(folder, journal::FILE).unwrap_or_default());
             let source = package.release.tree().map(|tree| tree.to_string());
@@ -153,7 +166,8 @@ impl LogReader for Reader<'_> {
             (outcome, ..) => Finding::from(outcome),
         };
         let passed = finding.outcome == Outcome::Pass;
-        let kept = outputs::sift(self.job, self.inputs, folder, passed)?;
+        // What was compiled holds, whatever loading it then gave.
+        let kept = outputs::sift(self.job, self.inputs, folder, passed || facts.phase == Phase::Load)?;
         if passed {
             finding.measures = measures::of(action, exit, folder, &kept.files);
         }

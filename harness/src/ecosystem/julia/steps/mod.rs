@@ -68,8 +68,12 @@ impl<'a> Steps<'a> {
             let counts_lines = self.preparer.selected.covered.contains(package.name());
             let action =
                 Action::Test { subject: Arc::clone(&unit), preferences: environment.preferences.clone(), counts_lines };
-            let mut needs = self.needs(setting, &direct, imports, None);
-            needs.extend(unit.build.map(|step| Need { step, essential: true }));
+            // The tests' preferences can make a package precompile that does not without them.
+            let certain = if environment.preferences.is_empty() { imports } else { &BTreeSet::new() };
+            let mut needs = self.needs(setting, &direct, certain, None);
+            // Pkg installs nothing if any build fails, whether or not the tests load that package.
+            let builds = Vec::from_iter(Closure::of(&direct).units().filter_map(|unit| unit.build));
+            needs.extend(builds.into_iter().map(|step| Need { step, essential: true }));
             return Work::Step { step: self.add(setting, package.name(), action, direct, needs), pass_means: None };
         }
         let step = unit.compile.unwrap_or_else(|| {

@@ -1,5 +1,5 @@
 //! What a step hands on: its precompile files, its package's folder if it changed that, and what it
-//! put into the depot.
+//! put into the depot and its home folder.
 
 use std::collections::{BTreeSet, HashSet};
 use std::io;
@@ -18,6 +18,7 @@ use crate::store::remove_tree;
 pub const COMPILED: &str = "compiled";
 pub const TREE: &str = "tree";
 pub const DEPOT_ADDITIONS: &str = "depot";
+pub const HOME_ADDITIONS: &str = "home";
 /// The folder of a depot in which even an empty folder counts.
 pub const SCRATCH_SPACES: &str = "scratchspaces";
 
@@ -68,7 +69,37 @@ pub fn sift(job: &JuliaJob, inputs: &Inputs, folder: &Path, passed: bool) -> io:
             }
         }
     }
+    let home = folder.join(HOME_ADDITIONS);
+    if home.exists() {
+        match passed && drop_given_files(&home, inputs)? {
+            true => files.push(HOME_ADDITIONS.to_owned()),
+            false => remove_tree(&home)?,
+        }
+    }
     Ok(Kept { files, misses })
+}
+
+/// Removes from a step's `home` what earlier steps had put there. Says whether anything is left.
+fn drop_given_files(home: &Path, inputs: &Inputs) -> io::Result<bool> {
+    let given =
+        inputs.values().filter(|entry| entry.record.finding.outputs.iter().any(|output| output == HOME_ADDITIONS));
+    let given = Vec::from_iter(given.map(|entry| entry.data().join(HOME_ADDITIONS)));
+    let stamp = |path: &Path| {
+        path.symlink_metadata().ok().map(|file| (file.len(), file.is_file().then(|| file.modified().ok())))
+    };
+    let mut has_own = false;
+    for file in WalkDir::new(home).min_depth(1) {
+        let file = file?;
+        let (inner, is_folder) = (file.path().strip_prefix(home).unwrap_or(file.path()), file.file_type().is_dir());
+        let is_same =
+            |other: std::path::PathBuf| if is_folder { other.is_dir() } else { stamp(&other) == stamp(file.path()) };
+        match given.iter().any(|other| is_same(other.join(inner))) {
+            true if !is_folder => fs::remove_file(file.path())?,
+            true => {}
+            false => has_own = true,
+        }
+    }
+    Ok(has_own)
 }
 
 /// Each is `compiled/v1.X/NAME/FILE`.

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use crate::ecosystem::Equipped;
 use crate::ecosystem::julia::environment::Site;
 use crate::ecosystem::julia::package::Package;
+use crate::ecosystem::julia::registry::SharedRegistry;
 use crate::ecosystem::julia::version::Version;
 use crate::model::Key;
 use crate::toolchain::Installation;
@@ -32,7 +33,8 @@ pub struct Setting {
     pub env: BTreeMap<String, String>,
     /// Known only once the plan is finished. It is no part of any key, or each of the registry's
     /// many daily changes would outdate every result.
-    pub registry: OnceLock<PathBuf>,
+    /// It has a folder if the plan has needed it.
+    pub registry: OnceLock<(SharedRegistry, Option<PathBuf>)>,
     /// The standard libraries that need no compiling under these arguments.
     ready: HashSet<String>,
 }
@@ -70,6 +72,11 @@ impl Setting {
 
     pub fn julia(&self) -> Version {
         self.site.stdlibs.julia
+    }
+
+    /// Whether `Pkg.test` gives up when a package of the tests' project, or an extension of one, does not precompile.
+    pub fn tests_need_precompiling(&self) -> bool {
+        self.julia() >= Version::new(1, 11, 0)
     }
 
     pub fn is_ready(&self, package: &Package) -> bool {
