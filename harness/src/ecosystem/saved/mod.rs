@@ -74,8 +74,11 @@ impl<'a> PlainLog<'a> {
         let takes_all = self.has_ended || (self.pending.len() - whole) as u64 >= PIECE;
         let length = if takes_all { self.pending.len() } else { whole };
         let mut plain = String::with_capacity(length);
-        for piece in self.pending[..length].split_inclusive(['\n', '\r']) {
-            let (line, end) = piece.split_at(piece.trim_end_matches(['\n', '\r']).len());
+        let mut rest = &self.pending[..length];
+        while !rest.is_empty() {
+            let (line, after) = rest.split_at(memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len()));
+            let end;
+            (end, rest) = after.split_at(after.len().min(1));
             if self.is_within_line {
                 plain.push_str(line);
             } else {

@@ -91,6 +91,11 @@ fn prefixes() -> &'static [Regex] {
 /// The prefix that a service has put on the lines. A package's own logger may print times too, but then
 /// the language's lines have none.
 fn prefix_of(start: &str, is_log: impl Fn(&str) -> bool) -> Option<&'static Regex> {
+    // Most logs stop here, after one pass.
+    let times = regex!(r":[0-9]{2}:[0-9]{2}").find_iter(start).count();
+    if 16 * times < memchr::memchr_iter(b'\n', start.as_bytes()).count() {
+        return None;
+    }
     // The piece may end inside its last line's prefix.
     let whole = start.rsplit_once('\n').map_or(start, |(whole, _)| whole);
     let lines = Vec::from_iter(whole.lines().filter(|line| !line.is_empty() && !is_services_own(line)));

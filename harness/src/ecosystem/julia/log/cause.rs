@@ -143,10 +143,10 @@ fn without_root(chain: &Chain, findings: &Findings, phase: Phase) -> Option<Diag
         (complained(complaint, thrower), normalize::evidence([&complaint.line]))
     } else {
         let relay = relay?;
-        let (reason, what) = match relay.relay? {
-            Relay::Testing if chain.test.is_none() => return None,
-            Relay::Precompile => (Reason::Precompile, "Precompilation failed with no message"),
-            Relay::Build => (Reason::Build, "The build failed with no message"),
+        let (reason, what) = match relay.relay {
+            Some(Relay::Testing) | None if chain.test.is_none() => return None,
+            Some(Relay::Precompile) => (Reason::Precompile, "Precompilation failed with no message"),
+            Some(Relay::Build) => (Reason::Build, "The build failed with no message"),
             _ if relay.counts().is_some_and(|counts| counts.errored == 0) => {
                 (Reason::TestFailures, "Some tests failed")
             }

@@ -39,6 +39,7 @@ fn relaying_logs() -> impl Strategy<Value = String> {
         "Test run finished with errors",
         "Package A errored during testing",
         "Failed to precompile A [1] to \"/a\".",
+        "Something failed to precompile",
         "Error building `A`:",
         "failed process: Process(`a`, ProcessExited(1)) [1]",
         "ProcessExitedException(2)",
@@ -69,12 +70,14 @@ proptest! {
     }
 
     #[test]
-    fn a_chain_of_errors_never_comes_back_to_a_test(logs in prop::collection::vec(relaying_logs(), 8)) {
+    fn every_test_is_listed_and_no_chain_comes_back_to_one(logs in prop::collection::vec(relaying_logs(), 8)) {
         for log in logs {
             let findings = scan(&log).finish();
             let chain = Chain::of(&findings);
             let tests = Vec::from_iter(chain.links().filter(|link| link.is_test()).map(|link| link.at));
             prop_assert!(tests.is_sorted_by(|outer, inner| outer > inner), "{}", log);
+            let listed: u64 = tested(&log, &exit(1)).tests.iter().map(|test| test.count).sum();
+            prop_assert_eq!(listed, log.matches(" at /a/t.jl:").count() as u64, "{}", log);
             prop_assert!(chain.links().count() <= findings.reports.len() + 1, "{}", log);
         }
     }
