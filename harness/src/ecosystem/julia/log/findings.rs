@@ -4,13 +4,15 @@ use std::collections::{HashSet, VecDeque};
 
 use super::crash::{Crash, InternalError, LastWords, Signal};
 use super::crashes::Crashes;
+use super::envelope::Envelope;
 use super::failed_tests::{FailedTests, Summary};
 use super::frames::Backtrace;
+use super::margin::{indentation, is_frame, unwrapped};
 use super::marks::{self, Mark};
 use super::report::{Complaint, Counts, Kind, Report};
 use super::rules::{self, Relay};
 use super::verifier;
-use crate::model::{Phase, Reason, STOP_MARKER};
+use crate::model::{Reason, STOP_MARKER};
 
 /// Reports kept from the start of a log, where the first failed test is, and as many from its end,
 /// where the fatal error is.
@@ -50,22 +52,6 @@ pub struct Interruption {
 pub struct StopLine {
     pub at: u64,
     pub line: String,
-}
-
-/// What the programs around the tests wrote: pkgeval, PkgEval.jl and Pkg.
-#[derive(Debug, Clone, Default)]
-pub struct Envelope {
-    /// The first line and the last, after `pkgeval: `, if they start so.
-    pub header: Option<String>,
-    pub trailer: Option<String>,
-    pub subject: Option<String>,
-    pub by_pkgeval_jl: bool,
-    pub section: Option<Phase>,
-    pub verdict: Option<String>,
-    /// Line numbers.
-    pub tests_began: Option<u64>,
-    pub tests_passed: Option<u64>,
-    pub last_summary: Option<u64>,
 }
 
 /// All that is kept of a log.
@@ -172,7 +158,7 @@ impl Findings {
         let margin = if self.open == Open::Report { 0 } else { self.margin.min(indentation(line)) };
         let (indented, line) = (line, &line[margin..]);
         let trace = match self.open {
-            Open::Nothing => return self.guess_subject(indented),
+            Open::Nothing => return self.envelope.guess_subject(indented),
             Open::Report => {
                 let last = self.reports.last_mut();
                 if !last.is_some_and(|report| report.read(self.lines, line)) {
@@ -201,14 +187,6 @@ impl Findings {
         self.strays = if taken { 0 } else { self.strays + 1 };
         if self.strays > 3 || finished || line.starts_with("=====") {
             self.open = Open::Nothing;
-        }
-    }
-
-    /// Old PkgEval.jl logs name their package only where Pkg adds it to the empty project.
-    fn guess_subject(&mut self, line: &str) {
-        if self.envelope.subject.is_none() && self.envelope.section == Some(Phase::Resolve) {
-            let added = regex!(r"^ +\[[0-9a-f]{8}\] \+ ([^ ]+)").captures(line);
-            self.envelope.subject = added.map(|found| found[1].to_owned());
         }
     }
 
@@ -384,50 +362,4 @@ impl Findings {
         line.clone_into(&mut slot);
         self.recent_lines.push_back(slot);
     }
-}
-
-impl Envelope {
-    fn record(&mut self, mark: Mark, at: u64, text: &str) {
-        match mark {
-            Mark::Subject => {
-                let subject = self.subject.get_or_insert_with(|| text.to_owned());
-                // Before 1.6, Pkg had no line of its own for the start of the tests.
-                if subject == text && at > 3 && self.section.is_none_or(|now| now == Phase::Test) {
-                    self.tests_began.get_or_insert(at);
-                }
-            }
-            Mark::PkgEvalStart => self.by_pkgeval_jl |= at <= 3,
-            Mark::Section(phase) if self.section != Some(Phase::Test) => {
-                self.by_pkgeval_jl |= phase == Phase::Resolve && self.subject.is_some();
-                self.section = self.by_pkgeval_jl.then_some(phase);
-            }
-            Mark::PkgEvalEnd => self.verdict = Some(text.to_owned()),
-            Mark::TestsBegin => {
-                self.tests_began.get_or_insert(at);
-            }
-            Mark::TestsPassed if self.subject.as_ref().is_none_or(|name| name == text) => {
-                self.tests_passed = Some(at);
-            }
-            Mark::TestSummary => self.last_summary = Some(at),
-            _ => {}
-        }
-    }
-}
-
-fn indentation(line: &str) -> usize {
-    line.len() - line.trim_start_matches(' ').len()
-}
-
-/// A signal's banner starts with a number in brackets too.
-fn is_frame(text: &str) -> bool {
-    text.starts_with('[') && !regex!(r"^\[[0-9]+\] signal [(0-9]").is_match(text)
-}
-
-/// A line without the margin that a log message's box or a worker's relay gives it.
-fn unwrapped(line: &str) -> &str {
-    if let Some(rest) = line.strip_prefix("│ ") {
-        // Pkg's box for a precompiling child has a wider margin. In the narrow one, a frame has that space.
-        return rest.strip_prefix(' ').filter(|rest| !is_frame(rest)).unwrap_or(rest);
-    }
-    line.strip_prefix("      From worker ").and_then(|rest| rest.split_once(":\t")).map_or(line, |(_, rest)| rest)
 }
