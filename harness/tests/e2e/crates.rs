@@ -44,9 +44,13 @@ fn every_way_for_a_crate_to_fail_gets_its_reason_from_the_run_and_from_its_log()
             library("unlinked", "#[cfg(broken)] #[test] fn f() { extern \"C\" { fn absent(); } unsafe { absent() } }"),
         ),
         ("scripted", "fail build", library("scripted", "").with("build.rs", "fn main() { assert!(!cfg!(broken)) }")),
-        ("wrong", "fail test-failures", library("wrong", &test("assert_eq!(1, 2)"))),
+        (
+            "wrong",
+            "fail test-failures",
+            library("wrong", &format!("mod coordinator {{ {} }}", test("assert_eq!(1, 2)"))),
+        ),
         ("wild", "crash segfault", library("wild", &test("unsafe { (8 as *mut u8).write_volatile(0) }"))),
-        ("linted", "pass", library("linted", "#![deny(warnings)]\n#[cfg(broken)] fn unused() {}")),
+        ("linted", "fail compile", library("linted", "#![deny(unused)]\n#[cfg(broken)] fn unused() {}")),
         ("modern", "skip incompatible", Crate::new("modern", "1.0.0", "rust-version = \"1.81\"").library("")),
         ("untested", "skip no-tests", Crate::new("untested", "1.0.0", "").library("")),
     ];
@@ -69,7 +73,10 @@ fn every_way_for_a_crate_to_fail_gets_its_reason_from_the_run_and_from_its_log()
             ["reason", "signature", "blame"].map(|field| &row[field])
         );
     }
-    assert_eq!(["unlinked", "wrong"].map(|name| &results.row(name, "broken")["detail"]), ["absent", "works"]);
+    assert_eq!(
+        ["unlinked", "wrong"].map(|name| &results.row(name, "broken")["detail"]),
+        ["absent", "coordinator::works"]
+    );
     assert_eq!(results.row("linted", "good")["measures"].as_object().unwrap().len(), 4);
     assert!(!project.path("all/Cargo.lock").exists() && !project.path("all/target").exists());
 
@@ -119,17 +126,16 @@ fn with_registry(version: &str) -> (Project, crate::support::Server, String) {
 
 #[test]
 fn a_dependency_is_compiled_once_for_all_crates_from_rust_1_50_on() {
-    // The first resolver gives `base` the same features on both sides, so its tests need no other build of it.
-    for (version, test_steps) in [("1.50.0", 3), (RUST, 5)] {
+    for version in ["1.50.0", RUST] {
         let (project, server, variant) = with_registry(version);
-        for (goal, steps) in [("check", 5), ("test", test_steps)] {
+        for goal in ["check", "test"] {
             let results = project
                 .configure(rust(&variant, &format!("select = [\"first\", \"second\"]\ngoal = \"{goal}\"")))
                 .run(&[], 0);
             results.assert_all_pass(&project);
             assert_eq!(
                 [&results.0["steps"]["precompile_misses"], &results.0["steps"]["ran"]],
-                [0, steps],
+                [0, 5],
                 "{goal} on {version}"
             );
         }

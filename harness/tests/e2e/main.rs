@@ -11,6 +11,7 @@ mod crates;
 mod explaining;
 mod faults;
 mod isolation;
+mod like_cargo;
 mod like_pkg;
 mod narrowing;
 mod probes;

@@ -32,7 +32,7 @@ pub fn plan(
     let config = selected.config;
     let mut settings: Vec<Arc<Setting>> = Vec::new();
     for variant in variants {
-        let mut setting = Setting::new(variant, &selected.tool.host.store)?;
+        let mut setting = Setting::new(variant, config.packages.goal, &selected.tool.host.store)?;
         setting.twin = settings.iter().filter(|earlier| earlier.key == setting.key).count();
         settings.push(Arc::new(setting));
     }

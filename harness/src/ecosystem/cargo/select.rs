@@ -77,7 +77,10 @@ impl<'a> Selected<'a> {
             }
         };
         let sharing = packages.keys.iter().find(|key| key.value == "share_features");
-        if let Some(key) = sharing.filter(|_| packages.share_features && packages.goal == Goal::Test) {
+        if let Some(key) = sharing
+            && packages.share_features
+            && packages.goal == Goal::Test
+        {
             return Err(key.mistake("`share_features` needs the goal `check` or `build`").into());
         }
         let lockfile = packages.lockfile.as_ref().map(read_lockfile).transpose()?.unwrap_or_default();

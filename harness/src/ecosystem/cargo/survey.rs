@@ -57,7 +57,7 @@ fn all_exist(selected: &Selected<'_>, group: &[&Named]) -> Result<bool, Fault> {
 
 fn look_up_alone(selected: &Selected<'_>, (choice, written): &Named) -> Result<Option<Locked>, Fault> {
     match survey(selected, choice) {
-        Ok(own) => Ok(own.filter(|_| choice.version.is_some())),
+        Ok(own) => Ok(if choice.version.is_some() { own } else { None }),
         Err(Refusal::Unresolvable(said)) if said.contains(&format!("required by package `{ROOT} ")) => {
             let said = regex!(r"(?m)^.*required by package.*\n?").replace_all(&said, "").replace(ROOT, "pkgeval");
             Err(written.mistake(format!("cargo cannot find `{}`", written.value)).help(said.trim()).into())

@@ -44,7 +44,7 @@ impl<E: Into<Fault>> From<E> for Refusal {
 pub struct Tool<'a> {
     pub host: &'a Host,
     /// Where cargo starts looking for its settings. That is never inside somebody else's crate.
-    folder: PathBuf,
+    pub folder: PathBuf,
     /// Where cargo keeps what it has asked of rustc. Asking again takes half the time of a small command.
     target: TempDir,
 }

@@ -231,8 +231,13 @@ impl Program {
     }
 }
 
-/// Versions of rustdoc differ in the spaces within an item's path.
+/// Versions of rustdoc differ in the spaces within an item's path, and those of cargo in whether a file's path
+/// starts at the workspace.
 fn stable_name(printed: &str) -> String {
+    let printed = regex!(r"^(?:[^ /]+/)*?(src/.* \(line [0-9]+\))$")
+        .captures(printed)
+        .and_then(|found| found.get(1))
+        .map_or(printed, |own| own.as_str());
     match regex!(r"^(.+?) - (.*?) ?(\(line [0-9]+\))$").captures(printed) {
         Some(parts) if parts[2].trim().is_empty() => format!("{} - {}", &parts[1], &parts[3]),
         Some(parts) => format!("{} - {} {}", &parts[1], parts[2].replace(' ', ""), &parts[3]),

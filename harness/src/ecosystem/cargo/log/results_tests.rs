@@ -182,7 +182,7 @@ fn in_documentation_tests_only_the_compilers_words_are_a_crash() {
 running 1 test
 test src/lib.rs - merged (line 1) ... ok
 {}running 2 tests
-test src/lib.rs - Pair<A, B>::f (line 5) - compile fail ... ok
+test member/src/lib.rs - Pair<A, B>::f (line 5) - compile fail ... ok
 test src/lib.rs -  (line 9) ... FAILED
 successes:
 ---- src/lib.rs - Pair<A, B>::f (line 5) stdout ----

@@ -1,5 +1,6 @@
 //! A temporary folder that is laid out as a container will be, for this machine's cargo to work in.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use fs_err as fs;
@@ -36,15 +37,19 @@ impl<'a> Bench<'a> {
         let (place, workspace) =
             request.own.map_or((DEPENDENT.into(), DEPENDENT.into()), |own| (own.place.clone(), own.workspace.clone()));
         let mut bench = Self { tool, request, folder: tempfile::tempdir()?, place, workspace, declared: None };
-        for tree in request.own.iter().chain(&request.patches).flat_map(|local| &local.trees) {
+        let locals = || request.own.iter().chain(&request.patches);
+        // A relative link leads nowhere from a tree in the store.
+        let linked = BTreeSet::from_iter(locals().flat_map(|local| &local.linked));
+        for tree in locals().flat_map(|local| &local.trees) {
             let path = bench.path(&tree.place);
-            if bench.place.starts_with(&tree.place) && !path.exists() {
+            if (bench.place.starts_with(&tree.place) || !linked.is_empty()) && !path.exists() {
                 tree::copy(&tree.folder, &path, &tree::nothing)?;
             } else if !path.exists() {
                 fs::create_dir_all(path.parent().unwrap_or(&path))?;
                 fs::os::unix::fs::symlink(&tree.folder, path)?;
             }
         }
+        linked.iter().try_for_each(|tree| tree::copy(&tree.folder, &bench.path(&tree.place), &tree::nothing))?;
         match request.own {
             Some(_) => bench.declare_toolchain()?,
             None => bench.write_dependent()?,

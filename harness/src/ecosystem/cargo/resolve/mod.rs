@@ -173,8 +173,8 @@ fn describe(bench: &Bench<'_>, metadata: &Metadata, mut lock: Lock, demands: &De
     let mut sources = Sources::new(bench);
     for (place, locked) in lock.packages.iter().enumerate().filter(|(_, locked)| locked.source.is_some()) {
         // In its own folder a crate can get features through dependencies that are never compiled.
-        let package =
-            find(metadata, locked).filter(|_| bench.is_root() || nodes.iter().any(|node| node.package == place));
+        let is_needed = bench.is_root() || nodes.iter().any(|node| node.package == place);
+        let package = if is_needed { find(metadata, locked) } else { None };
         if package.is_some() {
             crates[place].files = Some(sources.keep(locked, package)?.0);
         }

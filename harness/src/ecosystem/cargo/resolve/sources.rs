@@ -33,9 +33,9 @@ impl<'a> Sources<'a> {
             .finish();
         let entry = self.bench.tool.host.store.find_or_make(Shelf::Downloads, key, |draft| {
             // cargo says nothing of a crate without a library, and a repository's crates lean on their workspace.
-            let folder = match package.filter(|_| locked.index().is_some()) {
-                Some(package) => package.folder().to_owned(),
-                None => self.vendor()?.join(format!("{}-{}", locked.name, locked.version)),
+            let folder = match package {
+                Some(package) if locked.index().is_some() => package.folder().to_owned(),
+                _ => self.vendor()?.join(format!("{}-{}", locked.name, locked.version)),
             };
             tree::copy(&folder, &draft.data(), &|path| path == folder.join(".cargo-ok"))?;
             let (name, text) = checksum_file(locked);

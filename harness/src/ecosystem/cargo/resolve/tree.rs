@@ -33,7 +33,7 @@ pub fn parse(text: &str, lock: &Lock, crates: &[Crate]) -> Option<Vec<Node>> {
         let package = find(lock, package)?;
         let runs = path.last().is_some_and(|parent| parent.for_build || crates[package].is_macro);
         let is_on_host = runs || crates[package].is_macro || path.last().is_some_and(|parent| parent.is_on_host);
-        let other_side = || known.get(&(package, features, !is_on_host)).filter(|_| line.ends_with("(*)"));
+        let other_side = || if line.ends_with("(*)") { known.get(&(package, features, !is_on_host)) } else { None };
         let earlier = known.get(&(package, features, is_on_host)).or_else(other_side).copied();
         let node = earlier.unwrap_or(nodes.len());
         if earlier.is_none() {

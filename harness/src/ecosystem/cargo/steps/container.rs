@@ -7,7 +7,9 @@ use std::path::Path;
 use toml::{Table, Value, toml};
 
 use super::job::CargoJob;
+use super::layout::{self, Layout};
 use super::outputs::TARGET;
+use super::own_settings;
 use super::project::Project;
 use super::scripts::DRIVER;
 use crate::ecosystem::cargo::lock::Locked;
@@ -17,8 +19,8 @@ use crate::sandbox::{Container, Input, SCRATCH, SHARED};
 
 /// The variable that holds the format of cargo's messages.
 pub const MESSAGES: &str = "PKGEVAL_MESSAGES";
-/// A new lint is no regression, but a lint that crashes the compiler is.
-const CAPPED: &str = "--cap-lints=warn";
+/// The first Rust whose test programs see a container's limit on cores.
+const COUNTS_ITS_CORES: u64 = 64;
 const VENDORED: &str = "pkgeval-vendored";
 
 pub fn at(place: impl AsRef<Path>) -> String {
@@ -35,42 +37,60 @@ pub fn compose(job: &CargoJob, step: &Step, inputs: &Inputs) -> Container {
         job.goal.to_string(),
         format!("--manifest-path={}", at(place.join("Cargo.toml"))),
     ];
-    let options = project.options.iter().filter(|_| root.is_some()).cloned();
+    let options = if root.is_some() { project.options.clone() } else { Vec::new() };
     let mut container = Container::new(&installation.image, step.limits, command.into_iter().chain(options));
     container.workdir = at(place);
     installation.mount(&mut container);
     container.add_text(at("step.sh"), DRIVER);
+    container.add_text(at("build-scripts"), build_scripts(job));
     for (name, script) in [("rustc", &job.setting.rustc), ("runner", &job.setting.runner)] {
         container.inputs.push(Input::Link { host: script.clone(), target: format!("{SHARED}/{name}") });
     }
     set_environment(&mut container, job);
 
-    for tree in project.trees(job.node) {
-        let (host, target) = (tree.folder.clone(), at(&tree.place));
-        container.inputs.push(if place.starts_with(&tree.place) {
-            Input::Copy { host, target }
-        } else {
-            Input::ReadOnly { host, target }
-        });
-    }
+    let layout = Layout::of(job, inputs);
+    layout.add_local(&mut container);
     if root.is_none() {
         container.add_text(at(place.join("Cargo.toml")), dependent(job).to_string());
         container.add_text(at(place.join("lib.rs")), "#![no_std]");
     } else if let Some(host) = project.folders[project.resolution.nodes[job.node].package].clone() {
         container.inputs.push(Input::Copy { host, target: at(PUBLISHED) });
     }
-    let workspace = project.own.as_ref().filter(|_| root.is_some()).map_or(place, |own| &own.workspace);
+    let workspace = job.workspace();
     let packages = packages(job);
+    let sources = add_vendored(&mut container, job, &layout, &packages);
+    layout.add_changes(&mut container);
     container.add_text(at(workspace.join("Cargo.lock")), project.resolution.lock.part(&packages).text());
-    let sources = add_vendored(&mut container, job, &packages);
     container.add_text(at("cargo/config.toml"), settings(job, &sources).to_string());
-
-    container.inputs.push(Input::Folder { target: at(TARGET) });
-    for entry in inputs.values().filter(|entry| !entry.record.finding.outputs.is_empty()) {
-        container.inputs.push(Input::Copy { host: entry.data().join(TARGET), target: at(TARGET) });
+    let own_files = if root.is_some() { &project.settings[..] } else { &[] };
+    for (file, own) in own_files {
+        let portable = own_settings::portable(own, &job.setting.flags);
+        if portable != *own || own.is_empty() {
+            container.add_text(at(file), portable.to_string());
+        }
     }
-    container.outputs.push((at(TARGET), TARGET.to_owned()));
+
+    // Tests look for the target folder in its usual place.
+    let target = if root.is_some() { at(workspace.join(TARGET)) } else { at(TARGET) };
+    container.set_env(if root.is_some() { "PKGEVAL_TARGET" } else { "CARGO_TARGET_DIR" }, &target);
+    container.inputs.push(Input::Folder { target: target.clone() });
+    for entry in inputs.values().filter(|entry| entry.record.finding.outputs.iter().any(|name| name == TARGET)) {
+        container.inputs.push(Input::Copy { host: entry.data().join(TARGET), target: target.clone() });
+    }
+    container.outputs.push((target, TARGET.to_owned()));
     container
+}
+
+/// A line with the name and the folder of each crate whose build script an earlier step has run.
+fn build_scripts(job: &CargoJob) -> String {
+    let project = &job.project;
+    let given =
+        job.closure().into_iter().map(|(node, _)| node).filter(|&node| node != job.node && project.is_shared(node));
+    let lines = given.filter(|&node| project.crate_of(node).has_build_script).map(|node| {
+        let (locked, place) = (project.locked(node), project.crate_of(node).place.clone());
+        format!("{} {}\n", locked.name, at(place.unwrap_or_else(|| layout::vendored(locked))))
+    });
+    BTreeSet::from_iter(lines).into_iter().collect()
 }
 
 fn set_environment(container: &mut Container, job: &CargoJob) {
@@ -79,18 +99,15 @@ fn set_environment(container: &mut Container, job: &CargoJob) {
     for (name, program) in [("RUSTDOC", "rustdoc"), ("CARGO", "cargo")] {
         container.set_env(name, rustc.with_file_name(program).display().to_string());
     }
-    for name in ["CARGO_BUILD_JOBS", "RUST_TEST_THREADS"] {
-        container.set_env(name, container.limits.cpus.to_string());
+    container.set_env("CARGO_BUILD_JOBS", container.limits.cpus.to_string());
+    if job.setting.version.minor < COUNTS_ITS_CORES {
+        container.set_env("RUST_TEST_THREADS", container.limits.cpus.to_string());
     }
-    // Debug information would make a crate for the host differ from the same one for the target.
-    for name in ["CARGO_PROFILE_DEV_DEBUG", "CARGO_PROFILE_TEST_DEBUG", "CARGO_INCREMENTAL", "RUSTC_ICE"] {
-        container.set_env(name, "0");
-    }
+    container.set_env("RUSTC_ICE", "0");
     for name in ["CARGO_NET_OFFLINE", "CI", "PKGEVAL"] {
         container.set_env(name, "true");
     }
     container.set_env("CARGO_HOME", at("cargo"));
-    container.set_env("CARGO_TARGET_DIR", at(TARGET));
     container.set_env(MESSAGES, "json");
     container.env.extend(job.setting.env.clone());
 }
@@ -140,7 +157,12 @@ fn packages(job: &CargoJob) -> BTreeSet<usize> {
 
 /// cargo wants a manifest even for what it will not compile, such as another platform's dependencies.
 /// Those get an empty stand-in, which any toolchain can read. Gives all that is vendored.
-fn add_vendored<'a>(container: &mut Container, job: &'a CargoJob, packages: &BTreeSet<usize>) -> Vec<&'a Locked> {
+fn add_vendored<'a>(
+    container: &mut Container,
+    job: &'a CargoJob,
+    layout: &Layout<'_>,
+    packages: &BTreeSet<usize>,
+) -> Vec<&'a Locked> {
     let Project { resolution, folders, .. } = &*job.project;
     let real = BTreeSet::from_iter(job.closure().into_iter().map(|(node, _)| resolution.nodes[node].package));
     let is_root = job.project.root(job.node).is_some();
@@ -148,11 +170,12 @@ fn add_vendored<'a>(container: &mut Container, job: &'a CargoJob, packages: &BTr
     let mut vendored = Vec::new();
     for package in packages.iter().copied().filter(|&package| resolution.lock.packages[package].source.is_some()) {
         let (locked, own) = (&resolution.lock.packages[package], &resolution.crates[package]);
-        let target = at(format!("vendor/{}-{}", locked.name, locked.version));
+        let place = layout::vendored(locked);
+        let target = at(&place);
         let is_real =
             real.contains(&package) || (is_root && own.rust.as_ref().is_none_or(|least| *least <= job.setting.version));
-        if let Some(folder) = folders[package].as_ref().filter(|_| is_real) {
-            container.add_read_only(target, folder);
+        if is_real && let Some(folder) = &folders[package] {
+            layout.add(container, &place, folder);
         } else {
             let features = Table::from_iter(own.features.iter().map(|name| (name.clone(), Value::Array(Vec::new()))));
             let manifest = toml! {
@@ -186,13 +209,18 @@ fn settings(job: &CargoJob, vendored: &[&Locked]) -> Table {
     let registries = project.resolution.registries.iter();
     let registries =
         Table::from_iter(registries.map(|(name, index)| (name.clone(), toml! { index = (index.as_str()) }.into())));
-    let capped = |flags: &[String]| [&[CAPPED.to_owned()], flags].concat();
     // What the compiler says of a documentation test that is meant not to compile is shown only on request.
-    let for_rustdoc = [&setting.cfgs[..], &["--test-args=--show-output".to_owned()]].concat();
+    let for_rustdoc = [&setting.cfgs[..], &setting.rustdoc_flags, &["--test-args=--show-output".to_owned()]].concat();
+    // A crate is compiled once for the host and the target only if both have the same debug information.
+    let profile = match setting.only_checks {
+        true => toml! { debug = false },
+        false => toml! { build-override = { debug = true } },
+    };
     let mut settings = toml! {
         source = source
         registries = registries
-        build = { rustflags = (capped(&setting.flags)), rustdocflags = (capped(&for_rustdoc)) }
+        build = { rustflags = (setting.flags.clone()), rustdocflags = for_rustdoc }
+        profile = { dev = profile }
     };
     if setting.version.minor < 66 {
         settings.extend(toml! { target = { "cfg(all())" = { runner = (format!("{SHARED}/runner")) } } });

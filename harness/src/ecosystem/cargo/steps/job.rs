@@ -5,10 +5,12 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::layout::Layout;
 use super::outputs::{self, TARGET};
 use super::{Project, Setting, container};
 use crate::config::Goal;
 use crate::ecosystem::cargo::log::{Facts, Transcript};
+use crate::ecosystem::cargo::resolve::DEPENDENT;
 use crate::model::{Measure, Measures, Outcome, Phase, TestResults};
 use crate::plan::{Finding, Inputs, Job, LogReader, Step};
 use crate::sandbox::{Container, Exit};
@@ -27,6 +29,12 @@ pub struct CargoJob {
 }
 
 impl CargoJob {
+    /// The place of the workspace in which cargo runs.
+    pub fn workspace(&self) -> &Path {
+        let Some(root) = self.project.root(self.node) else { return Path::new(DEPENDENT) };
+        self.project.own.as_ref().map_or(root, |own| &own.workspace)
+    }
+
     /// All that its build is made of, each with whether it is on the host's side.
     pub fn closure(&self) -> BTreeSet<(usize, bool)> {
         let of = |&top: &usize| {
@@ -40,6 +48,10 @@ impl CargoJob {
 impl Job for CargoJob {
     fn container(&self, step: &Step, inputs: &Inputs) -> Container {
         container::compose(self, step, inputs)
+    }
+
+    fn version(&self) -> Option<String> {
+        Some(self.project.locked(self.node).version.to_string())
     }
 
     fn reader<'a>(&'a self, step: &'a Step, inputs: &'a Inputs) -> Box<dyn LogReader + 'a> {
@@ -94,9 +106,11 @@ impl LogReader for Reader<'_> {
         if passed {
             finding.measures = measures(exit, phase, outputs::sift(inputs, folder)?);
         }
-        match passed && project.is_shared(*node) && folder.join(TARGET).exists() {
-            true => finding.outputs.push(TARGET.to_owned()),
-            false => remove_tree(folder)?,
+        if passed && project.is_shared(*node) && folder.join(TARGET).exists() {
+            finding.outputs.push(TARGET.to_owned());
+            finding.outputs.extend(Layout::of(job, inputs).sift(folder)?);
+        } else {
+            remove_tree(folder)?;
         }
         Ok(finding)
     }
@@ -114,7 +128,7 @@ fn measures(exit: &Exit, phase: Phase, size: u64) -> Measures {
     let timed = fact("user").zip(fact("system")).map(|(user, system)| user + system);
     let compiling = timed.or(fact("ticks").map(|ticks| ticks / TICKS_PER_SECOND));
     let memory = numbered(exit, "kibibytes").filter_map(number).reduce(f64::max);
-    let testing = exit.usage.cpu_seconds.zip(compiling).filter(|_| phase == Phase::Test);
+    let testing = if phase == Phase::Test { exit.usage.cpu_seconds.zip(compiling) } else { None };
     let measures = [
         (Measure::CompileSeconds, compiling),
         (Measure::CompileMemory, memory.map(|size| size * 1024.0)),

@@ -5,9 +5,12 @@
 //! the names that it looks for in any dependent's build, and finds them fresh there.
 
 mod batches;
+mod changes;
 mod container;
 mod job;
+mod layout;
 mod outputs;
+mod own_settings;
 mod project;
 mod scripts;
 mod setting;

@@ -13,8 +13,6 @@ use crate::store::open_up;
 
 /// The name of the output, and the target folder's place in a container.
 pub const TARGET: &str = "target";
-/// cargo's notes of what rustc has said about itself, which spare the next step three calls of it.
-const RUSTC_INFO: &str = ".rustc_info.json";
 
 /// Removes from `outputs` all that came from `inputs`, so that no step can replace another's files.
 /// Gives the size of what the compiler wrote.
@@ -30,10 +28,11 @@ pub fn sift(inputs: &Inputs, outputs: &Path) -> io::Result<u64> {
     for (inner, file) in walk(outputs) {
         let name = inner.to_string_lossy();
         let is_foreign = given.contains(&inner) || roots.iter().any(|root| name.contains(root));
+        let is_private = regex!(r"^[^/]+/(?:incremental/|\.cargo-)|^CACHEDIR\.TAG$").is_match(&name);
         if file.file_type().is_dir() {
             // This fails, rightly, for a folder that still holds files of the step's own.
-            let _ = is_foreign.then(|| std::fs::remove_dir(file.path()));
-        } else if is_foreign || (file.depth() < 3 && name != RUSTC_INFO) {
+            let _ = (is_foreign || is_private).then(|| std::fs::remove_dir(file.path()));
+        } else if is_foreign || is_private {
             fs::remove_file(file.path())?;
         } else if file.depth() >= 3
             && !name.ends_with(".d")

@@ -5,7 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use semver::Version;
+use toml::Table;
 
+use super::own_settings;
 use crate::ecosystem::cargo::local::{Local, Tree};
 use crate::ecosystem::cargo::lock::Locked;
 use crate::ecosystem::cargo::resolve::{Crate, Node, Request, Resolution};
@@ -22,6 +24,8 @@ pub struct Project {
     patches: Vec<Local>,
     pub registry: String,
     pub options: Vec<String>,
+    /// The crate's own settings for cargo, by their places.
+    pub settings: Vec<(PathBuf, Table)>,
     /// For each node, whether it gets a step that other projects can use.
     shared: Vec<bool>,
 }
@@ -41,9 +45,11 @@ impl Project {
             patches: request.patches.iter().copied().filter(is_used).cloned().collect(),
             registry: request.registry.unwrap_or("crates-io").to_owned(),
             options: request.options(),
+            settings: Vec::new(),
             shared: Vec::new(),
             resolution,
         };
+        project.settings = project.find_settings();
         // cargo names the files of a workspace's members by their paths within it.
         let is_portable =
             |&(node, _): &(usize, bool)| project.crate_of(node).place.is_none() || project.patch(node).is_some();
@@ -77,7 +83,8 @@ impl Project {
 
     /// The place of `node`, if cargo runs in its own folder.
     pub fn root(&self, node: usize) -> Option<&Path> {
-        self.crate_of(node).place.as_deref().filter(|_| self.resolution.is_root && node == self.resolution.subject)
+        let is_root = self.resolution.is_root && node == self.resolution.subject;
+        if is_root { self.crate_of(node).place.as_deref() } else { None }
     }
 
     pub fn version(&self) -> String {
@@ -115,15 +122,28 @@ impl Project {
         self.patches.iter().filter(|patch| !self.is_shared(node) || is_seen(patch)).collect()
     }
 
-    /// The user's folders that the step of `node` sees.
-    pub fn trees(&self, node: usize) -> BTreeSet<&Tree> {
-        let own = self.own.iter().filter(|_| !self.is_shared(node));
-        self.patches(node).into_iter().chain(own).flat_map(|local| &local.trees).collect()
+    /// The user's folders that the step of `node` sees. A tree is laid over those before it.
+    pub fn trees(&self, node: usize) -> Vec<&Tree> {
+        let own = if self.is_shared(node) { None } else { self.own.as_ref() };
+        let locals = Vec::from_iter(self.patches(node).into_iter().chain(own));
+        let repositories = BTreeSet::from_iter(locals.iter().flat_map(|local| &local.repositories));
+        let workspaces = BTreeSet::from_iter(locals.iter().flat_map(|local| &local.trees));
+        let linked = BTreeSet::from_iter(locals.iter().flat_map(|local| &local.linked));
+        [repositories, workspaces, linked].into_iter().flatten().collect()
+    }
+
+    /// The files of cargo's settings that the crate has, if cargo runs in its own folder.
+    fn find_settings(&self) -> Vec<(PathBuf, Table)> {
+        let subject = self.resolution.subject;
+        let Some(place) = self.root(subject) else { return Vec::new() };
+        let published = self.folders[self.resolution.nodes[subject].package].iter().map(|folder| (place, &**folder));
+        let local = self.own.iter().flat_map(Local::layers).map(|tree| (&*tree.place, &*tree.folder));
+        own_settings::find(place, published.chain(local))
     }
 
     /// Covers the source and the features of `node` itself.
     pub fn content(&self, node: usize) -> Key {
-        let (own, trees) = (self.crate_of(node), self.patch(node).map(|patch| &patch.trees));
+        let (own, trees) = (self.crate_of(node), self.patch(node).map(|patch| Vec::from_iter(patch.layers())));
         Key::of("content")
             .with(&own.files)
             .with(&own.place)

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use semver::Version;
 
 use super::scripts::{self, DRIVER, RUNNER, RUSTC};
+use crate::config::Goal;
 use crate::ecosystem::Equipped;
 use crate::ecosystem::cargo::tool::rust_version;
 use crate::fault::Fault;
@@ -30,6 +31,9 @@ pub struct Setting {
     pub flags: Vec<String>,
     /// Those of the flags that set a `cfg`.
     pub cfgs: Vec<String>,
+    pub rustdoc_flags: Vec<String>,
+    /// Whether the run's goal is `check`, so that only macros and build scripts are built.
+    pub only_checks: bool,
     pub env: BTreeMap<String, String>,
     /// The scripts that call rustc, and an old cargo's test programs.
     pub rustc: PathBuf,
@@ -37,14 +41,20 @@ pub struct Setting {
 }
 
 impl Setting {
-    pub fn new(&Equipped { index, variant, toolchain }: &Equipped<'_>, store: &Store) -> Result<Self, Fault> {
+    pub fn new(
+        &Equipped { index, variant, toolchain }: &Equipped<'_>,
+        goal: Goal,
+        store: &Store,
+    ) -> Result<Self, Fault> {
         let version = rust_version(&toolchain.version).filter(|version| *version >= OLDEST);
         let too_old = || {
             variant.source.mistake(format!("this is Rust {}, and pkgeval needs {OLDEST} or newer", toolchain.version))
         };
         let (installation, mut env) = (toolchain.installation.clone(), variant.env.clone());
-        // cargo would take the variable in the place of all other flags.
+        // cargo would take these variables in the place of all other flags.
         let more = env.remove("RUSTFLAGS").unwrap_or_default();
+        let for_rustdoc = env.remove("RUSTDOCFLAGS").unwrap_or_default();
+        let only_checks = goal == Goal::Check;
         let flags =
             Vec::from_iter(variant.args.iter().map(String::as_str).chain(more.split_whitespace()).map(String::from));
         let is_cfg =
@@ -55,6 +65,8 @@ impl Setting {
                 .with(&installation.id)
                 .with(&installation.image)
                 .with(&flags)
+                .with(&for_rustdoc)
+                .with(&only_checks)
                 .with(&env)
                 .with(&[DRIVER, RUSTC, RUNNER])
                 .finish(),
@@ -67,6 +79,8 @@ impl Setting {
             version: version.ok_or_else(too_old)?,
             triple: toolchain.facts.get("host").cloned().unwrap_or_default(),
             cfgs: flags.iter().enumerate().filter(is_cfg).map(|(_, flag)| flag.clone()).collect(),
+            rustdoc_flags: for_rustdoc.split_whitespace().map(String::from).collect(),
+            only_checks,
             flags,
             env,
         })

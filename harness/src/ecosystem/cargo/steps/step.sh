@@ -4,10 +4,21 @@ export PKGEVAL_GOAL="$1"
 shift
 # One stream keeps cargo's lines whole and in order.
 exec 2>&1
-# A crate's own cargo settings would name sources that are out of reach.
-cd /pkgeval || exit
+# A dependency's files may name the target folder of the step that compiled them.
+[ -e /pkgeval/target ] || ln -s "$PKGEVAL_TARGET" /pkgeval/target
+# cargo runs a build script again if a file that it watches is missing. It must not find its own work of an earlier step.
+while read -r name folder; do
+    for output in /pkgeval/target/debug/build/"$name"-????????????????/output; do
+        [ -f "$output" ] || continue
+        sed -n 's/^cargo::\{0,1\}rerun-if-changed=//p' "$output" | (
+            cd "$folder" || exit 0
+            while read -r file; do [ -e "$file" ] || exit 1; done
+        ) || rm -r "${output%/*}"
+    done
+done </pkgeval/build-scripts
 # Two steps may each have run one build script, and cargo rebuilds whatever is older than the run that it finds.
-find target/ -type f -exec touch -r "$0" {} +
+touch "$0"
+find /pkgeval/target/ -type f -exec touch -r "$0" {} +
 
 # `rustc.sh` tells the calls of this cargo from those that the crate makes.
 # shellcheck disable=SC2016 # the inner shell expands these

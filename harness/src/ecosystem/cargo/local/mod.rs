@@ -1,6 +1,10 @@
 //! Crates and workspaces in the user's own folders.
 
+mod linked;
+mod repository;
+
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -9,6 +13,10 @@ use super::tool::{Metadata, Refusal, Tool};
 use crate::config::{Written, read_text};
 use crate::fault::Fault;
 use crate::host::tree::{self, TreeHash};
+use crate::model::Key;
+use crate::store::{Draft, Store};
+use linked::Linked;
+use repository::Repository;
 
 /// The place of the crates that only one variant has.
 pub const OF_VARIANT: &str = "variant";
@@ -26,11 +34,20 @@ pub struct Local {
     pub workspace: PathBuf,
     /// Its workspace, and all that this points to.
     pub trees: Vec<Tree>,
+    /// The files of the repositories that those are part of, and their `.git` folders.
+    pub repositories: Vec<Tree>,
+    /// What its links and includes lead to outside the workspaces.
+    pub linked: Option<Tree>,
 }
 
 impl Local {
     pub fn is_of_variant(&self) -> bool {
         self.place.starts_with(OF_VARIANT)
+    }
+
+    /// All that its code can see. A tree is laid over those before it.
+    pub fn layers(&self) -> impl Iterator<Item = &Tree> + Clone {
+        self.repositories.iter().chain(&self.trees).chain(&self.linked)
     }
 }
 
@@ -38,9 +55,55 @@ impl Local {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Tree {
     pub place: PathBuf,
-    hash: TreeHash,
+    content: Key,
     #[serde(skip)]
     pub folder: PathBuf,
+}
+
+/// A folder in the store that has no place yet.
+#[derive(Clone)]
+struct Frozen {
+    key: Key,
+    folder: PathBuf,
+}
+
+impl Frozen {
+    fn keep(store: &Store, draft: Draft) -> io::Result<Self> {
+        let hash = TreeHash::of(&draft.data(), &tree::nothing)?;
+        Ok(Self { key: hash.key(), folder: tree::keep(store, draft, hash)?.data() })
+    }
+
+    fn at(self, place: PathBuf) -> Tree {
+        Tree { place, content: self.key, folder: self.folder }
+    }
+}
+
+/// All that the crates of one of the user's paths can see.
+struct Surroundings {
+    /// Of the workspaces that lie in no other.
+    roots: BTreeSet<PathBuf>,
+    repositories: BTreeSet<Repository>,
+    linked: Linked,
+}
+
+impl Surroundings {
+    fn of(tool: &Tool<'_>, roots: BTreeSet<PathBuf>) -> Self {
+        let store = &tool.host.store;
+        let repositories = BTreeSet::from_iter(roots.iter().filter_map(|root| Repository::around(store, root)));
+        let mut bounds = Vec::from_iter(repositories.iter().map(|repository| repository.top.as_path()));
+        // The files of a pull request reach nothing of this machine.
+        if roots.iter().all(|root| !root.starts_with(store.root())) {
+            bounds.extend(roots.iter().filter_map(|root| root.parent()).chain([tool.folder.as_path()]));
+        }
+        bounds.retain(|bound| {
+            bound.parent().is_some() && std::env::home_dir().is_none_or(|home| !home.starts_with(bound))
+        });
+        Self { linked: Linked::find(store, &roots, &bounds), roots, repositories }
+    }
+
+    fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.roots.iter().chain(self.repositories.iter().map(|repository| &repository.top)).chain(self.linked.paths())
+    }
 }
 
 /// The crates at `paths`, where a workspace means all its members. They get places below `top`, and
@@ -56,19 +119,35 @@ pub fn read(tool: &Tool<'_>, paths: &[Written<PathBuf>], top: &str) -> Result<Lo
             Refusal::Fault(fault) => fault,
         })?);
     }
-    let holds_all = |folder: &&Path| workspaces.keys().all(|root| root.starts_with(folder));
+    let outermost = |root: &PathBuf| workspaces.keys().find(|outer| root.starts_with(outer)).cloned();
+    let surroundings =
+        families.iter().map(|roots| Surroundings::of(tool, roots.iter().filter_map(outermost).collect()));
+    let surroundings = Vec::from_iter(surroundings);
+    let holds_all =
+        |folder: &&Path| surroundings.iter().flat_map(Surroundings::paths).all(|path| path.starts_with(folder));
     let common = workspaces.keys().next().and_then(|root| root.ancestors().find(holds_all)).unwrap_or(Path::new("/"));
     let place =
         |folder: &Path| PathBuf::from_iter(Path::new(top).iter().chain(folder.iter().skip(common.iter().count())));
-    let outermost = |root: &Path| workspaces.keys().find(|outer| root.starts_with(outer)).cloned();
+
+    let store = &tool.host.store;
+    let mut frozen = BTreeMap::new();
+    for repository in BTreeSet::from_iter(surroundings.iter().flat_map(|seen| &seen.repositories)) {
+        let (top, is_whole) = (place(&repository.top), |seen: &Surroundings| seen.roots.contains(&repository.top));
+        let is_needed = surroundings.iter().any(|seen| seen.repositories.contains(repository) && !is_whole(seen));
+        let files = if is_needed { repository.files(store)? } else { None };
+        let history = repository.history(store)?.map(|history| history.at(top.join(".git")));
+        frozen.insert(repository, Vec::from_iter(files.map(|files| files.at(top)).into_iter().chain(history)));
+    }
 
     let mut locals = Locals::new();
-    for (path, roots) in paths.iter().zip(families) {
+    for ((path, roots), seen) in paths.iter().zip(families).zip(&surroundings) {
         let mut trees = Vec::new();
-        for root in BTreeSet::from_iter(roots.iter().filter_map(|root| outermost(root))) {
-            let (hash, entry) = tree::snapshot(&tool.host.store, &root)?;
-            trees.push(Tree { place: place(&root), hash, folder: entry.data() });
+        for root in &seen.roots {
+            let (hash, entry) = tree::snapshot(store, root)?;
+            trees.push(Frozen { key: hash.key(), folder: entry.data() }.at(place(root)));
         }
+        let repositories = Vec::from_iter(seen.repositories.iter().flat_map(|one| &frozen[one]).cloned());
+        let linked = seen.linked.freeze(store, common)?.map(|linked| linked.at(top.into()));
         let members = workspaces[&roots[0]].packages.iter();
         for package in members.filter(|package| path.value == roots[0] || path.value == package.folder()) {
             let (name, version) = (package.name.clone(), package.version.clone());
@@ -79,6 +158,8 @@ pub fn read(tool: &Tool<'_>, paths: &[Written<PathBuf>], top: &str) -> Result<Lo
                 place: place(package.folder()),
                 workspace: place(&roots[0]),
                 trees: trees.clone(),
+                repositories: repositories.clone(),
+                linked: linked.clone(),
             };
             if locals.insert(package.name.clone(), local).is_some_and(|other| other.place != place(package.folder())) {
                 return Err(path.mistake(format!("two local crates have the name {}", package.name)).into());
