@@ -39,11 +39,10 @@ def loopback(folder: Path) -> Iterator[str]:
 def conda_julia(program: Path, version: str, folder: Path) -> Path:
     """Has pkgeval install that Julia in a store of its own, and finds it there."""
     store = folder / f"julia-{version}"
-    store.mkdir(parents=True, exist_ok=True)
-    (store / "julia.toml").write_text(f'[[variant]]\nname = "julia"\nconda = "{version}"\n')
-    subprocess.run(
-        [program, "build", "--config", store / "julia.toml"], env=os.environ | {"PKGEVAL_STORE": str(store)}, check=True
-    )
+    config = folder / f"julia-{version}.toml"
+    folder.mkdir(parents=True, exist_ok=True)
+    config.write_text(f'[[variant]]\nname = "julia"\nconda = "{version}"\n')
+    subprocess.run([program, "build", "--config", config], env=os.environ | {"PKGEVAL_STORE": str(store)}, check=True)
     return next((store / "entries").rglob("bin/julia")).parent.parent
 
 

@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::{fs, io};
 
-const FOLDERS: [&str; 5] = ["ecosystem", "model", "plan", "sandbox", "schedule"];
+const FOLDERS: [&str; 6] = ["ecosystem", "model", "plan", "sandbox", "schedule", "secret"];
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();

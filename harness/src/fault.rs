@@ -23,10 +23,10 @@ impl Fault {
         }
     }
 
-    /// The message with all its causes, on one line.
+    /// The message with all its causes and none of the user's secrets, on one line.
     pub fn describe(&self) -> String {
         match self {
-            Self::Mistake(mistake) => mistake.message.clone(),
+            Self::Mistake(mistake) => crate::secret::mask(&mistake.message),
             Self::Harness(error) => with_causes(error.as_ref()),
         }
     }
@@ -49,7 +49,7 @@ pub fn with_causes(error: &(dyn Error + 'static)) -> String {
     let mut messages: Vec<String> = chain.map(ToString::to_string).collect();
     // Some libraries repeat their source's message at the end of their own.
     messages.dedup_by(|cause, outer| outer.ends_with(cause.as_str()));
-    let text = messages.join(": ");
+    let text = crate::secret::mask(&messages.join(": "));
     // Wrappers hide the kind of an I/O error, but they keep its text.
     let is_full = text.ends_with(&std::io::Error::from(rustix::io::Errno::NOSPC).to_string());
     if is_full { text + "; on the store's disk, `pkgeval gc` makes room" } else { text }

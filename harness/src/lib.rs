@@ -20,6 +20,7 @@ mod reduce;
 mod report;
 mod sandbox;
 mod schedule;
+mod secret;
 mod shard;
 mod store;
 mod toolchain;

@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
 use crate::config::Time;
+use crate::report;
 use crate::shard::Part;
 
 /// Tells a compiler developer what a change does to everybody else's code
@@ -98,10 +99,10 @@ pub struct Narrowing {
 impl Narrowing {
     /// As on a command line.
     pub fn options(&self) -> Vec<String> {
-        let packages = self.package.iter().map(|name| ("--package", name.clone()));
-        let probes = self.probe.iter().map(|name| ("--probe", name.clone()));
-        let earlier = self.regressions_of.iter().map(|run| ("--regressions-of", run.display().to_string()));
-        packages.chain(probes).chain(earlier).flat_map(|(option, value)| [option.to_owned(), value]).collect()
+        let packages = self.package.iter().map(|name| ("package", name.clone()));
+        let probes = self.probe.iter().map(|name| ("probe", name.clone()));
+        let earlier = self.regressions_of.iter().map(|run| ("regressions-of", run.display().to_string()));
+        packages.chain(probes).chain(earlier).flat_map(|(option, value)| report::option(option, &value)).collect()
     }
 }
 
@@ -275,7 +276,11 @@ pub struct Shell {
     /// A run's folder, or its results.json
     pub run: PathBuf,
     /// A package or a probe of that run, or a dependency that blocked one
+    #[arg(allow_hyphen_values = true)]
     pub package: String,
+    /// Gives the secrets and the git-ignored files, which the store does not keep [default: the run's]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
     /// The variant [default: the run's last]
     #[arg(long, value_name = "NAME")]
     pub variant: Option<String>,

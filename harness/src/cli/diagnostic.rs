@@ -6,6 +6,7 @@ use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnost
 
 use super::{code, say};
 use crate::fault::{Fault, Mistake};
+use crate::secret;
 
 /// Gives the exit code.
 pub fn show(fault: &Fault) -> u8 {
@@ -18,7 +19,7 @@ pub fn show(fault: &Fault) -> u8 {
 
 pub fn text(fault: &Fault, in_colour: bool) -> String {
     match fault {
-        Fault::Mistake(mistake) => render(mistake, in_colour).trim_end().to_owned(),
+        Fault::Mistake(mistake) => secret::mask(render(mistake, in_colour).trim_end()),
         Fault::Harness(_) => format!("error: {}", fault.describe()),
     }
 }
@@ -32,7 +33,7 @@ fn render(mistake: &Mistake, in_colour: bool) -> String {
         .with_label(LabeledSpan::new_primary_with_span(None, place.span.clone()));
     diagnostic.help.clone_from(&mistake.help);
     let report = Report::new(diagnostic)
-        .with_source_code(NamedSource::new(place.file.path.display().to_string(), place.file.text.clone()));
+        .with_source_code(NamedSource::new(place.file.path.display().to_string(), secret::blank(&place.file.text)));
     let theme = if in_colour { GraphicalTheme::default() } else { GraphicalTheme::unicode_nocolor() };
     let mut text = String::new();
     match GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).render_report(&mut text, report.as_ref()) {

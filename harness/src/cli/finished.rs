@@ -12,10 +12,18 @@ use crate::{evaluate, judge, report};
 
 pub fn report(arguments: &Report) -> Result<u8, Fault> {
     let folder = evaluate::folder_of(&arguments.run);
+    // A run's report can be written again from its results.
+    let is_own_report = |out: &Path| is_same_file(out, &folder.join("report.md"));
+    if !(matches!(arguments.rendering.format, Format::Markdown)
+        && arguments.rendering.out.as_deref().is_some_and(is_own_report))
+    {
+        check_out(&arguments.rendering, &[&arguments.run])?;
+    }
     show(&evaluate::load(&arguments.run)?, &|path| evaluate::read_file(&folder, path).ok(), &arguments.rendering)
 }
 
 pub fn compare(arguments: &Compare) -> Result<u8, Fault> {
+    check_out(&arguments.rendering, &[&arguments.earlier, &arguments.later])?;
     let (earlier, later) = (load_here(&arguments.earlier)?, load_here(&arguments.later)?);
     let candidate = variant(&later, &arguments.later, arguments.variant.as_deref())?;
     let namesake = earlier.variants.iter().any(|variant| variant.name == candidate).then_some(candidate);
@@ -26,6 +34,21 @@ pub fn compare(arguments: &Compare) -> Result<u8, Fault> {
         within(&earlier).or_else(|| within(&later))
     };
     show(&judge::across_runs((&earlier, baseline), (&later, candidate)), &read, &arguments.rendering)
+}
+
+/// Refuses to write over one of the `inputs`, or over a file of any run.
+fn check_out(rendering: &Rendering, inputs: &[&Path]) -> Result<(), Mistake> {
+    let Some(file) = rendering.out.as_ref().and_then(|out| out.canonicalize().ok()).filter(|out| out.is_file()) else {
+        return Ok(());
+    };
+    if inputs.iter().any(|input| is_same_file(input, &file)) || evaluate::is_part_of_a_run(&file) {
+        return Err(Mistake::new(format!("{} is part of a run", file.display())).help("name another file with --out"));
+    }
+    Ok(())
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }
 
 /// With the folder where it is now, so that links and commands lead there.

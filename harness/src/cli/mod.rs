@@ -24,11 +24,12 @@ use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::prelude::*;
 
-use crate::fault::Fault;
+use crate::fault::{Fault, Mistake};
 use crate::host::Host;
 use crate::judge::{self, Conclusion};
 use crate::model::{Run, counted};
-use crate::store::Store;
+use crate::secret;
+use crate::store::{self, Store, StoreError};
 use args::{Cli, Command};
 
 /// The exit codes, which scripts rely on.
@@ -46,11 +47,21 @@ pub fn main() -> ExitCode {
     let filter = EnvFilter::try_from_env("PKGEVAL_LOG").unwrap_or_else(|_| EnvFilter::new("pkgeval=warn"));
     // Below `info`, libraries log whole requests, with containers' variables and with credentials.
     let is_safe = filter_fn(|event| event.target().starts_with("pkgeval") || *event.level() <= Level::INFO);
-    let log =
-        tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(|| MaskedStderr)
+        .with_ansi(io::stderr().is_terminal());
     // A program that embeds us may have a subscriber of its own.
     let _ = log.finish().with(is_safe).try_init();
-    ExitCode::from(dispatch(Cli::parse().command).unwrap_or_else(|fault| diagnostic::show(&fault)))
+    ExitCode::from(match Cli::try_parse() {
+        Ok(cli) => dispatch(cli.command).unwrap_or_else(|fault| diagnostic::show(&fault)),
+        // It quotes the argument that it refuses.
+        Err(error) if error.use_stderr() => {
+            say(error.to_string().trim_end());
+            code::USAGE
+        }
+        Err(help) => help.exit(),
+    })
 }
 
 fn dispatch(command: Command) -> Result<u8, Fault> {
@@ -81,7 +92,10 @@ fn dispatch(command: Command) -> Result<u8, Fault> {
 }
 
 fn gc(max_size: ByteSize, dry_run: bool) -> Result<u8, Fault> {
-    let collection = Store::open_default()?.collect(max_size.as_u64(), dry_run)?;
+    let collection = match dry_run {
+        true => store::preview_collection(&store::default_root()?, max_size.as_u64()).map_err(store_fault)?,
+        false => open_store()?.collect(max_size.as_u64())?,
+    };
     let verb = if dry_run { "Would remove" } else { "Removed" };
     print(&format!(
         "{verb} {} of {}; {} left.\n",
@@ -95,9 +109,22 @@ fn gc(max_size: ByteSize, dry_run: bool) -> Result<u8, Fault> {
     Ok(code::NO_REGRESSION)
 }
 
+fn open_store() -> Result<Store, Fault> {
+    Store::open(&store::default_root()?).map_err(store_fault)
+}
+
+fn store_fault(error: StoreError) -> Fault {
+    match error {
+        StoreError::Foreign { .. } => {
+            Mistake::new(error.to_string()).help("set PKGEVAL_STORE to a new or an empty folder").into()
+        }
+        other => other.into(),
+    }
+}
+
 /// Gives `command` this machine, and answers for an interrupt, whatever error that causes.
 fn with_host(jobs: Option<usize>, command: impl FnOnce(&Host) -> Result<u8, Fault>) -> Result<u8, Fault> {
-    let mut host = Host::new(Store::open_default()?, Arc::new(progress::Progress::new()))?;
+    let mut host = Host::new(open_store()?, Arc::new(progress::Progress::new()))?;
     host.jobs = jobs;
     host.catch_interrupts(code::INTERRUPTED.into())?;
     let result = command(&host);
@@ -122,5 +149,18 @@ fn print(text: &str) -> Result<(), Fault> {
 
 /// Writes progress or an error. If nobody listens any more, the run goes on all the same.
 fn say(text: &str) {
-    let _ = writeln!(io::stderr(), "{text}");
+    let _ = writeln!(io::stderr(), "{}", secret::mask(text));
+}
+
+/// Standard error, for the log, which writes each event at once.
+struct MaskedStderr;
+
+impl Write for MaskedStderr {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        io::stderr().write_all(secret::mask(&String::from_utf8_lossy(event)).as_bytes()).map(|()| event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

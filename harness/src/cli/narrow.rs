@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::fault::Fault;
 use crate::host::Event;
 use crate::model::{ChangeKind, Location, Subject, counted};
-use crate::{reduce, report};
+use crate::{reduce, report, secret};
 
 pub fn bisect(arguments: &Bisect) -> Result<u8, Fault> {
     let name = arguments.probe.as_deref().or(arguments.package.as_deref()).unwrap_or_default();
@@ -29,7 +29,7 @@ pub fn reduce(arguments: Reduce) -> Result<u8, Fault> {
     with_setup(&arguments.setup, |host| {
         let (reduction, [program, bug_report]) = reduce::reduce(host, &question, &out)?;
         host.tell(Event::Done);
-        print(&report::bug_report(&reduction))?;
+        print(&secret::known().mask(&report::bug_report(&reduction)))?;
         let lines = counted(reduction.program.lines().count(), "line");
         say(&format!("Reduced to {lines}: {}\nBug report: {}", program.display(), bug_report.display()));
         Ok(code::NO_REGRESSION)

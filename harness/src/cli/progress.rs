@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::say;
 use crate::host::{Event, Listener};
 use crate::model::{Outcome, Status, counted, duration, printable};
+use crate::secret;
 
 /// How often a long activity shows in a CI's log that it is alive.
 const HEARTBEAT: Duration = Duration::from_secs(30);
@@ -60,7 +61,7 @@ impl State {
 
     fn show(&self, message: &str) {
         if let Some(bar) = &self.bar {
-            bar.set_message(printable(message));
+            bar.set_message(printable(&secret::mask(message)));
         }
     }
 

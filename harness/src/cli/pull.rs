@@ -13,7 +13,7 @@ use crate::github::{self, Answer, Client, Event};
 use crate::host::Host;
 use crate::model::{DIRTY, Location, PullRequest, Run, without_credentials};
 use crate::pull::{self, Dependents, Proposal, Request};
-use crate::{evaluate, report};
+use crate::{evaluate, report, secret};
 
 const USUAL_CONFIG: &str = "pkgeval.toml";
 
@@ -64,7 +64,7 @@ pub enum Trigger {
 }
 
 pub fn trigger(Trigger::Parse { text }: &Trigger) -> Result<u8, Fault> {
-    print(&report::json(&required_request(text)?)).map(|()| code::NO_REGRESSION)
+    print(&secret::mask(&report::json(&required_request(text)?))).map(|()| code::NO_REGRESSION)
 }
 
 fn required_request(text: &str) -> Result<Request, Mistake> {
@@ -158,14 +158,14 @@ impl Pr {
             ("config", self.config.as_ref().map(|path| path.display().to_string())),
             ("base", proposal.request.vs.is_none().then(|| base.clone())),
             ("head", (!head.ends_with(DIRTY)).then(|| head.clone())),
-            ("request", proposal.request.text.clone()),
+            ("request", proposal.request.text.as_deref().map(secret::mask)),
             ("subdir", self.subdir.clone()),
             (
                 "dependents",
                 (self.dependents != Dependents::Direct).then(|| format!("{:?}", self.dependents).to_lowercase()),
             ),
         ];
-        let options = options.into_iter().filter_map(|(name, value)| Some([format!("--{name}"), value?])).flatten();
+        let options = options.into_iter().filter_map(|(name, value)| Some(report::option(name, &value?))).flatten();
         ["pr".to_owned(), repository]
             .into_iter()
             .chain(options)

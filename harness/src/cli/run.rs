@@ -6,7 +6,9 @@ use std::time::SystemTime;
 use super::args::{Build, Evaluation, Narrowing, Plan, Run, Setup};
 use super::{code, exit_code, print, say, with_host};
 use crate::config::Config;
+use crate::evaluate::RunFolder;
 use crate::fault::Fault;
+use crate::host::output::Claim;
 use crate::host::{Event, Host};
 use crate::judge::Conclusion;
 use crate::model::{self, Verdict, timestamp};
@@ -37,13 +39,21 @@ pub fn evaluate(
     arguments: &Evaluation,
     describe: impl FnOnce(&mut model::Run),
 ) -> Result<model::Run, Fault> {
-    let out = arguments.out.clone().unwrap_or_else(|| default_folder(&config.path));
-    let mut run = evaluate::run(host, config, &out, arguments.fresh, |run| {
+    let claim = arguments.out.as_deref().map_or_else(|| claim_default_folder(&config.path), Claim::take)?;
+    let mut folder = RunFolder::new(claim)?;
+    let evaluated = evaluate::run(host, config, &mut folder, arguments.fresh, |run| {
         run.narrowing = arguments.narrowing.options();
         describe(run);
-    })?;
+    });
+    if evaluated.is_err()
+        && !host.is_interrupted()
+        && let Err(error) = folder.fail()
+    {
+        host.tell(Event::Warning(&format!("the report in {} is not this run's: {error}", folder.root().display())));
+    }
+    let mut run = evaluated?;
     if let Some(budget) = arguments.bisect {
-        bisect::regressions(host, config, &mut run, budget.0, |run| evaluate::save(&out, run))?;
+        bisect::regressions(host, config, &mut run, budget.0, |run| evaluate::save(folder.root(), run))?;
     }
     Ok(run)
 }
@@ -131,6 +141,15 @@ pub fn narrow(config: &mut Config, narrowing: &Narrowing) -> Result<Option<u8>, 
         }
     }
     Ok(None)
+}
+
+/// Another run of the same configuration may start in the same second.
+fn claim_default_folder(config: &Path) -> Result<Claim, Fault> {
+    loop {
+        if let Some(claim) = Claim::try_take(&default_folder(config))? {
+            return Ok(claim);
+        }
+    }
 }
 
 pub fn default_folder(config: &Path) -> PathBuf {

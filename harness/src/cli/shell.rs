@@ -2,13 +2,14 @@
 
 use super::args::Shell;
 use super::{finished, say, with_host};
-use crate::config::Written;
+use crate::config::{Config, Written};
 use crate::fault::{Fault, Mistake};
-use crate::model::{Observation, Outcome, Run};
+use crate::host::{Event, Host};
+use crate::model::{Key, Observation, Outcome, Run};
 use crate::plan::Record;
 use crate::sandbox::{Container, Docker, Purpose};
 use crate::store::Shelf;
-use crate::{ecosystem, evaluate};
+use crate::{ecosystem, evaluate, pull, report};
 
 pub fn shell(arguments: &Shell) -> Result<u8, Fault> {
     let run = evaluate::load(&arguments.run)?;
@@ -23,22 +24,33 @@ pub fn shell(arguments: &Shell) -> Result<u8, Fault> {
     let key = seen.step.ok_or_else(ran_nowhere)?;
     let ecosystem = ecosystem::named(&Written::nowhere(run.ecosystem.clone()))?;
 
+    let path = arguments.config.as_deref().unwrap_or(run.config.as_ref());
+    // A step without secrets or private files opens whatever has become of its configuration.
+    let config = match Config::load_template(Some(path), &pull::SIDES) {
+        Err(fault) if arguments.config.is_some() => return Err(fault),
+        loaded => loaded.ok(),
+    };
+
     with_host(None, |host| {
-        let gone =
-            |what: &str| {
-                let mistake = Mistake::new(format!("{what} is no longer here, or this is another machine or store"));
-                Fault::from(mistake.help(format!(
-                    "evaluate it again with `pkgeval run --config {} --package {name} --fresh`",
-                    run.config
-                )))
-            };
-        let mut container: Container =
-            host.store.find::<Record>(Shelf::Steps, key)?.ok_or_else(|| gone("that step"))?.container()?;
-        for path in container.host_paths() {
-            if !host.store.hold(path)? {
-                return Err(gone(&path.display().to_string()));
+        let gone = |what: &str| {
+            let mistake = Mistake::new(format!("{what} is no longer here, or this is another machine or store"));
+            let option = if arguments.probe { "probe" } else { "package" };
+            let again = report::again(&run, &[&report::option(option, name)[..], &["--fresh".to_owned()]].concat());
+            let unread = if config.is_none() { "name its configuration with --config, or " } else { "" };
+            Fault::from(mistake.help(format!("{unread}evaluate it again with `{again}`")))
+        };
+        let container = match (stored(host, key)?, &config) {
+            (Some(mut container), config) => {
+                for name in evaluate::restore_secrets(&mut container, config.as_ref(), variant) {
+                    say(&format!("warning: {name} is not set: secrets are not stored, and no --config gives it"));
+                }
+                Some(container)
             }
-        }
+            (None, Some(config)) if run.command.is_empty() => evaluate::compose_again(host, config, &run, key)?,
+            (None, _) => None,
+        };
+        host.tell(Event::Done);
+        let mut container = container.ok_or_else(|| gone("that step, or a file that it had,"))?;
         let docker = Docker::connect(host)?;
         docker.find_image(host, Purpose::Run, Some(&container.image.0))?.ok_or_else(|| gone("its image"))?;
 
@@ -56,6 +68,18 @@ pub fn shell(arguments: &Shell) -> Result<u8, Fault> {
         );
         Ok(docker.interact(host, &container)? as u8)
     })
+}
+
+/// The step's container, if the store has it with all its files.
+fn stored(host: &Host, key: Key) -> std::io::Result<Option<Container>> {
+    let entry = host.store.find::<Record>(Shelf::Steps, key)?;
+    let Some(container) = entry.and_then(|entry| entry.container::<Container>().ok()) else { return Ok(None) };
+    for path in container.host_paths() {
+        if !host.store.hold(path)? {
+            return Ok(None);
+        }
+    }
+    Ok(Some(container))
 }
 
 /// A dependency that was not selected has no row, but the packages that it blocks point at its step.

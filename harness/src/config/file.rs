@@ -10,6 +10,7 @@ use toml::Spanned;
 
 use crate::bounds;
 use crate::fault::{Fault, Mistake, Place, SourceFile};
+use crate::secret;
 
 /// A value with the place where the user wrote it, for mistakes that show only later.
 #[derive(Debug, Clone)]
@@ -37,6 +38,8 @@ pub struct File {
 impl File {
     pub fn read(path: &Path) -> Result<Self, Fault> {
         let text = read_text(path)?;
+        // Before it is parsed, since a mistake quotes it.
+        secret::learn(&text);
         let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
         Ok(Self { source: Arc::new(SourceFile { path: path.to_owned(), text }), folder })
     }
@@ -47,6 +50,9 @@ impl File {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Fault> {
         toml::from_str(&self.source.text).map_err(|error| {
+            if let Some(mistake) = error.span().and_then(|span| self.lookalike(span.start)) {
+                return mistake.into();
+            }
             let message =
                 error.message().replace("unknown field", "unknown key").replace("missing field", "missing key");
             let message = message.replace("unknown variant", "unknown value");
@@ -60,6 +66,36 @@ impl File {
             }
             mistake.into()
         })
+    }
+
+    /// Web pages and word processors put in characters that look like TOML's own. Gives the first on the line
+    /// of `error` that is in no string or comment.
+    fn lookalike(&self, error: usize) -> Option<Mistake> {
+        let text = &self.source.text;
+        let start = text.get(..error)?.rfind('\n').map_or(0, |end| end + 1);
+        let line = text[start..].lines().next()?;
+        let mut quote = None;
+        for (at, letter) in line.char_indices() {
+            let (name, help) = match (quote, letter) {
+                (Some(open), _) => {
+                    quote = (letter != open).then_some(open);
+                    continue;
+                }
+                (None, '#') => return None,
+                (None, '"' | '\'') => {
+                    quote = Some(letter);
+                    continue;
+                }
+                (None, '\u{a0}' | '\u{2007}' | '\u{202f}') => ("a no-break space", "write a plain space"),
+                (None, '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}') => ("an invisible character", "delete it"),
+                (None, '\u{2018}'..='\u{201f}') => ("a typographic quote", "write a plain `\"`"),
+                (None, _) if letter.is_whitespace() && !letter.is_ascii() => ("a special space", "write a plain space"),
+                (None, _) => continue,
+            };
+            let mistake = Mistake::new(format!("TOML does not allow {name} (U+{:04X}) here", u32::from(letter)));
+            return Some(mistake.at(self.place(start + at..start + at + letter.len_utf8())).help(help));
+        }
+        None
     }
 
     pub fn place(&self, span: Range<usize>) -> Place {

@@ -1,6 +1,7 @@
 //! A TOML file becomes a validated [`Config`], or a mistake that points at its line.
 
 mod file;
+mod included;
 mod limits;
 mod packages;
 mod performance;
@@ -19,6 +20,7 @@ use toml::Spanned;
 
 use crate::fault::{Fault, Mistake};
 use crate::model::{Key, Limits, Shard};
+use crate::secret;
 use file::File;
 pub use file::{Written, read_text};
 pub use limits::Time;
@@ -95,6 +97,8 @@ impl Config {
     /// For a caller that brings variants of its own, with these names. Without a file, everything has its default.
     pub fn load_template(path: Option<&Path>, own_variants: &[&str]) -> Result<Self, Fault> {
         let file = path.map_or_else(|| Ok(File::empty()), File::read)?;
+        let table: toml::Table = file.parse()?;
+        table.iter().for_each(|(key, value)| learn_secrets(key, value));
         let raw: Raw = file.parse()?;
         file.check_names("variant", raw.variant.iter().map(|variant| &variant.get_ref().name))?;
         let suites = raw.benchmark.iter().map(|suite| &suite.name);
@@ -109,7 +113,7 @@ impl Config {
         let suites = raw.benchmark.into_iter().map(|suite| suite.validate(&file));
         Ok(Self {
             path: path.map(Path::to_owned).unwrap_or_default(),
-            identity: Key::of("configuration").with(&file.parse::<toml::Table>()?).finish(),
+            identity: Key::of("configuration").with(&table).finish(),
             series: match &raw.run.history {
                 Some(name) => Some(Key::of("named series").with(name).finish()),
                 None => path
@@ -173,5 +177,21 @@ impl Config {
         self.keep_probes(|probe| probes.contains(&probe.name));
         self.packages.only = Some(packages);
         Ok(())
+    }
+}
+
+fn learn_secrets(key: &str, value: &toml::Value) {
+    match value {
+        toml::Value::String(text) => secret::learn_variable(key, text),
+        toml::Value::Table(table) => table.iter().for_each(|(key, value)| learn_secrets(key, value)),
+        toml::Value::Array(items) => {
+            // An option's value can be the next argument.
+            let mut option = "";
+            for item in items {
+                learn_secrets(option, item);
+                option = item.as_str().filter(|text| text.starts_with("--") && !text.contains('=')).unwrap_or("");
+            }
+        }
+        _ => {}
     }
 }

@@ -135,8 +135,15 @@ impl Raw {
 fn registry(written: &Spanned<String>, file: &File) -> Result<RegistrySource, Fault> {
     let text = written.get_ref();
     if is_url(text) {
-        let packed = text.starts_with("http") && (text.ends_with(".tar.gz") || text.ends_with(".tgz"));
-        return Ok(if packed { RegistrySource::TarballUrl(text.clone()) } else { RegistrySource::Git(text.clone()) });
+        let is_packed = |url: &url::Url| [".tar.gz", ".tgz"].iter().any(|end| url.path().to_lowercase().ends_with(end));
+        return Ok(match url::Url::parse(text).ok().filter(is_packed) {
+            Some(url) if url.scheme() == "file" => {
+                let path = url.to_file_path().map_err(|()| file.mistake(written, "this is no file of this machine"))?;
+                RegistrySource::Tarball(file.existing(&Spanned::new(written.span(), path.display().to_string()))?)
+            }
+            Some(_) => RegistrySource::TarballUrl(text.clone()),
+            None => RegistrySource::Git(text.clone()),
+        });
     }
     if !text.contains(['/', '\\', '.']) && !file.locate(text).exists() {
         return Ok(RegistrySource::Named(text.clone()));

@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::file::{File, Written, read_text};
+use super::included::Included;
 use super::tags::Predicate;
 use crate::fault::Fault;
+use crate::secret;
 
 /// A suite of benchmarks counts as one probe, until it has run and shown what it holds.
 #[derive(Debug, Clone)]
@@ -25,6 +27,7 @@ pub enum Code {
         /// The last part of the file's path, which stack traces show.
         file_name: String,
         text: String,
+        included: Included,
         /// Whether any call into the runtime fails it.
         is_static: bool,
         /// Whether it is enough to know that it fails, and not why.
@@ -51,9 +54,13 @@ pub struct Raw {
 impl Raw {
     pub fn validate(self, file: &File) -> Result<Probe, Fault> {
         let path = file.existing(&self.file)?;
+        let text = read_text(&path).map_err(|mistake| mistake.at(file.place(self.file.span())))?;
+        let included = Included::by(&path, &text).map_err(|mistake| mistake.at(file.place(self.file.span())))?;
+        included.files.values().chain([&text]).for_each(|text| secret::learn(text));
         let code = Code::Program {
             file_name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            text: read_text(&path).map_err(|mistake| mistake.at(file.place(self.file.span())))?,
+            text,
+            included,
             is_static: self.r#static,
             is_terse: false,
         };

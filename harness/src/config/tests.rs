@@ -64,3 +64,37 @@ fn a_source_is_described_without_its_credentials() {
         load("[[variant]]\nname = \"b\"\ngit = \"https://bot:secret@example.invalid/julia\"\nrev = \"main\"").unwrap();
     assert_eq!(config.variants[1].source.value.to_string(), "git https://example.invalid/julia at main");
 }
+
+#[test]
+fn no_shipped_configuration_gives_package_code_a_network() {
+    for name in ["assertions", "crates", "quickstart"] {
+        let config = Config::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("configs/{name}.toml"))).unwrap();
+        assert!(!config.limits.network && config.package_limits.values().all(|own| !own.value.network), "{name}");
+    }
+}
+
+#[test]
+fn a_registrys_url_is_a_tarballs_by_its_path_alone() {
+    let source = |url: &str| load(&format!("[packages]\nregistry = \"{url}\"")).unwrap().packages.registry.value;
+    for url in ["https://a.invalid/reg.tar.gz?t=x", "HTTPS://a.invalid/reg.TGZ", "http://a.invalid/reg.tar.gz#top"] {
+        assert_eq!(source(url), RegistrySource::TarballUrl(url.to_owned()));
+    }
+    for url in ["https://a.invalid/reg.git#v1.tar.gz", "git@a.invalid:reg"] {
+        assert_eq!(source(url), RegistrySource::Git(url.to_owned()));
+    }
+}
+
+#[test]
+fn a_character_that_only_looks_like_tomls_own_is_named() {
+    for (line, name) in [
+        ("top =\u{a0}5", "a no-break space (U+00A0)"),
+        ("goal =\u{a0}\"test\"", "a no-break space (U+00A0)"),
+        ("\u{a0}\u{a0}top = 5", "a no-break space (U+00A0)"),
+        ("select = [\"a\u{a0}\",\u{200b}\"b\"]", "an invisible character (U+200B)"),
+        ("goal = “test”", "a typographic quote (U+201C)"),
+    ] {
+        let message = load(&format!("[packages]\n{line}")).unwrap_err().describe();
+        assert_eq!(message, format!("TOML does not allow {name} here"));
+    }
+    assert!(load("[packages]\ntpo = 5 # a\u{a0}b").unwrap_err().describe().starts_with("unknown key"));
+}

@@ -7,20 +7,24 @@ use std::path::{Path, PathBuf};
 use fs_err as fs;
 use serde::Deserialize;
 
+use super::replace;
 use crate::bounds;
 use crate::fault::{Fault, Mistake};
+use crate::host::output::{self, Claim, INTERRUPTED, PREVIOUS};
 use crate::host::tree;
-use crate::model::{FORMAT, Run};
+use crate::model::{FORMAT, Run, Status};
 use crate::plan::{Rerun, Step};
 use crate::report;
-use crate::store::remove_tree;
 
-const RESULTS: &str = "results.json";
-const REPORT: &str = "report.md";
-const LOGS: &str = "logs";
+pub(super) const RESULTS: &str = output::RUN[0];
+pub(super) const REPORT: &str = output::RUN[1];
+pub(super) const LOGS: &str = output::RUN[2];
 
+/// The folder of a run in the making. Its files stay apart until the end, so that an earlier run stays whole.
 pub struct RunFolder {
-    root: PathBuf,
+    claim: Claim,
+    /// The run with nothing evaluated, from when it has begun until it is committed.
+    blank: Option<Run>,
     /// In lower case, since the folder may be copied to a file system that ignores case.
     taken: HashSet<String>,
     /// By the stored log.
@@ -28,31 +32,78 @@ pub struct RunFolder {
 }
 
 impl RunFolder {
-    /// Refuses, before any work is done, a folder that cannot be written or whose files are not ours.
-    pub fn check(root: &Path) -> Result<(), Fault> {
-        let refuse = |problem: String| Err(Mistake::new(problem).help("name another folder with --out").into());
-        if let Some(name) =
-            [RESULTS, REPORT, LOGS].into_iter().find(|name| root.join(name).exists()).filter(|_| load(root).is_err())
+    /// Refuses, before any work is done, a folder whose files are not ours.
+    pub fn new(claim: Claim) -> Result<Self, Fault> {
+        let root = claim.root();
+        if let Some(file) = output::RUN.iter().map(|name| root.join(name)).find(|file| file.exists())
+            && load(root).is_err()
         {
-            return refuse(format!("{} would be overwritten, and it is not from a run", root.join(name).display()));
+            return Err(output::refusal(format!("{} would be overwritten, and it is not from a run", file.display())));
         }
-        let absolute = std::path::absolute(root)?;
-        let existing = absolute.ancestors().find(|folder| folder.exists()).unwrap_or(&absolute);
-        tempfile::tempfile_in(existing)
-            .map(drop)
-            .or_else(|error| refuse(format!("cannot write to {}: {}", existing.display(), error.kind())))
+        let own = HashSet::<String>::from_iter(replace::own_logs(root));
+        let users = replace::logs_in(root).into_iter().filter(|path| !own.contains(path));
+        Ok(Self {
+            taken: users.map(|path| path.to_lowercase()).collect(),
+            claim,
+            blank: None,
+            step_logs: HashMap::new(),
+        })
     }
 
-    /// Replaces an earlier run at once, so that a killed process cannot leave it to be taken for this one.
-    pub fn begin(root: &Path, run: &Run) -> io::Result<Self> {
-        let folder = Self { root: root.to_owned(), taken: HashSet::new(), step_logs: HashMap::new() };
-        fs::create_dir_all(root)?;
+    pub fn root(&self) -> &Path {
+        self.claim.root()
+    }
+
+    /// Where there is no earlier run, even a killed process leaves a report from now on.
+    pub fn begin(&mut self, run: &Run) -> io::Result<()> {
         let [ecosystem, pkgeval, config, started] =
             [&run.ecosystem, &run.pkgeval, &run.config, &run.started].map(String::clone);
-        save(root, &Run { format: FORMAT, ecosystem, pkgeval, config, started, ..Run::default() })?;
-        remove_tree(&root.join(LOGS))?;
-        fs::create_dir(root.join(LOGS))?;
-        Ok(folder)
+        let blank = Run { format: FORMAT, ecosystem, pkgeval, config, started, ..Run::default() };
+        fs::create_dir_all(self.claim.staging().join(LOGS))?;
+        if !self.root().join(RESULTS).exists() {
+            output::record(self.root(), Vec::new())?;
+            save(self.root(), &blank)?;
+        }
+        self.blank = Some(blank);
+        Ok(())
+    }
+
+    /// Makes `run` the folder's run. If it is incomplete, an earlier one that tells more is not lost: an
+    /// interrupted run goes beside that, and any other sets it aside.
+    pub fn commit(&mut self, run: &mut Run, is_interrupted: bool) -> io::Result<()> {
+        let (mut root, blank) = (self.root().to_owned(), self.blank.take().unwrap_or_default());
+        let finished =
+            |run: &Run| run.observations().filter(|(_, seen)| seen.outcome.status() != Status::Error).count();
+        if !run.complete
+            && let Ok(earlier) = load(&root)
+            && (earlier.complete || finished(&earlier) > finished(run))
+        {
+            if is_interrupted {
+                root.push(INTERRUPTED);
+                run.folder = root.display().to_string();
+            } else if earlier.complete || !load(&root.join(PREVIOUS)).is_ok_and(|previous| previous.complete) {
+                replace::set_aside(&root, &root.join(PREVIOUS))?;
+            }
+        }
+        let (old, mut new) = (replace::own_logs(&root), replace::logs_in(&self.claim.staging()));
+        fs::create_dir_all(&root)?;
+        // A process that dies among these moves must leave neither run with the other's logs.
+        output::record(&root, [&old[..], &new].concat())?;
+        save(&root, &blank)?;
+        replace::remove_logs(&old, &root)?;
+        replace::move_logs(&new, &self.claim.staging(), &root)?;
+        save(&root, run)?;
+        new.sort();
+        output::record(&root, new)?;
+        if run.complete {
+            [INTERRUPTED, PREVIOUS].iter().try_for_each(|name| replace::remove_run(&root.join(name)))?;
+        }
+        Ok(())
+    }
+
+    /// For a run that has begun and cannot go on. An earlier one must not be taken for its verdict.
+    pub fn fail(&mut self) -> io::Result<()> {
+        self.blank.clone().map_or(Ok(()), |mut blank| self.commit(&mut blank, false))
     }
 
     pub fn add_log(&mut self, variant: &str, name: &str, text: &[u8]) -> io::Result<String> {
@@ -62,18 +113,15 @@ impl RunFolder {
     /// Gives the file's path within the folder.
     pub fn add_file(&mut self, variant: &str, name: &str, extension: &str, text: &[u8]) -> io::Result<String> {
         let folder = format!("{LOGS}/{}", file_name(variant));
-        if self.taken.insert(folder.clone()) {
-            fs::create_dir_all(self.root.join(&folder))?;
-        }
-        let stem = format!("{folder}/{}", file_name(name));
-        let mut paths =
-            (1..).map(
-                |number| {
-                    if number == 1 { format!("{stem}.{extension}") } else { format!("{stem}-{number}.{extension}") }
-                },
-            );
+        fs::create_dir_all(self.claim.staging().join(&folder))?;
+        self.write(&format!("{folder}/{}", file_name(name)), extension, text)
+    }
+
+    fn write(&mut self, stem: &str, extension: &str, text: &[u8]) -> io::Result<String> {
+        let numbered = (2..).map(|number| format!("{stem}-{number}.{extension}"));
+        let mut paths = std::iter::once(format!("{stem}.{extension}")).chain(numbered);
         let path = paths.find(|path| self.taken.insert(path.to_lowercase())).unwrap_or_default();
-        fs::write(self.root.join(&path), text)?;
+        fs::write(self.claim.staging().join(&path), text)?;
         Ok(path)
     }
 
@@ -95,10 +143,9 @@ impl RunFolder {
     }
 
     /// It lies among the logs, which are replaced with the run.
-    pub fn add_picture(&self, run: &mut Run) -> io::Result<()> {
-        let path = format!("{LOGS}/ratios.svg");
-        run.picture =
-            report::picture(run).map(|svg| fs::write(self.root.join(&path), svg).map(|()| path)).transpose()?;
+    pub fn add_picture(&mut self, run: &mut Run) -> io::Result<()> {
+        let stem = format!("{LOGS}/ratios");
+        run.picture = report::picture(run).map(|svg| self.write(&stem, "svg", svg.as_bytes())).transpose()?;
         Ok(())
     }
 

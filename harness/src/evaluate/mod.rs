@@ -11,12 +11,13 @@ mod newest;
 mod outliers;
 mod race;
 mod recheck;
+mod reopen;
+mod replace;
 mod results;
 mod series;
 mod timing;
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 use std::time::{Instant, SystemTime};
 
 use crate::config::{Baseline, Config, Variant};
@@ -32,6 +33,8 @@ pub use experiment::{Ask, Experiment, Laboratory};
 pub use folder::{RunFolder, file_name, folder_of, load, read_file, save};
 pub use forecast::forecast;
 use inquiry::Inquiry;
+pub use reopen::{compose_again, restore_secrets};
+pub use replace::is_part_of_a_run;
 pub use series::record;
 
 /// Evaluates and writes the run's folder. An interrupted run gives its results so far.
@@ -39,21 +42,20 @@ pub use series::record;
 pub fn run(
     host: &Host,
     config: &Config,
-    out: &Path,
+    folder: &mut RunFolder,
     fresh: bool,
     describe: impl FnOnce(&mut Run),
 ) -> Result<Run, Fault> {
     let (started, clock) = (SystemTime::now(), Instant::now());
     let ecosystem = ecosystem::named(&config.ecosystem)?;
     let selection = select(host, ecosystem, config)?;
-    RunFolder::check(out)?;
     let docker = connect(host)?;
     let mut run = Run {
         format: FORMAT,
         ecosystem: ecosystem.name().to_owned(),
         pkgeval: env!("CARGO_PKG_VERSION").to_owned(),
         config: config.path.display().to_string(),
-        folder: out.display().to_string(),
+        folder: folder.root().display().to_string(),
         started: timestamp(started),
         baseline_on_failure: config.run.baseline == Baseline::OnFailure && config.variants.len() > 1,
         repeats_incomplete_run: config.repeats_incomplete_run,
@@ -67,16 +69,16 @@ pub fn run(
         Err(_) if host.is_interrupted() => (Vec::new(), Vec::new()),
         Err(fault @ Fault::Mistake(_)) => return Err(fault),
         // An earlier run in that folder must not be taken for this compiler's verdict.
-        Err(fault) => return RunFolder::begin(out, &run).map_or_else(|error| Err(error.into()), |_| Err(fault)),
+        Err(fault) => return folder.begin(&run).map_or_else(|error| Err(error.into()), |()| Err(fault)),
     };
-    let mut folder = RunFolder::begin(out, &run)?;
+    folder.begin(&run)?;
     let mut scheduler = Scheduler::new(host, docker.for_steps(), fresh);
     let unwanted = run_targets(&mut scheduler, &graph, &mut targets, run.baseline_on_failure)?;
 
     let sheet =
         results::Sheet { config, graph: &graph, ledger: &scheduler.ledger, store: &host.store, targets: &targets };
-    sheet.add_rows(&mut run, &unwanted, &mut folder)?;
-    sheet.add_variants(&mut run, &toolchains, &mut folder)?;
+    sheet.add_rows(&mut run, &unwanted, folder)?;
+    sheet.add_variants(&mut run, &toolchains, folder)?;
     sheet.weigh_rows(&mut run);
     let mut inquiry = Inquiry {
         host,
@@ -84,7 +86,7 @@ pub fn run(
         targets: &targets,
         graph: &mut graph,
         scheduler: &mut scheduler,
-        folder: &mut folder,
+        folder,
         chance_failures: HashMap::new(),
     };
     let all_confirmed = inquiry.settle(&mut run)?;
@@ -105,7 +107,7 @@ pub fn run(
         }
         None => record(host, config.series, &mut run),
     }
-    save(out, &run)?;
+    folder.commit(&mut run, host.is_interrupted())?;
     Ok(run)
 }
 

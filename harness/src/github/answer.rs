@@ -13,7 +13,7 @@ use super::event::{Comment, User};
 use crate::host::Event;
 use crate::judge::{self, Conclusion};
 use crate::model::{PullRequest, Run, short_revision};
-use crate::report;
+use crate::{report, secret};
 
 /// Progress is shown soon, and then ever less often.
 const FIRST_UPDATE: Duration = Duration::from_secs(2);
@@ -85,7 +85,7 @@ impl<'a> Answer<'a> {
 
     fn write(&self, text: &str) -> Result<(), Refusal> {
         let (client, repository, body) =
-            (self.client, &self.pull.repository, json!({"body": self.mark.clone() + text}));
+            (self.client, &self.pull.repository, json!({"body": self.mark.clone() + &secret::mask(text)}));
         let edit = |id: u64| {
             client.send::<IgnoredAny>(Method::PATCH, &format!("/repos/{repository}/issues/comments/{id}"), Some(&body))
         };

@@ -4,7 +4,9 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use fs_err as fs;
+use walkdir::WalkDir;
 
+use super::tree::Skip;
 use crate::bounds;
 use crate::store::open_up;
 
@@ -34,16 +36,15 @@ pub fn unpack(tarball: &Path, destination: &Path) -> io::Result<()> {
 }
 
 /// Packs a folder as a tarball, which appears whole or not at all.
-pub fn pack(folder: &Path, tarball: &Path) -> io::Result<()> {
+pub fn pack(folder: &Path, tarball: &Path, skip: Skip<'_>) -> io::Result<()> {
     let partial = tarball.with_extension("partial");
     let mut packer =
         tar::Builder::new(flate2::write::GzEncoder::new(fs::File::create(&partial)?, flate2::Compression::fast()));
     packer.follow_symlinks(false);
-    for child in fs::read_dir(folder)?.filter(|child| !child.as_ref().is_ok_and(|child| child.file_name() == ".git")) {
-        match child? {
-            child if child.file_type()?.is_dir() => packer.append_dir_all(child.file_name(), child.path())?,
-            child => packer.append_path_with_name(child.path(), child.file_name())?,
-        }
+    let is_kept = |file: &walkdir::DirEntry| file.file_name() != ".git" && !skip(file.path());
+    for file in WalkDir::new(folder).min_depth(1).into_iter().filter_entry(is_kept) {
+        let file = file?;
+        packer.append_path_with_name(file.path(), file.path().strip_prefix(folder).unwrap_or(file.path()))?;
     }
     packer.into_inner()?.finish()?;
     fs::rename(partial, tarball)

@@ -9,8 +9,10 @@ use std::process::Stdio;
 use fs_err as fs;
 use tokio::process::Command;
 
+use super::checkout::Listing;
 use super::{Host, Interrupted, tree};
 use crate::model::{Key, without_credentials};
+use crate::secret;
 
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
@@ -60,15 +62,18 @@ impl<'a> Repository<'a> {
         self.url.as_deref().map_or_else(|| self.folder.display().to_string(), without_credentials)
     }
 
-    /// The URL that it was cloned from.
+    /// The URL that it was cloned from, without its credentials.
     pub fn origin(&self) -> Option<String> {
-        self.url.clone().or_else(|| self.text(&["config", "remote.origin.url"]).ok())
+        let url = self.url.clone().or_else(|| self.text(&["config", "remote.origin.url"]).ok());
+        url.as_deref().map(without_credentials)
     }
 
     /// Brings `refspecs` from a mirror's origin.
     pub fn fetch(&self, options: &[&str], refspecs: &[&str]) -> Result<(), GitError> {
         let Some(url) = &self.url else { return Ok(()) };
-        self.run(&[&["fetch", "--quiet", "--force"], options, &["--", url], refspecs].concat(), &[]).map(drop)
+        // `FETCH_HEAD` would keep the URL's query.
+        let fetch = ["fetch", "--quiet", "--force", "--no-write-fetch-head"];
+        self.run(&[&fetch, options, &["--", url], refspecs].concat(), &[]).map(drop)
     }
 
     pub fn fetch_branches_and_tags(&self) -> Result<(), GitError> {
@@ -124,7 +129,8 @@ impl<'a> Repository<'a> {
         let mut names: Vec<_> = listing.split(|&byte| byte == 0).filter(|name| !name.is_empty()).collect();
         // A file with a merge conflict is listed once for each side.
         names.dedup();
-        let is_ours = |path: &Path| tree::is_our_output(path, &self.host.store);
+        let listing = Listing::of(&self.folder);
+        let is_ours = |path: &Path| !listing.tracks(path) && tree::is_our_output(path, &self.host.store);
         for name in names {
             let name = Path::new(OsStr::from_bytes(name));
             let file = self.folder.join(name);
@@ -136,30 +142,11 @@ impl<'a> Repository<'a> {
     }
 
     fn run(&self, arguments: &[&str], environment: &[(&str, &Path)]) -> Result<Vec<u8>, GitError> {
-        let mut command = Command::new("git");
-        command.arg("-C").arg(&self.folder);
-        command.args([
-            "-c",
-            "core.autocrlf=false",
-            "-c",
-            "core.fsmonitor=false",
-            "-c",
-            "core.splitIndex=false",
-            "-c",
-            "gc.auto=0",
-        ]);
-        // A git hook that calls pkgeval passes these on, and they would point git elsewhere.
-        for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
-            command.env_remove(inherited);
-        }
+        let mut command = Command::from(command(&self.folder));
         if self.url.is_some() {
             command.env("GIT_DIR", &self.folder);
         }
-        command
-            .args(arguments)
-            .envs(environment.iter().copied())
-            .envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
-        command.stdin(Stdio::null()).kill_on_drop(true);
+        command.args(arguments).envs(environment.iter().copied()).kill_on_drop(true);
         let output = self.host.wait(async { command.output().await })?.map_err(GitError::Absent)?;
         if output.status.success() {
             return Ok(output.stdout);
@@ -167,7 +154,22 @@ impl<'a> Repository<'a> {
         Err(GitError::Failed {
             action: arguments[0].to_owned(),
             repository: self.name(),
-            said: String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or_default().to_owned(),
+            said: secret::mask(String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or_default()),
         })
     }
+}
+
+/// git in `folder`, set up to write nothing that it is not asked to, and to ask nothing.
+pub fn command(folder: &Path) -> std::process::Command {
+    let mut command = std::process::Command::new("git");
+    command.arg("-C").arg(folder);
+    for setting in ["core.autocrlf=false", "core.fsmonitor=false", "core.splitIndex=false", "gc.auto=0"] {
+        command.args(["-c", setting]);
+    }
+    // A git hook that calls pkgeval passes these on, and they would point git elsewhere.
+    for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        command.env_remove(inherited);
+    }
+    command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]).stdin(Stdio::null());
+    command
 }

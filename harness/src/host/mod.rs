@@ -4,12 +4,15 @@
 //! [`Host::wait`], which gives up when the user interrupts.
 
 pub mod archive;
+mod checkout;
 mod events;
 mod fetch;
 pub mod git;
 mod log;
+pub mod output;
 mod processor;
 mod revision;
+mod snapshot;
 pub mod tree;
 
 use std::sync::{Arc, Mutex, OnceLock};

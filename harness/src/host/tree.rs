@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 use walkdir::WalkDir;
 
+use super::output;
+pub use super::snapshot::snapshot;
 use crate::model::Key;
 use crate::store::{Draft, Entry, Shelf, Store, open_up};
 
@@ -43,13 +45,10 @@ pub fn nothing(_: &Path) -> bool {
 
 /// The store and a run's files may lie inside a user's package, and are no part of it.
 pub fn is_our_output(path: &Path, store: &Store) -> bool {
-    let names = ["results.json", "report.md", "logs"];
-    let is_of_a_run =
-        names.iter().any(|name| path.ends_with(name)) && names.iter().all(|name| path.with_file_name(name).exists());
-    path == store.root() || is_of_a_run
+    path == store.root() || output::is_ours(path)
 }
 
-fn is_no_content(path: &Path, store: &Store) -> bool {
+pub(super) fn is_no_content(path: &Path, store: &Store) -> bool {
     // Build tools mark the folders of their output with this file.
     path.ends_with(".git") || path.join("CACHEDIR.TAG").exists() || is_our_output(path, store)
 }
@@ -185,23 +184,9 @@ pub fn keep(store: &Store, draft: Draft, hash: TreeHash) -> io::Result<Entry<()>
         }
     }
     match store.find(Shelf::Downloads, hash.key())? {
-        Some(first) => Ok(first),
-        None => store.publish(Shelf::Downloads, hash.key(), draft, ()),
+        Some(first) if store.is_private(&first.data()) || !draft.is_private => Ok(first),
+        _ => store.publish(Shelf::Downloads, hash.key(), draft, ()),
     }
-}
-
-/// Freezes a folder of the user's in the store, so that editing it cannot disturb a run.
-pub fn snapshot(store: &Store, folder: &Path) -> io::Result<(TreeHash, Entry<()>)> {
-    let skip = |path: &Path| is_no_content(path, store);
-    let hash = TreeHash::of(folder, &skip)?;
-    if let Some(entry) = store.find(Shelf::Downloads, hash.key())? {
-        return Ok((hash, entry));
-    }
-    let draft = store.draft()?;
-    copy(folder, &draft.data(), &skip)?;
-    // The folder may have changed in the meantime; the copy is what counts.
-    let hash = TreeHash::of(&draft.data(), &nothing)?;
-    Ok((hash, keep(store, draft, hash)?))
 }
 
 impl fmt::Display for TreeHash {
@@ -293,18 +278,6 @@ mod tests {
         assert_eq!(fingerprint(folder.path()).unwrap(), fingerprint(other.path()).unwrap());
         fs::write(other.path().join("a/b"), "other").unwrap();
         assert_ne!(fingerprint(folder.path()).unwrap(), fingerprint(other.path()).unwrap());
-    }
-
-    #[test]
-    fn a_run_that_was_written_into_a_package_is_no_part_of_it() {
-        let (folder, elsewhere) = (awkward_tree(), tempfile::tempdir().unwrap());
-        let store = Store::open(elsewhere.path()).unwrap();
-        let before = TreeHash::of(folder.path(), &nothing).unwrap();
-        for run in [folder.path(), &folder.path().join("out")] {
-            fs::create_dir_all(run.join("logs")).unwrap();
-            ["results.json", "report.md", "logs/a.log"].iter().for_each(|name| fs::write(run.join(name), "").unwrap());
-        }
-        assert_eq!(snapshot(&store, folder.path()).unwrap().0, before);
     }
 
     #[test]

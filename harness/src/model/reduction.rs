@@ -1,5 +1,7 @@
 //! A probe that has been shrunk, with all that a bug report says of it.
 
+use std::collections::BTreeMap;
+
 use super::{Bisection, Observation, VariantSummary};
 
 pub struct Reduction {
@@ -9,6 +11,8 @@ pub struct Reduction {
     /// The difference that was kept, in words.
     pub change: String,
     pub program: String,
+    /// The files that the program includes, by their paths.
+    pub included: BTreeMap<String, String>,
     /// The packages that the probe may load.
     pub packages: Vec<String>,
     pub original_lines: usize,

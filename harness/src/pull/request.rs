@@ -10,6 +10,7 @@ use super::settings::Settings;
 use super::syntax::{self, Argument, Value};
 use crate::config::Predicate;
 use crate::fault::{Mistake, Place, SourceFile};
+use crate::secret;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Request {
@@ -152,6 +153,7 @@ impl Request {
     /// `None` if `text` asks for nothing.
     pub fn find(text: &str) -> Result<Option<Self>, Mistake> {
         let Some(name) = CALL.captures(text).and_then(|call| call.get(1).or(call.get(2))) else { return Ok(None) };
+        secret::learn(text);
         let comment = Comment(Arc::new(SourceFile { path: "the request".into(), text: text.to_owned() }));
         let command = match name.as_str() {
             "runtests" => Command::RunTests,

@@ -9,6 +9,7 @@ use super::syntax::{Argument, Value};
 use crate::config::{Config, Goal, RegistrySource, Source, Variant, Written, is_assignment};
 use crate::ecosystem::Scope;
 use crate::fault::Mistake;
+use crate::secret;
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Settings {
@@ -77,6 +78,9 @@ impl Settings {
                 "process_limit" => settings.process_limit = Some(comment.number(field, 1..1 << 22)? as u32),
                 _ => return Err(comment.unknown(field, "configuration field", &FIELDS)),
             }
+        }
+        for (name, value) in settings.env.iter().filter_map(|one| one.split_once('=')) {
+            secret::learn_variable(name, value);
         }
         Ok(settings)
     }

@@ -1,24 +1,22 @@
 //! Shrinks a probe while the difference between two variants stays the same.
 
 mod edits;
+mod output;
 mod shrink;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use fs_err as fs;
-
 use crate::bisect::{Ends, Question};
 use crate::config::{Code, Config, Probe, Written};
 use crate::evaluate::{Ask, Laboratory};
 use crate::fault::{Fault, Mistake};
-use crate::host::{Event, Host, tree};
+use crate::host::{Event, Host};
 use crate::judge::Symptom;
 use crate::model::{ChangeKind, Limits, Observation, Reduction, Side, Status, counted};
-use crate::report;
+use output::Output;
 use shrink::Shrinker;
 
-const BUG_REPORT: &str = "bug-report.md";
 /// An edit can leave a loop without its end, so a program gets only this multiple of the original's time.
 const TIME_FACTOR: f64 = 4.0;
 const LEAST_TIME: u64 = 16;
@@ -26,15 +24,14 @@ const LEAST_TIME: u64 = 16;
 /// Keeps the smallest program so far and its bug report in the folder `out`. Gives their paths.
 pub fn reduce(host: &Host, question: &Question, out: &Path) -> Result<(Reduction, [PathBuf; 2]), Fault> {
     let probe = &question.config.probes[0];
-    let Code::Program { file_name, text, .. } = &probe.code else {
+    let Code::Program { file_name, text, included, .. } = &probe.code else {
         return Err(Mistake::new(format!(
             "`{}` is a benchmark suite, and only a probe's file can be reduced",
             probe.name
         ))
         .into());
     };
-    // Its name differs from the original's, which may lie in that folder.
-    let files = [out.join(format!("reduced-{file_name}")), out.join(BUG_REPORT)];
+    let output = Output::claim(out, file_name)?;
     let laboratory = Laboratory::open(host, &question.config, false)?;
     let grammar = laboratory.ecosystem.grammar().expect("an ecosystem that accepts probes has their grammar");
     let ends = Ends::establish(&laboratory, question)?;
@@ -56,35 +53,32 @@ pub fn reduce(host: &Host, question: &Question, out: &Path) -> Result<(Reduction
         language: laboratory.ecosystem.name(),
         change: ends.symptom.describe(),
         program: text.replace("\r\n", "\n"),
+        included: included.still_named(text),
         packages: probe.packages.iter().map(|name| name.value.clone()).collect(),
         original_lines: text.lines().count(),
         sides: [side(0, &ends.symptom.good), side(1, &ends.symptom.bad)],
         bisection: ends.recall()?,
     };
-    let save = |best: &Reduction| {
-        tree::replace(&files[0], &best.program)?;
-        tree::replace(&files[1], &report::bug_report(best))
-    };
-    fs::create_dir_all(out)?;
-    save(&best)?;
-    host.announce(&format!("Reducing {} into {}, keeping: {}", probe.name, files[0].display(), best.change));
+    output.save(&best)?;
+    host.announce(&format!("Reducing {} into {}, keeping: {}", probe.name, output.meanwhile.display(), best.change));
 
     let mut tries = 0;
     Shrinker::new(&grammar, &best.program, laboratory.jobs()).run::<Fault>(&mut |programs| {
         let found = first_that_shows(&ends, programs)?;
         if let Some((place, [baseline, candidate])) = &found {
             best.program.clone_from(&programs[*place]);
+            best.included = included.still_named(&best.program);
             best.change = Symptom::between(baseline, candidate, Some(ends.symptom.kind()))
                 .map_or(best.change.clone(), |now| now.describe());
             best.sides = [side(0, baseline), side(1, candidate)];
-            save(&best)?;
+            output.save(&best)?;
         }
         tries += programs.len();
         let (lines, bytes) = (counted(best.program.lines().count(), "line"), counted(best.program.len(), "byte"));
         host.tell(Event::Detail(&format!("{lines} and {bytes} after {}", counted(tries, "attempt"))));
         Ok(found.map(|(place, _)| place))
     })?;
-    Ok((best, files))
+    Ok((best, output.finish()?))
 }
 
 /// Its place among `programs`, with its results on the two sides.

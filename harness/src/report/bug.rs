@@ -5,6 +5,9 @@ use super::summary::assertions;
 use super::syntax::{block, code, some_of, table};
 use crate::model::{Reduction, Side, counted, short_revision};
 
+/// How the last line of every bug report begins.
+pub const REDUCED_BY_US: &str = "pkgeval reduced it from";
+
 pub fn bug_report(reduction: &Reduction) -> String {
     let Reduction { sides: [good, bad], program, .. } = reduction;
     let mut parts = vec![
@@ -16,6 +19,10 @@ pub fn bug_report(reduction: &Reduction) -> String {
         ),
         block(reduction.language, &Vec::from_iter(program.trim().lines().map(String::from))),
     ];
+    for (path, text) in &reduction.included {
+        let lines = Vec::from_iter(text.trim().lines().map(String::from));
+        parts.extend([format!("It includes {}:", code(path)), block(reduction.language, &lines)]);
+    }
     if !reduction.packages.is_empty() {
         parts.push(format!("Its environment has {}.", some_of(reduction.packages.iter().map(|name| code(name)), 20)));
     }
@@ -26,7 +33,7 @@ pub fn bug_report(reduction: &Reduction) -> String {
     }
     parts.extend(reduction.bisection.as_ref().map(|found| format!("**Bisected:** {}.", sentence(found))));
     parts.push(format!(
-        "pkgeval reduced it from the {} of the probe {}.",
+        "{REDUCED_BY_US} the {} of the probe {}.",
         counted(reduction.original_lines, "line"),
         code(&reduction.probe)
     ));

@@ -3,20 +3,31 @@
 use super::syntax::command;
 use crate::model::{Change, ChangeKind, Observation, Run};
 
+/// An option with its value, which must be one word with it if it could be taken for an option too.
+pub fn option(name: &str, value: &str) -> Vec<String> {
+    if value.starts_with('-') { vec![format!("--{name}={value}")] } else { vec![format!("--{name}"), value.to_owned()] }
+}
+
+fn pkgeval(parts: &[&[String]]) -> String {
+    command(&Vec::from_iter(["pkgeval"].into_iter().chain(parts.iter().copied().flatten().map(String::as_str))))
+}
+
 /// Repeats the run, with `more` arguments.
-pub fn again(run: &Run, more: &[&str]) -> String {
-    let own = Vec::from_iter(run.command.iter().map(String::as_str));
-    let usual = ["run", "--config", &run.config];
-    command(&[&["pkgeval"][..], if own.is_empty() { &usual[..] } else { &own }, more].concat())
+pub fn again(run: &Run, more: &[String]) -> String {
+    match run.command.is_empty() {
+        true => pkgeval(&[&["run".to_owned()], &option("config", &run.config), more]),
+        false => pkgeval(&[&run.command, more]),
+    }
 }
 
 /// Repeats only the subject of a change, whose row on the variant is `seen`.
 pub fn only(run: &Run, change: &Change, seen: &Observation) -> String {
-    again(run, &[option(change), seen.configured(&change.subject)])
+    again(run, &subject(change, seen.configured(&change.subject)))
 }
 
 pub fn shell(run: &Run, change: &Change) -> String {
-    let shell = command(&["pkgeval", "shell", &run.folder, &change.subject, "--variant", &change.variant]);
+    let folder = if run.folder.starts_with('-') { format!("./{}", run.folder) } else { run.folder.clone() };
+    let shell = pkgeval(&[&["shell".to_owned(), folder, change.subject.clone()], &option("variant", &change.variant)]);
     let probe = if change.probe { " --probe" } else { "" };
     format!("{shell}{probe} -- pkgeval-step  # leave out `-- pkgeval-step` for a shell there")
 }
@@ -28,7 +39,7 @@ pub fn bisect(run: &Run, change: &Change) -> Option<String> {
         return None;
     }
     if !run.command.is_empty() {
-        return Some(again(run, &[option(change), &change.subject, "--bisect"]));
+        return Some(again(run, &[subject(change, &change.subject), vec!["--bisect".to_owned()]].concat()));
     }
     Some(narrow("bisect", run, change))
 }
@@ -42,13 +53,16 @@ pub fn reduce(run: &Run, change: &Change) -> Option<String> {
 }
 
 fn narrow(verb: &str, run: &Run, change: &Change) -> String {
-    let kind = change.kind.to_string();
-    let mut words = vec!["pkgeval", verb, "--config", &run.config, option(change), &change.subject];
-    words.extend((run.variants.len() > 2).then_some(["--variant", &change.variant]).into_iter().flatten());
-    words.extend((change.kind != ChangeKind::Status).then_some(["--kind", &kind]).into_iter().flatten());
-    command(&words)
+    let mut options = [option("config", &run.config), subject(change, &change.subject)].concat();
+    if run.variants.len() > 2 {
+        options.extend(option("variant", &change.variant));
+    }
+    if change.kind != ChangeKind::Status {
+        options.extend(option("kind", &change.kind.to_string()));
+    }
+    pkgeval(&[&[verb.to_owned()], &options])
 }
 
-fn option(change: &Change) -> &'static str {
-    if change.probe { "--probe" } else { "--package" }
+fn subject(change: &Change, name: &str) -> Vec<String> {
+    option(if change.probe { "probe" } else { "package" }, name)
 }

@@ -308,9 +308,9 @@ fn findings(run: &Run) -> Option<Rows> {
 }
 
 fn repeat(run: &Run) -> String {
-    let mut commands = vec![commands::again(run, &Vec::from_iter(run.narrowing.iter().map(String::as_str)))];
+    let mut commands = vec![commands::again(run, &run.narrowing)];
     if run.has_regression() {
-        commands.push(commands::again(run, &["--regressions-of", &run.folder]));
+        commands.push(commands::again(run, &commands::option("regressions-of", &run.folder)));
     }
     let variants = run.variants.iter().map(|variant| {
         let args = (!variant.args.is_empty()).then(|| format!(", with {}", code(&variant.args.join(" "))));

@@ -23,7 +23,8 @@ mod tests;
 
 pub use badge::badge;
 pub use bisection::terminal as bisection;
-pub use bug::bug_report;
+pub use bug::{REDUCED_BY_US, bug_report};
+pub use commands::{again, option};
 pub use comment::{COMMENT_BYTES, comment, failure, progress};
 pub use coverage::lcov;
 pub use html::html;

@@ -3,6 +3,7 @@
 mod container;
 mod engine;
 mod image;
+mod masked;
 mod outage;
 mod run;
 mod shell;
@@ -19,6 +20,7 @@ use crate::model::{Ending, Usage};
 pub use container::{Container, Facts, Input, SCRATCH, SERVER_SOCKET, SERVER_URL, SHARED};
 pub use engine::{Capacity, Docker};
 pub use image::{ImageId, Purpose};
+pub use masked::run_masked;
 pub use stage::{AUTHORITIES, HOME};
 
 #[derive(Debug, thiserror::Error)]

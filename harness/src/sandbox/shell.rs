@@ -14,9 +14,10 @@ use super::run::Keyboard;
 use super::stage::Stage;
 use super::{Container, Docker, SandboxError};
 use crate::host::Host;
+use crate::secret::{self, MaskedStream};
 
 impl Docker {
-    /// Runs `container` with no time limit, and gives its exit code.
+    /// Runs `container` with no time limit, and gives its exit code. Secrets in its output are masked.
     pub fn interact(&self, host: &Host, container: &Container) -> Result<i64, SandboxError> {
         let on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
         let keyboard = if on_terminal { Keyboard::Terminal } else { Keyboard::Pipe };
@@ -34,14 +35,24 @@ impl Docker {
                 attached.input.shutdown().await
             });
             let mut resized = signal(SignalKind::window_change())?;
+            let [mut stdout, mut stderr] = [(); 2].map(|()| MaskedStream::new(secret::known()));
             self.fit(&created.id).await;
             loop {
                 tokio::select! {
                     _ = resized.recv() => self.fit(&created.id).await,
-                    frame = attached.output.next() => match frame.transpose().map_err(failed("read a container's output"))? {
-                        Some(LogOutput::StdErr { message }) => io::stderr().write_all(&message)?,
-                        Some(frame) => io::stdout().write_all(&frame.into_bytes()).and_then(|()| io::stdout().flush())?,
-                        None => return self.exit_code(&created.id).await,
+                    frame = attached.output.next() => {
+                        let frame = frame.transpose().map_err(failed("read a container's output"))?;
+                        let is_over = frame.is_none();
+                        let (printed, errors) = match frame {
+                            Some(LogOutput::StdErr { message }) => (Default::default(), message),
+                            frame => (frame.map(LogOutput::into_bytes).unwrap_or_default(), Default::default()),
+                        };
+                        // A prompt has no end of line to wait for.
+                        relay(&mut stdout, &printed, on_terminal || is_over, io::stdout())?;
+                        relay(&mut stderr, &errors, on_terminal || is_over, io::stderr())?;
+                        if is_over {
+                            return self.exit_code(&created.id).await;
+                        }
                     },
                 }
             }
@@ -57,6 +68,15 @@ impl Docker {
                 .await;
         }
     }
+}
+
+fn relay(stream: &mut MaskedStream, bytes: &[u8], holds_nothing: bool, mut to: impl Write) -> io::Result<()> {
+    let mut masked = Vec::<u8>::new();
+    stream.feed(bytes, &mut |bytes| masked.extend(bytes));
+    if holds_nothing {
+        stream.flush(&mut |bytes| masked.extend(bytes));
+    }
+    to.write_all(&masked).and_then(|()| to.flush())
 }
 
 /// On a thread of its own: the runtime would wait for one more key before it let the process end.

@@ -10,7 +10,8 @@ use super::serve::while_serving;
 use crate::host::{CappedLog, Host};
 use crate::model::{Failure, Key, Outcome, Status, SurvivedCrash};
 use crate::plan::{Finding, Graph, Inputs, Record, Rerun, Step, StepId};
-use crate::sandbox::{Container, Exit, SERVER_SOCKET, Sandbox, SandboxError};
+use crate::sandbox::{Container, Exit, SERVER_SOCKET, Sandbox, SandboxError, run_masked};
+use crate::secret;
 use crate::store::{Entry, Shelf, remove_tree};
 
 /// An engine under load drops a request now and then.
@@ -66,11 +67,12 @@ impl Execution<'_> {
     fn run_once(&self, at_end: &dyn Fn()) -> Executed {
         let (step, store) = (self.step, &self.host.store);
         let container = step.job.container(step, &self.inputs);
-        let draft = store.draft()?;
+        let mut draft = store.draft()?;
         let mut log = CappedLog::new(step.limits.log);
         let mut reader = step.job.reader(step, &self.inputs);
         let mut feed = |bytes: &[u8]| reader.feed(bytes, &mut |text| log.push(text));
-        let mut run = |container: &Container| self.sandbox.run(self.host, container, &draft.data(), &mut feed, at_end);
+        let mut run =
+            |container: &Container| run_masked(self.sandbox, self.host, container, &draft.data(), &mut feed, at_end);
         let (exit, failed_download) = match step.job.server(step) {
             None => (run(&container), None),
             Some(files) => while_serving(self.host, &*files, |socket| {
@@ -82,6 +84,10 @@ impl Execution<'_> {
         let exit = exit?;
         if let Some(message) = failed_download.filter(|_| exit.ending.exit_code != 0) {
             return Err(SandboxError::Download(message));
+        }
+        // Files that are only read for the record can be masked. Those that are handed on must stay as they are.
+        if !step.produces() {
+            secret::mask_below(&secret::known(), &draft.data())?;
         }
 
         let mut finding = reader.conclude(&exit, &draft.data())?;
@@ -102,7 +108,11 @@ impl Execution<'_> {
             finding.outputs.clear();
             remove_tree(&draft.data())?;
         }
-        draft.set_container(&container)?;
+        draft.is_private = draft.data().exists()
+            && (container.has_private_input(store) || secret::appears_below(&secret::known(), &draft.data())?);
+        if let Some(container) = container.for_storing(store) {
+            draft.set_container(&container)?;
+        }
         Ok(store.publish(
             Shelf::Steps,
             step.key,

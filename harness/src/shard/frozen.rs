@@ -16,6 +16,7 @@ use super::Part;
 use crate::bounds;
 use crate::config::{Config, Packed, RegistrySource, Source, Variant, Written};
 use crate::fault::{Fault, Mistake};
+use crate::host::output::Claim;
 use crate::host::{Host, archive, tree};
 use crate::model::Key;
 use crate::toolchain::{self, Toolchain};
@@ -40,7 +41,8 @@ pub struct Frozen {
 impl Frozen {
     /// The shards are made even by the durations that this store has on record.
     pub fn save(host: &Host, config: &Config, count: usize, folder: &Path) -> Result<Self, Fault> {
-        if folder.read_dir().is_ok_and(|mut children| children.next().is_some()) {
+        let claim = Claim::take(folder)?;
+        if !claim.is_empty()? {
             let mistake = Mistake::new(format!("{} is not empty", folder.display()));
             return Err(mistake
                 .help("a plan needs a new folder, since shards may still be reading an older one")
@@ -59,7 +61,6 @@ impl Frozen {
             shards: super::divide(config, &*selection, count, host.store.history())?,
             folder: folder.to_owned(),
         };
-        fs::create_dir_all(folder)?;
         selection.save_registry(&folder.join(REGISTRY))?;
         tree::replace(&folder.join(PLAN), &report::json(&plan))?;
         Ok(plan)
@@ -112,7 +113,7 @@ impl Frozen {
 
     pub fn add_compiler(&self, config: &Config, place: usize, toolchain: &Toolchain) -> Result<(), Fault> {
         if self.carries(config, place) && !self.tarball(place).exists() {
-            archive::pack(&toolchain.installation.folder, &self.tarball(place))?;
+            archive::pack(&toolchain.installation.folder, &self.tarball(place), &tree::nothing)?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::evaluate::{self, RunFolder};
 use crate::fault::{Fault, Mistake};
 use crate::host::Host;
+use crate::host::output::Claim;
 use crate::judge;
 use crate::model::{Measure, Observation, Outcome, PackageResult, Phase, Run, Shard, VariantSummary};
 use crate::plan::StepKind;
@@ -43,8 +44,8 @@ pub fn merge(host: &Host, runs: &[PathBuf], out: &Path) -> Result<Run, Fault> {
             .help("name another folder with --out")
             .into());
     }
-    RunFolder::check(out)?;
-    let mut folder = RunFolder::begin(out, &pieces[0].run)?;
+    let mut folder = RunFolder::new(Claim::take(out)?)?;
+    folder.begin(&pieces[0].run)?;
     let series = pieces[0].shard.series;
     let mut whole: Option<Run> = None;
     for Piece { folder: source, shard, mut run } in pieces {
@@ -69,7 +70,7 @@ pub fn merge(host: &Host, runs: &[PathBuf], out: &Path) -> Result<Run, Fault> {
     run.trends = judge::trends(&run).0;
     folder.add_picture(&mut run)?;
     evaluate::record(host, series, &mut run);
-    evaluate::save(out, &run)?;
+    folder.commit(&mut run, false)?;
     host.store.add_history(durations(&run, &host.store.history()))?;
     Ok(run)
 }

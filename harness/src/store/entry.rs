@@ -14,6 +14,7 @@ use walkdir::WalkDir;
 
 use super::{Access, Scratch, Store, lock, touch};
 use crate::model::Key;
+use crate::secret;
 
 /// The kinds of entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter)]
@@ -25,6 +26,12 @@ pub enum Shelf {
     Steps,
     /// Answers that cost a container or a download to get.
     Notes,
+}
+
+impl Shelf {
+    pub(super) fn folder(self, root: &Path) -> PathBuf {
+        root.join("entries").join(self.to_string())
+    }
 }
 
 #[derive(Debug)]
@@ -93,28 +100,32 @@ impl<T> Entry<T> {
 }
 
 /// An entry in the making, which nobody else can see. Its `data` folder is not made for it.
-pub struct Draft(Scratch);
+pub struct Draft {
+    folder: Scratch,
+    /// Whether it is for this process alone, and goes with it.
+    pub is_private: bool,
+}
 
 impl Draft {
     pub fn data(&self) -> PathBuf {
-        self.0.path().join(DATA)
+        self.folder.path().join(DATA)
     }
 
     pub fn log(&self) -> PathBuf {
-        self.0.path().join(LOG)
+        self.folder.path().join(LOG)
     }
 
     pub fn set_container(&self, container: &impl Serialize) -> io::Result<()> {
         use io::Write;
         let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         packed.write_all(&serde_json::to_vec(container)?)?;
-        fs::write(self.0.path().join(CONTAINER), packed.finish()?)
+        fs::write(self.folder.path().join(CONTAINER), packed.finish()?)
     }
 }
 
 impl Store {
     pub fn draft(&self) -> io::Result<Draft> {
-        self.scratch().map(Draft)
+        Ok(Draft { folder: self.scratch()?, is_private: false })
     }
 
     pub fn find<T: DeserializeOwned>(&self, shelf: Shelf, key: Key) -> io::Result<Option<Entry<T>>> {
@@ -128,9 +139,11 @@ impl Store {
         key: Key,
         accept: impl Fn(&T) -> bool,
     ) -> io::Result<Option<Entry<T>>> {
-        let slot = self.slot(shelf, key);
-        for generation in generations(&slot)? {
-            let folder = slot.join(generation.to_string());
+        let mut folders = Vec::new();
+        for slot in [self.private_slot(shelf, key), self.slot(shelf, key)] {
+            folders.extend(generations(&slot)?.into_iter().map(|generation| slot.join(generation.to_string())));
+        }
+        for folder in folders {
             let _guard = lock(&self.root.join("gc.lock"), Access::Shared)?;
             // A damaged entry is as good as absent: it is made again.
             let envelope = std::fs::read(folder.join(RECORD)).ok().and_then(|json| serde_json::from_slice(&json).ok());
@@ -158,10 +171,13 @@ impl Store {
     /// Adds `draft` as the newest entry under `key`.
     pub fn publish<T: Serialize>(&self, shelf: Shelf, key: Key, draft: Draft, record: T) -> io::Result<Entry<T>> {
         let created = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs());
-        let envelope = Envelope { id: Key::random(), created, extent: Extent::of(draft.0.path()), record };
+        let envelope = Envelope { id: Key::random(), created, extent: Extent::of(draft.folder.path()), record };
         self.whole().insert(envelope.id);
-        fs::write(draft.0.path().join(RECORD), serde_json::to_vec(&envelope)?)?;
-        let slot = self.slot(shelf, key);
+        let json = serde_json::to_string(&envelope)?;
+        fs::write(draft.folder.path().join(RECORD), &json)?;
+        // A step's record comes from masked output. Any other may quote an address with its credentials.
+        let is_private = draft.is_private || (shelf != Shelf::Steps && secret::appears_in(&json));
+        let slot = if is_private { self.private_slot(shelf, key) } else { self.slot(shelf, key) };
         let _guard = lock(&self.root.join("gc.lock"), Access::Shared)?;
         let mut is_new = std::fs::create_dir(&slot).is_ok();
         loop {
@@ -170,7 +186,7 @@ impl Store {
                 false => fs::create_dir_all(&slot).and_then(|()| generations(&slot))?.first().copied().unwrap_or(0),
             };
             let folder = slot.join((newest + 1).to_string());
-            match fs::rename(draft.0.path(), &folder) {
+            match fs::rename(draft.folder.path(), &folder) {
                 Ok(()) => return Ok(Entry::new(envelope, folder)),
                 // Another process took this generation in the meantime.
                 Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {}
@@ -209,17 +225,22 @@ impl Store {
         Ok(path.exists())
     }
 
+    /// Whether `path` lies in a private entry.
+    pub fn is_private(&self, path: &Path) -> bool {
+        path.starts_with(self.lease.private_entries())
+    }
+
     /// Every key on a shelf, for a caller that would otherwise ask about thousands.
     pub fn keys(&self, shelf: Shelf) -> io::Result<HashSet<Key>> {
-        Ok(numbered(&self.shelf(shelf))?.into_iter().collect())
+        Ok(numbered(&shelf.folder(&self.root))?.into_iter().collect())
     }
 
-    pub(super) fn shelf(&self, shelf: Shelf) -> PathBuf {
-        self.root.join("entries").join(shelf.to_string())
+    fn slot(&self, shelf: Shelf, key: Key) -> PathBuf {
+        shelf.folder(&self.root).join(key.to_string())
     }
 
-    pub(super) fn slot(&self, shelf: Shelf, key: Key) -> PathBuf {
-        self.shelf(shelf).join(key.to_string())
+    fn private_slot(&self, shelf: Shelf, key: Key) -> PathBuf {
+        self.lease.private_entries().join(format!("{shelf}/{key}"))
     }
 }
 

@@ -10,7 +10,8 @@ use strum::IntoEnumIterator;
 use walkdir::WalkDir;
 
 use super::entry::{generations, numbered};
-use super::{Access, Shelf, Store, lease, lock};
+use super::{Access, Shelf, Store, StoreError, lease, lock};
+use crate::model::Key;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Collection {
@@ -30,64 +31,87 @@ struct Candidate {
 }
 
 impl Store {
-    pub fn collect(&self, max_size: u64, dry_run: bool) -> io::Result<Collection> {
-        let mut candidates = self.candidates()?;
-        candidates.sort_by_key(|candidate| candidate.used);
-        let mut collection =
-            Collection { left: candidates.iter().map(|candidate| candidate.size).sum(), ..Collection::default() };
-        for candidate in candidates {
-            if collection.left <= max_size {
-                break;
-            }
+    pub fn collect(&self, max_size: u64) -> io::Result<Collection> {
+        shrink(&self.root, max_size, |candidate| {
             // Only the rename happens under the lock; the slow removal comes when `trash` is dropped.
             let trash = self.scratch_path();
-            let guard = lock(&self.root.join("gc.lock"), Access::Exclusive)?;
-            let Ok(used) = std::fs::metadata(&candidate.folder).and_then(|metadata| metadata.modified()) else {
-                collection.left -= candidate.size;
-                continue;
-            };
-            if self.oldest_other_lease()?.is_some_and(|since| candidate.is_cache || used >= since) {
-                collection.in_use += 1;
-                continue;
-            }
-            if !dry_run {
+            let _guard = lock(&self.root.join("gc.lock"), Access::Exclusive)?;
+            let fate = candidate.fate(&self.root, Some(self.lease.id))?;
+            if matches!(fate, Fate::Removed) {
                 fs::rename(&candidate.folder, trash.path())?;
-                if let Some(slot) = candidate.folder.parent().filter(|_| !candidate.is_cache) {
+                if !candidate.is_cache
+                    && let Some(slot) = candidate.folder.parent()
+                {
                     // This fails, rightly, while the key has another generation.
                     let _ = std::fs::remove_dir(slot);
                 }
             }
-            drop(guard);
-            collection.removed += 1;
-            collection.freed += candidate.size;
-            collection.left -= candidate.size;
+            Ok(fate)
+        })
+    }
+}
+
+/// What [`Store::collect`] would do. It does not open the store, since even that writes to it.
+pub fn preview_collection(root: &Path, max_size: u64) -> Result<Collection, StoreError> {
+    super::root::check(root)?;
+    Ok(shrink(root, max_size, |candidate| candidate.fate(root, None))?)
+}
+
+fn shrink(root: &Path, max_size: u64, remove: impl Fn(&Candidate) -> io::Result<Fate>) -> io::Result<Collection> {
+    let mut candidates = candidates(root)?;
+    candidates.sort_by_key(|candidate| candidate.used);
+    let mut collection =
+        Collection { left: candidates.iter().map(|candidate| candidate.size).sum(), ..Collection::default() };
+    for candidate in candidates {
+        if collection.left <= max_size {
+            break;
         }
-        Ok(collection)
-    }
-
-    /// Whatever was used since then may be mounted in a running container.
-    fn oldest_other_lease(&self) -> io::Result<Option<SystemTime>> {
-        let work = self.root.join("work");
-        let others = lease::all(&work)?.into_iter().filter(|&id| id != self.lease.id);
-        Ok(others.filter_map(|id| lease::held_since(&work, id)).min())
-    }
-
-    fn candidates(&self) -> io::Result<Vec<Candidate>> {
-        let caches = self.root.join("caches");
-        let mut folders: Vec<_> =
-            numbered::<String>(&caches)?.into_iter().map(|name| (caches.join(name), true)).collect();
-        for shelf in Shelf::iter() {
-            for key in self.keys(shelf)? {
-                let slot = self.slot(shelf, key);
-                folders.extend(generations(&slot)?.into_iter().map(|number| (slot.join(number.to_string()), false)));
+        match remove(&candidate)? {
+            Fate::InUse => collection.in_use += 1,
+            Fate::AlreadyGone => collection.left -= candidate.size,
+            Fate::Removed => {
+                collection.removed += 1;
+                collection.freed += candidate.size;
+                collection.left -= candidate.size;
             }
         }
-        let candidates = folders.into_iter().filter_map(|(folder, is_cache)| {
-            let used = std::fs::metadata(&folder).ok()?.modified().ok()?;
-            Some(Candidate { size: disk_usage(&folder), folder, is_cache, used })
-        });
-        Ok(candidates.collect())
     }
+    Ok(collection)
+}
+
+enum Fate {
+    Removed,
+    InUse,
+    AlreadyGone,
+}
+
+impl Candidate {
+    /// Whatever was used since the oldest other process began may be mounted in a running container.
+    fn fate(&self, root: &Path, own_lease: Option<Key>) -> io::Result<Fate> {
+        let Ok(used) = std::fs::metadata(&self.folder).and_then(|metadata| metadata.modified()) else {
+            return Ok(Fate::AlreadyGone);
+        };
+        let work = root.join("work");
+        let others = lease::all(&work)?.into_iter().filter(|&id| Some(id) != own_lease);
+        let oldest = others.filter_map(|id| lease::held_since(&work, id)).min();
+        Ok(if oldest.is_some_and(|since| self.is_cache || used >= since) { Fate::InUse } else { Fate::Removed })
+    }
+}
+
+fn candidates(root: &Path) -> io::Result<Vec<Candidate>> {
+    let caches = root.join("caches");
+    let mut folders: Vec<_> = numbered::<String>(&caches)?.into_iter().map(|name| (caches.join(name), true)).collect();
+    for shelf in Shelf::iter().map(|shelf| shelf.folder(root)) {
+        for key in numbered::<Key>(&shelf)? {
+            let slot = shelf.join(key.to_string());
+            folders.extend(generations(&slot)?.into_iter().map(|number| (slot.join(number.to_string()), false)));
+        }
+    }
+    let candidates = folders.into_iter().filter_map(|(folder, is_cache)| {
+        let used = std::fs::metadata(&folder).ok()?.modified().ok()?;
+        Some(Candidate { size: disk_usage(&folder), folder, is_cache, used })
+    });
+    Ok(candidates.collect())
 }
 
 /// A file with hard links counts in full each time. That overstates the store, but it is the only

@@ -32,6 +32,10 @@ impl Lease {
         Ok(Self { id, folder, used: AtomicU64::new(0), _lock: lock })
     }
 
+    pub fn private_entries(&self) -> PathBuf {
+        self.folder.join("entries")
+    }
+
     pub fn unused_path(&self) -> PathBuf {
         self.folder.join(self.used.fetch_add(1, Ordering::Relaxed).to_string())
     }

@@ -3,7 +3,7 @@
 //! ```text
 //! format                                the layout's version
 //! entries/SHELF/KEY/GENERATION/         record.json, and perhaps data/, log and container.json.gz
-//! work/LEASE/                           the unfinished files of one running process
+//! work/LEASE/                           the unfinished files of one running process, and its private entries
 //! caches/NAME/                          what other tools keep between calls: git, conda, ccache
 //! series/KEY.json                       how each package has fared in the runs of one configuration
 //! history.json                          how long each step took, and its memory
@@ -12,11 +12,15 @@
 //!
 //! An entry appears by one rename and never changes. Running a step afresh adds a generation, so
 //! that another process can go on reading the old one.
+//!
+//! CI caches the store and shares it. So an entry that may hold a secret is private: only the process
+//! that made it finds it, and it goes with that process.
 
 mod entry;
 mod gc;
 mod history;
 mod lease;
+mod root;
 mod series;
 #[cfg(test)]
 mod tests;
@@ -29,9 +33,10 @@ use std::sync::Mutex;
 use fs_err as fs;
 
 pub use entry::{Draft, Entry, Shelf};
-pub use gc::disk_usage;
+pub use gc::{disk_usage, preview_collection};
 pub use history::{Cost, History};
 use lease::Lease;
+pub use root::default_root;
 
 use crate::model::Key;
 
@@ -42,7 +47,9 @@ pub enum StoreError {
     #[error("this user has no cache folder; set PKGEVAL_STORE to a folder for the store")]
     Nowhere,
     #[error("the store {} has format {found}, and this pkgeval reads format {FORMAT}; upgrade pkgeval, or set PKGEVAL_STORE to another folder", .root.display())]
-    Format { root: PathBuf, found: String },
+    Format { root: PathBuf, found: u32 },
+    #[error("{} is no store of pkgeval's, and it is not empty: it holds `{name}`", .root.display())]
+    Foreign { root: PathBuf, name: String },
     #[error("cannot use the store; PKGEVAL_STORE moves it")]
     Io(#[from] io::Error),
 }
@@ -55,26 +62,9 @@ pub struct Store {
 }
 
 impl Store {
-    /// Opens the store that `PKGEVAL_STORE` names, or the one in the user's cache folder.
-    pub fn open_default() -> Result<Self, StoreError> {
-        let named = std::env::var_os("PKGEVAL_STORE").filter(|path| !path.is_empty()).map(PathBuf::from);
-        Self::open(&named.or_else(|| Some(dirs::cache_dir()?.join("pkgeval"))).ok_or(StoreError::Nowhere)?)
-    }
-
     pub fn open(root: &Path) -> Result<Self, StoreError> {
-        fs::create_dir_all(root)?;
+        let _guard = root::adopt(root)?;
         let root = fs::canonicalize(root)?;
-        let _guard = lock(&root.join("gc.lock"), Access::Exclusive)?;
-        let format = root.join("format");
-        if !format.exists() {
-            let partial = format.with_extension("partial");
-            fs::write(&partial, format!("{FORMAT}\n"))?;
-            fs::rename(partial, &format)?;
-        }
-        let found = fs::read_to_string(&format)?.trim().to_owned();
-        if found.parse() != Ok(FORMAT) {
-            return Err(StoreError::Format { root, found });
-        }
         let lease = Lease::take(&root.join("work"))?;
         Ok(Self { root, lease, whole: Mutex::default() })
     }

@@ -15,7 +15,7 @@ use crate::host::git::Repository;
 use crate::host::tree::{self, TreeHash};
 use crate::host::{Event, processor};
 use crate::model::{DIRTY, Key, Limits, Location, printable, without_escapes};
-use crate::sandbox::{Container, Exit, Input, Purpose, Sandbox};
+use crate::sandbox::{Container, Exit, Input, Purpose, Sandbox, run_masked};
 use crate::store::{Draft, Scratch, Shelf, open_up};
 
 /// A folder that lasts from one build to the next.
@@ -149,7 +149,7 @@ impl Provider<'_> {
                 self.host.tell(Event::Detail(&without_escapes(line)));
             }
         };
-        let exit = self.docker.run(self.host, container, &draft.data(), &mut relay, &|| {})?;
+        let exit = run_masked(self.docker, self.host, container, &draft.data(), &mut relay, &|| {})?;
         written?;
 
         let prefix = draft.data().join("prefix");

@@ -17,6 +17,7 @@ use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::{Key, Limits};
 use crate::sandbox::{Container, ImageId};
+use crate::secret;
 use crate::store::Shelf;
 
 #[derive(Debug, thiserror::Error)]
@@ -88,6 +89,8 @@ impl Provider<'_> {
             let installed = self.host.wait(installer.install(draft.data(), records))?;
             installed
                 .map_err(|error| CondaError::Install { spec: request.spec.to_string(), source: Box::new(error) })?;
+            // Each package's record has the address that it came from.
+            secret::mask_below(&secret::known(), &draft.data().join("conda-meta"))?;
             Ok(crate::store::open_up(&draft.data())?)
         })?;
         store.publish(Shelf::Notes, request.key, store.draft()?, id)?;
@@ -113,7 +116,10 @@ fn query(host: &Host, spec: &MatchSpec, mirror: Option<&str>, with_dependencies:
     let channel =
         Channel::from_str(mirror.unwrap_or("conda-forge"), &ChannelConfig::default_with_root_dir(cache.clone()))?;
     let platforms = [Subdir::current().ok_or(CondaError::Platform)?, Subdir::NoArch];
-    let gateway = Gateway::builder().with_client(host.http()?.clone()).with_cache_dir(cache.join("index")).finish();
+    // The index is cached with its address.
+    let scratch = host.store.scratch_path();
+    let index = if mirror.is_some_and(secret::appears_in) { scratch.path().to_owned() } else { cache.join("index") };
+    let gateway = Gateway::builder().with_client(host.http()?.clone()).with_cache_dir(index).finish();
     let output =
         host.wait(async { gateway.query([channel], platforms, [spec.clone()]).recursive(with_dependencies).await })?;
     Ok(output.map_err(|error| CondaError::Index(Box::new(error)))?.repodata)

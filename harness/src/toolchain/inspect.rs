@@ -5,7 +5,7 @@ use crate::config::Variant;
 use crate::fault::Fault;
 use crate::host::CappedLog;
 use crate::model::{AssertionFinding, Key, Presence, printable};
-use crate::sandbox::{Container, Exit, Facts, Input, Sandbox};
+use crate::sandbox::{Container, Exit, Facts, Input, run_masked};
 use crate::store::Shelf;
 
 impl Provider<'_> {
@@ -48,7 +48,7 @@ impl Provider<'_> {
     pub(super) fn ask(&self, container: &Container) -> Result<(Exit, String), Fault> {
         let mut log = CappedLog::new(2000);
         let outputs = self.host.store.scratch_path();
-        let exit = self.docker.run(self.host, container, outputs.path(), &mut |bytes| log.push(bytes), &|| {})?;
+        let exit = run_masked(self.docker, self.host, container, outputs.path(), &mut |bytes| log.push(bytes), &|| {})?;
         let said: Vec<_> = String::from_utf8_lossy(&log.finish()).lines().map(printable).collect();
         Ok((exit, said.join("\n")))
     }

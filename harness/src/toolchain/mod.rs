@@ -20,6 +20,7 @@ use crate::host::git::Repository;
 use crate::host::{Host, tree};
 use crate::model::{AssertionFinding, AssertionKind, Key, Presence, VariantSummary};
 use crate::sandbox::{Container, Docker, Facts, ImageId, Purpose};
+use crate::secret;
 use crate::store::{Draft, Entry, Shelf};
 pub use build::{BUILD_CACHE, BuildScript};
 pub use pin::{pin, releases};
@@ -138,8 +139,8 @@ impl Toolchain {
             assertion_findings: self.assertions.clone(),
             commit: self.commit.clone(),
             package_commit: variant.package_commit.clone(),
-            source: variant.source.value.to_string(),
-            args: variant.args.clone(),
+            source: secret::mask(&variant.source.value.to_string()),
+            args: variant.args.iter().map(|argument| secret::mask(argument)).collect(),
             ..VariantSummary::default()
         }
     }

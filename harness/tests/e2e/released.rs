@@ -23,6 +23,7 @@ fn a_run_of_the_first_release_keeps_its_verdict_and_its_cause() {
 fn a_history_of_the_first_release_goes_on_and_its_run_can_be_compared_with_a_new_one() {
     let project = Project::new();
     let series = "series/6cfdc2726a14260754b44df8d39b3f9d.json";
+    project.call(&["doctor"]).exits(0);
     fs::create_dir_all(project.store.join("series")).unwrap();
     fs::copy(fixture("release-0.1.0/store").join(series), project.store.join(series)).unwrap();
     let settings = "[run]\nconfirm = 1\nbaseline = \"on-failure\"\nhistory = \"stored example\"";

@@ -14,7 +14,7 @@ use super::release::{Release, is_wrapper};
 use super::resolve::Overrides;
 use super::stdlib;
 use super::version::{self, Version, Versions};
-use crate::config::{Config, Goal, Written};
+use crate::config::{Config, Goal, RegistrySource, Written};
 use crate::ecosystem::{Equipped, Outline, Selection};
 use crate::fault::{Fault, nearest, with_causes};
 use crate::host::Host;
@@ -189,6 +189,12 @@ impl<'a> Selected<'a> {
         if local.is_some() || stdlib::is_name(name) {
             return Ok(Choice { versions, ..Choice::any_version(name, local.map(|local| local.uuid)) });
         }
+        if pin.is_none()
+            && let Some(local) = self.mistyped_local(name)
+        {
+            let help = format!("did you mean `{local}`? If the registry has a `{name}`, set `registry` in [packages]");
+            return Err(written.mistake(format!("there is no local package `{name}`")).help(help).into());
+        }
         let at_hand = || stdlib::names().chain(self.all_locals().map(|local| &*local.name));
         let unknown = || written.mistake(format!("there is no package `{name}`"));
         let registry = match self.registry.require() {
@@ -227,6 +233,25 @@ impl<'a> Selected<'a> {
         Ok(Choice { versions, ..Choice::any_version(name, Some(listing.uuid)) })
     }
 
+    /// The local package that `name` is a slip for, if fetching the registry would serve only to show that.
+    /// General does not merge names that are so close together unless a person has checked them.
+    fn mistyped_local(&self, name: &str) -> Option<&str> {
+        let packages = &self.config.packages;
+        let has_rule = packages.all
+            || packages.top.is_some()
+            || !packages.dependents_of.is_empty()
+            || !packages.direct_dependents_of.is_empty();
+        let is_dependency = self.all_locals().flat_map(|local| &local.dependencies).any(|one| &*one.name == name);
+        if packages.registry.value != RegistrySource::Default
+            || self.registry.if_loaded().is_some()
+            || has_rule
+            || is_dependency
+        {
+            return None;
+        }
+        self.all_locals().map(|local| &*local.name).find(|local| is_slip(name, local))
+    }
+
     /// The local packages, those of single variants included.
     pub fn all_locals(&self) -> impl Iterator<Item = &Arc<Release>> {
         self.locals.values().chain(self.replacements.iter().flat_map(Overrides::values))
@@ -248,6 +273,18 @@ impl<'a> Selected<'a> {
         }
         Ok(None)
     }
+}
+
+/// A number tells packages apart, as it does `JSON` and `JSON3`, and so does any letter of a short name.
+fn is_slip(typed: &str, name: &str) -> bool {
+    let digits = |name: &str| String::from_iter(name.chars().filter(char::is_ascii_digit));
+    let edits = strsim::damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase());
+    let most = match typed.len().min(name.len()) {
+        ..4 => 0,
+        4..10 => 1,
+        _ => 2,
+    };
+    edits <= most && digits(typed) == digits(name)
 }
 
 fn split(selection: &str) -> (&str, Option<&str>) {

@@ -11,7 +11,7 @@ use fs_err as fs;
 use uuid::Uuid;
 
 use super::artifacts::{self, Artifact};
-use super::registry::{LazyRegistry, SharedRegistry};
+use super::registry::{LazyRegistry, SharedRegistry, is_foreign};
 use super::sources::{Sources, Unavailable};
 use crate::fault::Fault;
 use crate::host::tree::{self, TreeHash};
@@ -77,7 +77,7 @@ impl FileServer for StepServer<'_> {
             ["artifact", tree] => tree.parse().map_or(Ok(None), |tree| self.artifact(host, &registry, tree))?,
             _ => None,
         };
-        Ok(folder.map(|folder| archive::pack(&folder, file)).transpose()?.is_some())
+        Ok(folder.map(|folder| archive::pack(&folder, file, &tree::nothing)).transpose()?.is_some())
     }
 }
 
@@ -89,8 +89,9 @@ fn packed_registry(host: &Host, registry: &LazyRegistry<'_>) -> Result<(String, 
     let key = Key::of("served registry").with(&tree::content_id(&host.store, &folder)?).finish();
     let entry = host.store.find_or_make(Shelf::Downloads, key, |draft| {
         fs::create_dir(draft.data())?;
-        archive::pack(&folder, &draft.data().join(TARBALL))?;
-        TreeHash::of(&folder, &|path| path == folder.join(".git"))
+        let skip = |path: &Path| is_foreign(&folder, path);
+        archive::pack(&folder, &draft.data().join(TARBALL), &skip)?;
+        TreeHash::of(&folder, &skip)
     })?;
     Ok((format!("/registry/{}/{}", registry.uuid, entry.record), entry.data().join(TARBALL)))
 }

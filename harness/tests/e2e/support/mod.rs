@@ -5,6 +5,7 @@ pub mod github;
 mod package;
 pub mod proxy;
 mod server;
+mod tokens;
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -16,6 +17,7 @@ pub use crates::{Crate, RUST};
 pub use package::Package;
 use serde_json::Value;
 pub use server::{Server, publish_registry};
+pub use tokens::Tokens;
 
 pub const JULIA: &str = "1.10.4";
 pub const UNTIMED: &str = "[performance]\nprocesses = 0\n";

@@ -26,7 +26,7 @@ impl Server {
                 log.lock()
                     .unwrap()
                     .extend((*request.method() == tiny_http::Method::Get).then(|| request.url().to_owned()));
-                let _ = match fs::read(folder.join(&request.url()[1..])) {
+                let _ = match fs::read(folder.join(request.url()[1..].split('?').next().unwrap())) {
                     Ok(bytes) => {
                         let tag = Header::from_bytes("ETag", blake3::hash(&bytes).to_string()).unwrap();
                         request.respond(Response::from_data(bytes).with_header(tag))

@@ -66,7 +66,7 @@ impl Files {
 
     pub fn save(&self, destination: &Path) -> io::Result<()> {
         match self {
-            Self::Folder(folder) => archive::pack(folder, destination),
+            Self::Folder(folder) => archive::pack(folder, destination, &|path| is_foreign(folder, path)),
             Self::Packed { tarball, .. } => fs::copy(tarball, destination).map(drop),
         }
     }
@@ -82,6 +82,16 @@ impl Files {
             }
         }
     }
+}
+
+/// Whether `path` is no part of the registry in `folder`. A user's folder may hold more, which must not be handed on.
+pub fn is_foreign(folder: &Path, path: &Path) -> bool {
+    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_listing = match path.parent() == Some(folder) {
+        true => path.ends_with(INDEX),
+        false => path.extension().is_some_and(|extension| extension == "toml"),
+    };
+    is_hidden || !(path.is_dir() || is_listing)
 }
 
 fn is_inward(path: &Path) -> bool {

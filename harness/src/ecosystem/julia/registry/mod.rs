@@ -15,6 +15,7 @@ use uuid::Uuid;
 use super::release::is_package_name;
 use crate::host::Host;
 use files::Files;
+pub use files::is_foreign;
 pub use listing::Listing;
 pub use obtain::{GENERAL, LazyRegistry, PkgServer, SharedRegistry};
 

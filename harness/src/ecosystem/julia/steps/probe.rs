@@ -25,9 +25,10 @@ pub fn driver(code: &Code, owner: Option<&Unit>, step: &Step) -> (&'static str, 
         (Some(Rerun::Attempt(_) | Rerun::Debugger(_)), _) => "behave",
     };
     match code {
-        Code::Program { file_name, .. } => {
-            ("probe.jl", vec![mode.to_owned(), format!("{PROGRAMS}/{file_name}"), RESULTS.to_owned()])
-        }
+        Code::Program { file_name, included, .. } => (
+            "probe.jl",
+            vec![mode.to_owned(), format!("{PROGRAMS}/{}{file_name}", included.folder), RESULTS.to_owned()],
+        ),
         Code::Suite { tags, groups } => {
             let package = &owner.expect("a suite has a package").package;
             let fixed = [mode, RESULTS, package.name(), &package.path, &predicate(tags)].map(String::from);
@@ -53,7 +54,10 @@ pub fn equip(container: &mut Container, code: &Code, step: &Step) {
     container.pinned = matches!(step.rerun, Some(Rerun::Timing(_)));
     results::add_folder(container);
     match code {
-        Code::Program { file_name, text, .. } => container.add_text(format!("{PROGRAMS}/{file_name}"), text),
+        Code::Program { file_name, text, included, .. } => {
+            container.add_text(format!("{PROGRAMS}/{}{file_name}", included.folder), text);
+            included.files.iter().for_each(|(path, text)| container.add_text(format!("{PROGRAMS}/{path}"), text));
+        }
         Code::Suite { .. } => {
             let lines = step.focus.iter().map(|(name, evaluations)| format!("{name}\t{evaluations}\n"));
             container.add_text(format!("{RESULTS}/focus"), String::from_iter(lines));
