@@ -13,6 +13,7 @@ pub mod output;
 mod processor;
 mod revision;
 mod snapshot;
+pub mod surroundings;
 pub mod tree;
 
 use std::sync::{Arc, Mutex, OnceLock};

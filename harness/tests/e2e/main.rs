@@ -13,6 +13,7 @@ mod faults;
 mod isolation;
 mod like_cargo;
 mod like_pkg;
+mod local_packages;
 mod narrowing;
 mod probes;
 mod pulls;

@@ -260,7 +260,7 @@ impl Preparer<'_> {
         let helper = |folder: &std::path::PathBuf| {
             let project = Project::read(folder).ok()??;
             let (hash, _) = tree::snapshot(&self.selected.host.store, folder).ok()?;
-            let release = Release::of_project(&project, Origin::Local(hash)).ok()??;
+            let release = Release::of_project(&project, Origin::Local(hash, None)).ok()??;
             Some((release.uuid, Arc::new(release)))
         };
         sandbox.helpers.iter().filter_map(helper).collect()
@@ -275,7 +275,8 @@ impl Preparer<'_> {
         }
         let folder = match &release.origin {
             Origin::Stdlib(folder) => folder.clone(),
-            Origin::Registry(tree) | Origin::Local(tree) => {
+            Origin::Local(_, Some(layout)) => layout.folder(),
+            Origin::Registry(tree) | Origin::Local(tree, None) => {
                 let what = format!("the source of {} {}", release.name, release.version);
                 self.sources.package(release, *tree).map_err(unavailable(Reason::Unresolvable, what))?
             }

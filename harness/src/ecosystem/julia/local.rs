@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::layout::Layout;
 use super::project::Project;
 use super::release::{Origin, Release};
 use super::resolve::Overrides;
@@ -18,12 +19,14 @@ pub fn add(host: &Host, locals: &mut Overrides, path: &Written<impl AsRef<Path>>
     let no_package =
         || path.mistake(format!("{} is no package: it needs a Project.toml with a name and a uuid", folder.display()));
     let project = Project::read(folder).map_err(invalid)?.ok_or_else(no_package)?;
-    let (hash, _) = tree::snapshot(&host.store, folder)?;
-    let release =
-        Arc::new(Release::of_project(&project, Origin::Local(hash)).map_err(invalid)?.ok_or_else(no_package)?);
+    let (hash, copy) = tree::snapshot(&host.store, folder)?;
+    let config = path.place.as_ref().and_then(|place| place.file.path.canonicalize().ok());
+    let layout = Layout::of(&host.store, folder, (hash, &copy.data()), config.as_deref().and_then(Path::parent))?;
+    let origin = Origin::Local(hash, layout.map(Arc::new));
+    let release = Arc::new(Release::of_project(&project, origin).map_err(invalid)?.ok_or_else(no_package)?);
     if let Some(other) = locals.values().find(|other| other.uuid == release.uuid || other.name == release.name) {
-        return match other.origin == release.origin {
-            true => Ok(release),
+        return match other.tree() == release.tree() {
+            true => Ok(Arc::clone(other)),
             false => {
                 Err(path.mistake(format!("two local packages have the name or the uuid of {}", release.name)).into())
             }

@@ -9,6 +9,7 @@ mod compiler;
 mod coverage;
 mod environment;
 mod imports;
+mod layout;
 mod local;
 mod log;
 mod package;

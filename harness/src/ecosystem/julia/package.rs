@@ -61,6 +61,7 @@ impl Package {
             Some(tree) => format!("{DEPOT}/packages/{}/{}", release.name, slug(release, tree)),
             None => format!("{stdlib_path}/{}", folder.file_name().unwrap_or_default().display()),
         };
+        let path = release.layout().map_or(path.clone(), |layout| layout.path(&path));
         let entry = project.entryfile.clone().unwrap_or_else(|| format!("src/{}.jl", release.name));
         Ok(Self {
             imports: inside(&folder, &folder.join(entry)).map(|file| imports::certain(&file)).unwrap_or_default(),
@@ -187,7 +188,7 @@ fn manifest_entry(release: &Release, project: &Project, path: &str, julia: Versi
     let mut fields = vec![("uuid", Value::from(release.uuid.to_string()))];
     fields.extend(match &release.origin {
         Origin::Registry(tree) => Some(("git-tree-sha1", tree.to_string().into())),
-        Origin::Local(_) => Some(("path", path.into())),
+        Origin::Local(..) => Some(("path", path.into())),
         Origin::Stdlib(_) => None,
     });
     let label = if release.tree().is_some() { &release.label } else { &project.version };

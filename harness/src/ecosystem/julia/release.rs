@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::layout::Layout;
 use super::project::{Project, ProjectError};
 use super::version::{Version, Versions};
 use crate::host::tree::TreeHash;
@@ -25,8 +26,8 @@ pub struct Release {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Origin {
     Registry(TreeHash),
-    /// A snapshot in the store.
-    Local(TreeHash),
+    /// A snapshot in the store, with what lies around it if the package can see any of that.
+    Local(TreeHash, Option<Arc<Layout>>),
     /// Part of a toolchain, in this folder of this machine.
     Stdlib(PathBuf),
 }
@@ -73,8 +74,15 @@ impl Release {
 
     pub fn tree(&self) -> Option<TreeHash> {
         match self.origin {
-            Origin::Registry(tree) | Origin::Local(tree) => Some(tree),
+            Origin::Registry(tree) | Origin::Local(tree, _) => Some(tree),
             Origin::Stdlib(_) => None,
+        }
+    }
+
+    pub fn layout(&self) -> Option<&Layout> {
+        match &self.origin {
+            Origin::Local(_, layout) => layout.as_deref(),
+            Origin::Registry(_) | Origin::Stdlib(_) => None,
         }
     }
 

@@ -212,6 +212,9 @@ fn add_packages(container: &mut Container, job: &JuliaJob, closure: &Closure<'_>
     container.inputs.push(Input::Folder { target: DEPOT.to_owned() });
     for unit in closure.units() {
         let package = &unit.package;
+        if let Some(layout) = package.release.layout() {
+            layout.surround(container, &package.path);
+        }
         let is_subject = job.action.subject().is_some_and(|subject| subject.uuid() == unit.uuid());
         container.inputs.extend(match (package.release.tree(), is_subject, &job.action) {
             (Some(_), true, _) => Some(Input::Copy { host: latest_tree(unit, inputs), target: package.path.clone() }),

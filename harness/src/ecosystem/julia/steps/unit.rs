@@ -30,6 +30,7 @@ impl Unit {
         let artifacts: Vec<_> = package.artifacts.iter().map(|(tree, _)| tree).collect();
         let content = Key::of("unit")
             .with(&package.release.tree())
+            .with(&package.release.layout().map(|layout| layout.key))
             .with(&package.manifest_entry)
             .with(&artifacts)
             .with(&below)

@@ -1,4 +1,4 @@
-//! The files outside a workspace that its links lead to, or that its source includes.
+//! The files outside a package's folder that its links lead to, or that its source includes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -8,14 +8,15 @@ use std::path::{Path, PathBuf};
 use fs_err as fs;
 use walkdir::WalkDir;
 
-use super::Frozen;
 use super::repository::is_ignored;
+use super::{Frozen, Includes};
 use crate::host::tree;
 use crate::store::Store;
 
-/// A link to a folder with more is taken for one to data that the crate can do without.
+/// A link to a folder with more is taken for one to data that the package can do without.
 const MOST_FILES: usize = 10_000;
 
+/// Files that some folders need from outside, and the links that lead to them.
 #[derive(Default)]
 pub struct Linked {
     files: BTreeSet<PathBuf>,
@@ -24,9 +25,9 @@ pub struct Linked {
 }
 
 impl Linked {
-    /// The crate may be a stranger's, so it gets only what lies in one of `bounds`, is not hidden there or ignored
+    /// The package may be a stranger's, so it gets only what lies in one of `bounds`, is not hidden there or ignored
     /// by git, and may be read by anyone.
-    pub fn find(store: &Store, roots: &BTreeSet<PathBuf>, bounds: &[&Path]) -> Self {
+    pub fn find(store: &Store, roots: &BTreeSet<PathBuf>, bounds: &[&Path], includes: Includes) -> Self {
         let is_inside = |path: &Path| roots.iter().any(|root| path.starts_with(root));
         let is_open = |path: &Path| {
             let is_public = |step: &Path| {
@@ -51,7 +52,7 @@ impl Linked {
                 if !is_link && !is_inside(path) && found.files.len() < MOST_FILES {
                     found.files.insert(path.to_owned());
                 }
-                let named = if is_link { vec![path.to_owned()] } else { included(path) };
+                let named = if is_link { vec![path.to_owned()] } else { includes(path) };
                 for target in named.iter().filter_map(|target| target.canonicalize().ok()) {
                     let is_reached = is_inside(&target) || is_open(&target);
                     let is_intact =
@@ -92,26 +93,6 @@ impl Linked {
     }
 }
 
-/// The paths upwards that the compiler or cargo would read for `file`.
-fn included(file: &Path) -> Vec<PathBuf> {
-    let form = match file.extension() {
-        Some(extension) if extension == "rs" => regex!(concat!(
-            r#"(?:include(?:_str|_bytes)?!\s*\(|#\[path\s*=)\s*"(?<near>\.\./[^"]+)""#,
-            r#"|env!\("CARGO_MANIFEST_DIR"\),\s*"/(?<far>\.\./[^"]+)""#,
-        )),
-        _ if file.ends_with("Cargo.toml") => {
-            regex!(r#"\b(?:path|build|readme|license-file)\s*=\s*"(?<near>\.\./[^"]+)""#)
-        }
-        _ => return Vec::new(),
-    };
-    let text = if file.is_file() { std::fs::read_to_string(file).unwrap_or_default() } else { String::new() };
-    let path = |found: regex::Captures<'_>| match found.name("near") {
-        Some(near) => Some(file.with_file_name(near.as_str())),
-        None => Some(file.ancestors().find(|folder| folder.join("Cargo.toml").exists())?.join(&found["far"])),
-    };
-    form.captures_iter(&text).filter_map(path).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::{PermissionsExt, symlink};
@@ -119,7 +100,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_crate_gets_the_open_files_beside_it_that_it_names_and_no_others() {
+    fn a_package_gets_the_open_files_beside_it_that_it_names_and_no_others() {
         let (folder, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let (top, store) = (folder.path().join("top"), Store::open(elsewhere.path()).unwrap());
         let write = |name: &str, text: &str, mode| {
@@ -127,7 +108,7 @@ mod tests {
             fs::write(top.join(name), text).unwrap();
             fs::set_permissions(top.join(name), PermissionsExt::from_mode(mode)).unwrap();
         };
-        write("app/src/lib.rs", "const A: &str = include_str!(\"../../README\");", 0o644);
+        write("app/src/lib.rs", "../../README", 0o644);
         for name in ["README", "data/a", "data/.token", "absolute", "unnamed", ".ssh/key", "../beyond"] {
             write(name, name, 0o644);
         }
@@ -138,7 +119,11 @@ mod tests {
         symlink(top.join("absolute"), top.join("data/onward")).unwrap();
         symlink("..", top.join("app/src/loop")).unwrap();
 
-        let linked = Linked::find(&store, &BTreeSet::from([top.join("app")]), &[&top]);
+        let includes = |file: &Path| match file.ends_with("lib.rs") {
+            true => vec![file.with_file_name(fs::read_to_string(file).unwrap())],
+            false => Vec::new(),
+        };
+        let linked = Linked::find(&store, &BTreeSet::from([top.join("app")]), &[&top], includes);
         assert_eq!(linked.files, ["README", "absolute", "data/a"].map(|name| top.join(name)).into());
         let frozen = linked.freeze(&store, &top).unwrap().unwrap().folder;
         assert_eq!(frozen.join("app/0/onward").canonicalize().unwrap(), frozen.join("absolute"));

@@ -1,4 +1,4 @@
-//! The git repository around a local crate, as its build script and its tests find it.
+//! The git repository around a local package, as its build script and its tests find it.
 //!
 //! Its `.git` is made anew from the commits, since the user's own holds settings with credentials, hooks and stashes.
 
@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use fs_err as fs;
 use walkdir::WalkDir;
@@ -16,12 +16,13 @@ use crate::host::tree::{self, TreeHash};
 use crate::model::{Key, without_credentials};
 use crate::store::{Shelf, Store, open_up};
 
-/// In bytes. Every step gets a copy of the files, so a crate in a larger repository sees only its own workspace.
+/// In bytes. Every step gets a copy of the files, so a package in a larger repository sees only its own.
 const LARGEST: u64 = 64 << 20;
 /// In bytes. Of a larger history only the last commit is copied.
 const LARGEST_HISTORY: u64 = 256 << 20;
 const SETTINGS: &str = "[core]\nrepositoryformatversion = 0\nbare = false\n";
 
+/// A working tree, or what `pr` has written out of one.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Repository {
     pub top: PathBuf,
@@ -30,7 +31,7 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// The one that tracks the workspace at `root`.
+    /// The one that tracks the package at `root`.
     pub fn around(store: &Store, root: &Path) -> Option<Self> {
         if root.starts_with(store.root()) {
             let other = store.scratch_path();
@@ -38,8 +39,8 @@ impl Repository {
             return Some(Self { top: top.to_owned(), is_export: true });
         }
         let top = root.ancestors().find(|folder| folder.join(".git").exists())?;
-        // A crate can be in a repository that is not its own, such as one of a home folder's settings.
-        let is_own = top == root || run(git(root).args(["ls-files", "--error-unmatch", "Cargo.toml"])).is_ok();
+        // A package can be in a repository that is not its own, such as one of a home folder's settings.
+        let is_own = top == root || run(git(root).args(["ls-files", "--error-unmatch", "."])).is_ok();
         is_own.then(|| Self { top: top.to_owned(), is_export: false })
     }
 
@@ -108,7 +109,8 @@ impl Repository {
         let options = ["--quiet", "--update-shallow", "--update-head-ok", "--no-recurse-submodules"];
         let sizes = self.ask(&["count-objects", "-v"])?;
         let kibibytes =
-            regex!(r"(?m)^size(?:-pack)?: ([0-9]+)").captures_iter(&sizes).flat_map(|size| size[1].parse::<u64>());
+            sizes.lines().filter_map(|line| line.strip_prefix("size: ").or(line.strip_prefix("size-pack: ")));
+        let kibibytes = kibibytes.flat_map(str::parse::<u64>);
         let depth = (kibibytes.sum::<u64>() > LARGEST_HISTORY >> 10).then_some("--depth=1");
         run(new().arg("fetch").args(options).args(depth).args([".", &wanted]))?;
         fs::write(folder.join("HEAD"), branch.map_or(format!("{commit}\n"), |branch| format!("ref: {branch}\n")))?;
@@ -152,17 +154,8 @@ pub fn is_ignored(file: &Path) -> bool {
 }
 
 fn git(folder: &Path) -> Command {
-    let mut command = Command::new("git");
-    command.arg("-C").arg(folder).stdin(Stdio::null());
-    for setting in ["fsmonitor=false", "splitIndex=false", "hooksPath=/dev/null"] {
-        command.args(["-c", &format!("core.{setting}")]);
-    }
-    command.args(["-c", "gc.auto=0", "-c", "maintenance.auto=false"]);
-    // A git hook that calls pkgeval passes these on, and they would point git elsewhere.
-    for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
-        command.env_remove(inherited);
-    }
-    command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
+    let mut command = crate::host::git::command(folder);
+    command.args(["-c", "core.hooksPath=/dev/null", "-c", "maintenance.auto=false"]);
     command
 }
 

@@ -1,10 +1,6 @@
 //! Crates and workspaces in the user's own folders.
 
-mod linked;
-mod repository;
-
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -12,11 +8,9 @@ use serde::Serialize;
 use super::tool::{Metadata, Refusal, Tool};
 use crate::config::{Written, read_text};
 use crate::fault::Fault;
-use crate::host::tree::{self, TreeHash};
+use crate::host::surroundings::{Frozen, Surroundings};
+use crate::host::tree;
 use crate::model::Key;
-use crate::store::{Draft, Store};
-use linked::Linked;
-use repository::Repository;
 
 /// The place of the crates that only one variant has.
 pub const OF_VARIANT: &str = "variant";
@@ -60,49 +54,9 @@ pub struct Tree {
     pub folder: PathBuf,
 }
 
-/// A folder in the store that has no place yet.
-#[derive(Clone)]
-struct Frozen {
-    key: Key,
-    folder: PathBuf,
-}
-
-impl Frozen {
-    fn keep(store: &Store, draft: Draft) -> io::Result<Self> {
-        let hash = TreeHash::of(&draft.data(), &tree::nothing)?;
-        Ok(Self { key: hash.key(), folder: tree::keep(store, draft, hash)?.data() })
-    }
-
-    fn at(self, place: PathBuf) -> Tree {
-        Tree { place, content: self.key, folder: self.folder }
-    }
-}
-
-/// All that the crates of one of the user's paths can see.
-struct Surroundings {
-    /// Of the workspaces that lie in no other.
-    roots: BTreeSet<PathBuf>,
-    repositories: BTreeSet<Repository>,
-    linked: Linked,
-}
-
-impl Surroundings {
-    fn of(tool: &Tool<'_>, roots: BTreeSet<PathBuf>) -> Self {
-        let store = &tool.host.store;
-        let repositories = BTreeSet::from_iter(roots.iter().filter_map(|root| Repository::around(store, root)));
-        let mut bounds = Vec::from_iter(repositories.iter().map(|repository| repository.top.as_path()));
-        // The files of a pull request reach nothing of this machine.
-        if roots.iter().all(|root| !root.starts_with(store.root())) {
-            bounds.extend(roots.iter().filter_map(|root| root.parent()).chain([tool.folder.as_path()]));
-        }
-        bounds.retain(|bound| {
-            bound.parent().is_some() && std::env::home_dir().is_none_or(|home| !home.starts_with(bound))
-        });
-        Self { linked: Linked::find(store, &roots, &bounds), roots, repositories }
-    }
-
-    fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        self.roots.iter().chain(self.repositories.iter().map(|repository| &repository.top)).chain(self.linked.paths())
+impl Tree {
+    fn at(place: PathBuf, Frozen { key, folder }: Frozen) -> Self {
+        Self { place, content: key, folder }
     }
 }
 
@@ -119,9 +73,11 @@ pub fn read(tool: &Tool<'_>, paths: &[Written<PathBuf>], top: &str) -> Result<Lo
             Refusal::Fault(fault) => fault,
         })?);
     }
+    let store = &tool.host.store;
     let outermost = |root: &PathBuf| workspaces.keys().find(|outer| root.starts_with(outer)).cloned();
-    let surroundings =
-        families.iter().map(|roots| Surroundings::of(tool, roots.iter().filter_map(outermost).collect()));
+    let surroundings = families.iter().map(|roots| {
+        Surroundings::of(store, roots.iter().filter_map(outermost).collect(), Some(&tool.folder), included)
+    });
     let surroundings = Vec::from_iter(surroundings);
     let holds_all =
         |folder: &&Path| surroundings.iter().flat_map(Surroundings::paths).all(|path| path.starts_with(folder));
@@ -129,14 +85,13 @@ pub fn read(tool: &Tool<'_>, paths: &[Written<PathBuf>], top: &str) -> Result<Lo
     let place =
         |folder: &Path| PathBuf::from_iter(Path::new(top).iter().chain(folder.iter().skip(common.iter().count())));
 
-    let store = &tool.host.store;
     let mut frozen = BTreeMap::new();
     for repository in BTreeSet::from_iter(surroundings.iter().flat_map(|seen| &seen.repositories)) {
         let (top, is_whole) = (place(&repository.top), |seen: &Surroundings| seen.roots.contains(&repository.top));
         let is_needed = surroundings.iter().any(|seen| seen.repositories.contains(repository) && !is_whole(seen));
         let files = if is_needed { repository.files(store)? } else { None };
-        let history = repository.history(store)?.map(|history| history.at(top.join(".git")));
-        frozen.insert(repository, Vec::from_iter(files.map(|files| files.at(top)).into_iter().chain(history)));
+        let history = repository.history(store)?.map(|history| Tree::at(top.join(".git"), history));
+        frozen.insert(repository, Vec::from_iter(files.map(|files| Tree::at(top, files)).into_iter().chain(history)));
     }
 
     let mut locals = Locals::new();
@@ -144,10 +99,10 @@ pub fn read(tool: &Tool<'_>, paths: &[Written<PathBuf>], top: &str) -> Result<Lo
         let mut trees = Vec::new();
         for root in &seen.roots {
             let (hash, entry) = tree::snapshot(store, root)?;
-            trees.push(Frozen { key: hash.key(), folder: entry.data() }.at(place(root)));
+            trees.push(Tree::at(place(root), Frozen { key: hash.key(), folder: entry.data() }));
         }
         let repositories = Vec::from_iter(seen.repositories.iter().flat_map(|one| &frozen[one]).cloned());
-        let linked = seen.linked.freeze(store, common)?.map(|linked| linked.at(top.into()));
+        let linked = seen.linked.freeze(store, common)?.map(|linked| Tree::at(top.into(), linked));
         let members = workspaces[&roots[0]].packages.iter();
         for package in members.filter(|package| path.value == roots[0] || path.value == package.folder()) {
             let (name, version) = (package.name.clone(), package.version.clone());
@@ -167,6 +122,26 @@ pub fn read(tool: &Tool<'_>, paths: &[Written<PathBuf>], top: &str) -> Result<Lo
         }
     }
     Ok(locals)
+}
+
+/// The paths upwards that the compiler or cargo would read for `file`.
+fn included(file: &Path) -> Vec<PathBuf> {
+    let form = match file.extension() {
+        Some(extension) if extension == "rs" => regex!(concat!(
+            r#"(?:include(?:_str|_bytes)?!\s*\(|#\[path\s*=)\s*"(?<near>\.\./[^"]+)""#,
+            r#"|env!\("CARGO_MANIFEST_DIR"\),\s*"/(?<far>\.\./[^"]+)""#,
+        )),
+        _ if file.ends_with("Cargo.toml") => {
+            regex!(r#"\b(?:path|build|readme|license-file)\s*=\s*"(?<near>\.\./[^"]+)""#)
+        }
+        _ => return Vec::new(),
+    };
+    let text = if file.is_file() { std::fs::read_to_string(file).unwrap_or_default() } else { String::new() };
+    let path = |found: regex::Captures<'_>| match found.name("near") {
+        Some(near) => Some(file.with_file_name(near.as_str())),
+        None => Some(file.ancestors().find(|folder| folder.join("Cargo.toml").exists())?.join(&found["far"])),
+    };
+    form.captures_iter(&text).filter_map(path).collect()
 }
 
 /// The root of the workspace of `folder`, and then those of all that it points to.
@@ -197,4 +172,15 @@ fn patched(root: &Path) -> Vec<PathBuf> {
         manifest.iter().filter_map(|manifest| manifest.get("patch")?.as_table()).flat_map(toml::Table::values);
     let patches = sources.filter_map(toml::Value::as_table).flat_map(toml::Table::values);
     patches.filter_map(|patch| root.join(patch.get("path")?.as_str()?).canonicalize().ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_source_names_the_files_above_it_that_it_includes() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("lib.rs");
+        std::fs::write(&file, r#"include_str!("../../README"); include!("beside.rs");"#).unwrap();
+        assert_eq!(super::included(&file), [folder.path().join("../../README")]);
+    }
 }
