@@ -56,7 +56,7 @@ impl Raw {
         let path = file.existing(&self.file)?;
         let text = read_text(&path).map_err(|mistake| mistake.at(file.place(self.file.span())))?;
         let included = Included::by(&path, &text).map_err(|mistake| mistake.at(file.place(self.file.span())))?;
-        included.files.values().chain([&text]).for_each(|text| secret::learn(text));
+        secret::learn_files(included.files.values().chain([&text]).map(|text| (String::new(), text.clone())));
         let code = Code::Program {
             file_name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             text,

@@ -86,7 +86,7 @@ impl Drop for Claim {
 }
 
 pub fn refusal(problem: String) -> Fault {
-    Mistake::new(problem).help("name another folder with --out").into()
+    Mistake::new(problem).help("name another folder").into()
 }
 
 /// Notes that `files`, as paths within `root`, are pkgeval's own.

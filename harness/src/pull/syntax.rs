@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use winnow::ascii::{float, multispace0};
+use winnow::ascii::float;
 use winnow::combinator::{alt, cut_err, delimited, fail, opt, peek, preceded, repeat, separated, terminated};
 use winnow::error::{ContextError, ErrMode, StrContext};
 use winnow::stream::{LocatingSlice, Location, Stream};
@@ -57,11 +57,16 @@ pub fn arguments(text: &str, start: usize, with_tags: bool) -> Result<(Vec<Argum
     }
 }
 
+/// As in Julia, these include the no-break spaces that come with text copied from a web page.
+fn spaces(input: &mut Input<'_>) -> ModalResult<()> {
+    take_while(0.., char::is_whitespace).void().parse_next(input)
+}
+
 fn expect<'a, T>(
     parser: impl Parser<Input<'a>, T, ErrMode<ContextError>>,
     wanted: &'static str,
 ) -> impl Parser<Input<'a>, T, ErrMode<ContextError>> {
-    preceded(multispace0, cut_err(parser).context(StrContext::Label(wanted)))
+    preceded(spaces, cut_err(parser).context(StrContext::Label(wanted)))
 }
 
 fn tags(input: &mut Input<'_>) -> ModalResult<Value> {
@@ -79,12 +84,11 @@ fn tags(input: &mut Input<'_>) -> ModalResult<Value> {
 fn rest(input: &mut Input<'_>, close: char, depth: usize) -> ModalResult<Vec<Argument>> {
     let mut arguments = Vec::new();
     loop {
-        (multispace0, opt(one_of([',', ';'])), multispace0).parse_next(input)?;
+        (spaces, opt(one_of([',', ';'])), spaces).parse_next(input)?;
         if opt(close).parse_next(input)?.is_some() {
             return Ok(arguments);
         }
-        let name =
-            opt(terminated(word.map(String::from).with_span(), (multispace0, '=', multispace0))).parse_next(input)?;
+        let name = opt(terminated(word.map(String::from).with_span(), (spaces, '=', spaces))).parse_next(input)?;
         let wanted = "a value, such as \"text\" in straight quotes, [\"a\", \"list\"], :symbol or ALL";
         let (value, span) =
             expect((|input: &mut Input<'_>| value(input, depth)).with_span(), wanted).parse_next(input)?;
@@ -126,7 +130,5 @@ fn text(input: &mut Input<'_>) -> ModalResult<String> {
 fn product(input: &mut Input<'_>) -> ModalResult<f64> {
     let power = (float, opt(preceded('^', float)))
         .map(|(base, exponent): (f64, Option<f64>)| base.powf(exponent.unwrap_or(1.0)));
-    separated(1.., power, (multispace0, '*', multispace0))
-        .map(|factors: Vec<f64>| factors.iter().product())
-        .parse_next(input)
+    separated(1.., power, (spaces, '*', spaces)).map(|factors: Vec<f64>| factors.iter().product()).parse_next(input)
 }

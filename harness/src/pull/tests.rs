@@ -118,3 +118,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_no_break_space_is_a_space() {
+    let request =
+        Request::find("@pkgeval runtests([\"A\",\u{a0}\"B\"],\u{a0}subdir\u{a0}=\u{a0}\"lib\")").unwrap().unwrap();
+    assert_eq!((request.packages, request.subdir.as_deref()), (vec!["A".to_owned(), "B".to_owned()], Some("lib")));
+}

@@ -51,6 +51,9 @@ pub fn in_file(name: &str, text: &str) -> Vec<String> {
     let mut values = in_text(text);
     if is_for_credentials {
         values.extend(random_words(text));
+    } else {
+        // A lexer's `token = "function"` must not take that word out of every log.
+        values.retain(|value| has_digit(value) || value.len() >= 12);
     }
     values
 }

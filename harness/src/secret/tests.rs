@@ -69,6 +69,12 @@ fn a_file_for_credentials_needs_no_telling_names() {
 }
 
 #[test]
+fn a_plain_word_is_a_secret_only_in_a_file_for_credentials() {
+    let text = "token = \"function\"";
+    assert_eq!([".env", "lexer.js"].map(|name| find::in_file(name, text).len()), [1, 0]);
+}
+
+#[test]
 fn a_secret_is_masked_however_a_program_spells_it() {
     let set = secrets(&["pa$s\"w/rd1", "first line\nsecond line", "true"]);
     for spelt in ["pa$s\"w/rd1", r#"pa$s\"w/rd1"#, r#"pa\$s\"w/rd1"#, "pa%24s%22w%2Frd1", "second line"] {

@@ -14,6 +14,7 @@ use tokio::process::Command;
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::{Key, KeyBuilder};
+use crate::secret;
 
 /// The first that can resolve for an older toolchain.
 const OLDEST: Version = Version::new(1, 84, 0);
@@ -140,7 +141,7 @@ impl<'a> Tool<'a> {
 
 fn refusal(action: &str, printed: &str) -> Refusal {
     let said = printed[regex!("(?m)^error: ").find(printed).map_or(0, |start| start.end())..].trim();
-    let said = regex!(r"://[^/@\s]+@").replace_all(said, "://").into_owned();
+    let said = secret::mask(said);
     // cargo puts these below words that are about crates. Of the system's errors, only "no such file",
     // "not a folder" and "is a folder" can be a crate's doing.
     let is_of_machine = regex!(concat!(

@@ -11,6 +11,7 @@ use crate::ecosystem::cargo::lock::Locked;
 use crate::ecosystem::cargo::tool::{Metadata, Package, Refusal};
 use crate::host::tree;
 use crate::model::Key;
+use crate::secret;
 use crate::store::{Shelf, open_up};
 
 pub struct Sources<'a> {
@@ -76,5 +77,7 @@ pub fn registries(metadata: &Metadata) -> BTreeMap<String, String> {
             tables.push(inner);
         }
     }
+    // Steps are told these addresses, and the user's settings may have credentials in them.
+    found.values().for_each(|index| secret::learn(index));
     found
 }
