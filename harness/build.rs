@@ -9,18 +9,22 @@ use std::{fs, io};
 const FOLDERS: [&str; 6] = ["ecosystem", "model", "plan", "sandbox", "schedule", "secret"];
 
 fn main() -> io::Result<()> {
-    let mut hasher = DefaultHasher::new();
-    for folder in FOLDERS.map(|name| Path::new("harness/src").join(name)) {
-        println!("cargo::rerun-if-changed={}", folder.display());
-        add(&folder, &mut hasher)?;
+    for folder in FOLDERS {
+        println!("cargo::rerun-if-changed=harness/src/{folder}");
     }
-    println!("cargo::rustc-env=PKGEVAL_RULES={:016x}", hasher.finish());
+    println!("cargo::rustc-env=PKGEVAL_RULES={}", hash_of_rules(Path::new("harness/src"))?);
     Ok(())
+}
+
+pub fn hash_of_rules(source: &Path) -> io::Result<String> {
+    let mut hasher = DefaultHasher::new();
+    FOLDERS.iter().try_for_each(|folder| add(&source.join(folder), &mut hasher))?;
+    Ok(format!("{:016x}", hasher.finish()))
 }
 
 fn add(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     if path.is_file() {
-        (path, fs::read(path)?).hash(hasher);
+        (path.file_name(), fs::read(path)?).hash(hasher);
         return Ok(());
     }
     let mut children = fs::read_dir(path)?.map(|child| Ok(child?.path())).collect::<io::Result<Vec<_>>>()?;

@@ -143,12 +143,23 @@ impl Sheet<'_> {
             let files = counts.iter().map(|(file, counts)| (file.clone(), Covered::of(counts))).collect();
             seen.coverage = Some(Coverage { files, lcov: Some(lcov) });
         }
-        if let Some((blame, step)) = seen.outcome.blame().zip(target.step()) {
-            let own = self.graph.below(step).into_iter().filter(|&step| self.graph[step].subject == blame);
-            seen.blame_version = own.into_iter().find_map(|step| self.graph[step].job.version());
-        }
+        seen.blamed_versions = target.step().map(|step| self.blamed_versions(&seen, step)).unwrap_or_default();
         seen.version_differences = target.version_differences();
         Ok(seen)
+    }
+
+    fn blamed_versions(&self, seen: &Observation, step: StepId) -> BTreeMap<String, String> {
+        let tests = seen.tests.iter().flat_map(|tests| {
+            tests.failed.iter().map(|test| &test.failure).chain(tests.stops.iter().filter_map(|stop| stop.failure.as_ref()))
+        });
+        let thrown_in = seen.crashes().map(|(crash, _)| crash).chain(tests).filter_map(|one| one.thrown_in.as_deref());
+        let blamed = BTreeSet::from_iter(thrown_in.chain(seen.outcome.blame()));
+        if blamed.is_empty() {
+            return BTreeMap::new();
+        }
+        let steps = self.graph.below(step).into_iter().map(|step| &self.graph[step]);
+        let steps = steps.filter(|step| blamed.contains(step.subject.as_str()));
+        steps.filter_map(|step| Some((step.subject.clone(), step.job.version()?))).collect()
     }
 
     /// The record of a step that has ended, or that led to a verdict which was reused without it.

@@ -55,23 +55,16 @@ impl<'a> TestDiff<'a> {
 
     /// The tests that fail on the candidate, and did not on the baseline.
     pub fn failed(&self) -> Vec<&'a FailedTest> {
-        let mut old: HashMap<&str, Vec<(&str, u64)>> = HashMap::new();
-        for test in &self.baseline.failed {
-            old.entry(self.identity(test)).or_default().push((&test.set, test.count));
-        }
-        let mut unmatched = Vec::from_iter(self.candidate.failed.iter().map(|test| (test, test.count)));
-        let mut cancel = |is_same_set: &dyn Fn(&str, &str) -> bool| {
-            for (test, count) in &mut unmatched {
-                for (set, left) in old.get_mut(self.identity(test)).into_iter().flatten() {
-                    if is_same_set(set, &test.set) {
-                        let common = (*count).min(*left);
-                        (*count, *left) = (*count - common, *left - common);
-                    }
-                }
-            }
+        let counted = |tests: &'a TestResults| Vec::from_iter(tests.failed.iter().map(|test| (test, test.count)));
+        let (mut old, mut unmatched) = (counted(self.baseline), counted(self.candidate));
+        let identity = |test: &'a FailedTest| Some(self.identity(test));
+        cancel(&mut old, &mut unmatched, identity, |old, new| old.set == new.set);
+        cancel(&mut old, &mut unmatched, identity, |old, new| self.may_be_renamed(&old.set, &new.set));
+        // One test can stand twice, in the two branches of `if VERSION < …`.
+        let is_twin = |old: &FailedTest, new: &FailedTest| {
+            old.set == new.set && !self.candidate.ran.contains_key(&old.test) && !self.baseline.ran.contains_key(&new.test)
         };
-        cancel(&|old, new| old == new);
-        cancel(&|old, new| self.may_be_renamed(old, new));
+        cancel(&mut old, &mut unmatched, |test| test.expression.as_deref(), is_twin);
 
         let (before, after) = (passes(self.baseline), passes(self.candidate));
         let is_new = |&(test, count): &(&FailedTest, u64)| {
@@ -154,6 +147,26 @@ impl<'a> TestDiff<'a> {
         match &test.expression {
             Some(expression) if !self.same_source => expression,
             _ => &test.test,
+        }
+    }
+}
+
+/// Takes from the counts of both sides the failures that have the same `key` and are the same test.
+fn cancel<'a>(
+    old: &mut [(&'a FailedTest, u64)],
+    new: &mut [(&'a FailedTest, u64)],
+    key: impl Fn(&'a FailedTest) -> Option<&'a str>,
+    is_same: impl Fn(&FailedTest, &FailedTest) -> bool,
+) {
+    let mut by_key: HashMap<_, Vec<_>> = HashMap::new();
+    for entry in old.iter_mut().filter(|entry| entry.1 > 0) {
+        by_key.entry(key(entry.0)).or_default().push(entry);
+    }
+    by_key.remove(&None);
+    for (test, count) in new.iter_mut().filter(|entry| entry.1 > 0) {
+        for (_, left) in by_key.get_mut(&key(test)).into_iter().flatten().filter(|other| is_same(other.0, test)) {
+            let common = (*count).min(*left);
+            (*count, *left) = (*count - common, *left - common);
         }
     }
 }

@@ -22,9 +22,9 @@ pub struct Observation {
     pub without_crashes: Option<Outcome>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<Arc<TestResults>>,
-    /// The version of the dependency that is to blame.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub blame_version: Option<String>,
+    /// The versions of the dependencies that any of its failures is blamed on.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub blamed_versions: BTreeMap<String, String>,
     /// Why it is incompatible with the variant, where no bound of its own says so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ruled_out: Option<String>,
@@ -121,7 +121,7 @@ impl Observation {
             survived_crashes: Vec::new(),
             without_crashes: None,
             tests: None,
-            blame_version: None,
+            blamed_versions: BTreeMap::new(),
             ruled_out: None,
             replaced: false,
             cached: false,

@@ -210,3 +210,30 @@ impl Index<StepId> for Graph {
         &self.steps[id.0]
     }
 }
+
+#[cfg(test)]
+#[path = "../../build.rs"]
+#[expect(dead_code, reason = "its `main` is cargo's to call")]
+mod build;
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::build::hash_of_rules;
+    use crate::host::tree;
+
+    #[test]
+    fn keys_change_with_a_log_rule_and_with_a_containers_make_up_but_not_with_a_report() {
+        let copy = tempfile::tempdir().unwrap();
+        tree::copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("harness/src"), copy.path(), &tree::nothing).unwrap();
+        let mut before = env!("PKGEVAL_RULES").to_owned();
+        for (file, matters) in
+            [("report/causes.rs", false), ("ecosystem/julia/log/rules.rs", true), ("sandbox/supervise.sh", true)]
+        {
+            std::fs::write(copy.path().join(file), "changed").unwrap();
+            let after = hash_of_rules(copy.path()).unwrap();
+            assert_eq!(std::mem::replace(&mut before, after.clone()) != after, matters, "{file}");
+        }
+    }
+}

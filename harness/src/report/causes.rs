@@ -106,8 +106,7 @@ fn facts(cause: &Cause<'_>, versions: &Versions<'_>) -> Vec<String> {
         .push(format!("**{noun}:** {}. **Phase:** {phase}. **On the baseline:** {baseline}.", versions.package(first)));
     facts.extend(what_differs(first).map(|what| format!("**What differs:** {what}.")));
     if let Some(blame) = first.new.blame() {
-        let version =
-            first.candidate.blame_version.as_deref().filter(|_| first.candidate.outcome.blame() == Some(blame));
+        let version = first.candidate.blamed_versions.get(blame).map(String::as_str);
         let title = if first.new.blocked_by.is_some() { "Blocked by" } else { "Thrown inside" };
         facts.push(format!("**{title} the dependency** {}.", with_version(code(blame), version)));
     }

@@ -106,7 +106,7 @@ fn a_crash_counts_wherever_it_happens_unless_the_baseline_has_it_too() {
         json!(["regressed", null, "regressed", "regressed", "regressed", "regressed"])
     );
     assert_eq!(
-        [&results.row("OnTop", "broken")["blame"], &results.row("OnTop", "broken")["blame_version"]],
+        [&results.row("OnTop", "broken")["blame"], &results.row("OnTop", "broken")["blamed_versions"]["Below"]],
         ["Below", "1.0.0"]
     );
     assert_eq!([results.state("SameChild", "good"), results.state("AbortThenFail", "good")], ["pass"; 2]);

@@ -128,3 +128,14 @@ fn tests_whose_lines_have_moved_are_known_by_their_expressions() {
     assert_eq!(verdict("a:2! a:3! @2", &["f()", "g()"]), Some(Verdict::Regressed));
     assert_eq!(verdict("a:2 a:3 b:5! @4", &["h()"]), Some(Verdict::Improved));
 }
+
+#[test]
+fn one_failing_test_in_two_branches_is_one_test_unless_both_sides_run_both() {
+    let same_text = |events| {
+        let mut seen = tests(events);
+        Arc::make_mut(seen.tests.as_mut().unwrap()).failed[0].expression = Some("f()".to_owned());
+        seen
+    };
+    let verdict = |old, new| compare(ChangeKind::Status, &same_text(old), &same_text(new));
+    assert_eq!([verdict("a:2! @1", "a:4! @1"), verdict("a:2! a:4 @1", "a:2 a:4! @1")], [None, Some(Verdict::Regressed)]);
+}

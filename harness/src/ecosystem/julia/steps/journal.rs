@@ -179,7 +179,8 @@ fn test_name(location: &str, folder: &str) -> String {
     if let Some(own) = location.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/')) {
         return own.to_owned();
     }
-    if let Some(found) = regex!(r"/packages/([^/]+)/[A-Za-z0-9]{4,5}/(.+)").captures(location) {
+    // The two sides may have two versions of a dependency.
+    if let Some(found) = regex!(r"/packages/([^/]+)/[A-Za-z0-9]{4,5}/(.+):[0-9]+$").captures(location) {
         return format!("{}/{}", &found[1], &found[2]);
     }
     match regex!(r"/stdlib/v[0-9.]+/(.+):[0-9]+$").captures(location) {
@@ -205,7 +206,7 @@ mod tests {
     fn a_name_holds_nothing_that_changes_with_the_compiler_or_the_run() {
         for (location, name) in [
             ("/d/packages/App/Ab1cD/test/runtests.jl:3", "test/runtests.jl:3"),
-            ("/d/packages/Aqua/Xy9zW/src/exports.jl:40", "Aqua/src/exports.jl:40"),
+            ("/d/packages/Aqua/Xy9zW/src/exports.jl:40", "Aqua/src/exports.jl"),
             ("/opt/share/julia/stdlib/v1.10/Test/src/Test.jl:860", "Test/src/Test.jl"),
             ("/tmp/jl_aB3xYz/made.jl:2", "made.jl:2"),
         ] {
