@@ -28,6 +28,14 @@ impl Findings {
             return Some(signed(reason, &seen.groups[0], "", &seen.lines[..1]));
         }
         let reports = [Mark::CompilerBug, Mark::CompilerPanic].map(|mark| self.get(mark));
+        // A macro runs on rustc's thread, which catches its panic.
+        let is_of_macro = self
+            .error
+            .as_ref()
+            .is_some_and(|error| regex!("^(?:proc.macro|custom attribute).* panicked$").is_match(&error.message));
+        if is_of_macro && self.get(Mark::CompilerBug).or(self.get(Mark::Query)).is_none() {
+            return None;
+        }
         let first = reports.into_iter().flatten().next()?;
         // `bug!` names its caller, and then panics somewhere else.
         let place = regex!(r"(?:^|[ /])((?:compiler/rustc_|library/)[\w./-]+\.rs|[\w-]+/src/[\w./-]+\.rs):[0-9]+");

@@ -63,6 +63,19 @@ pub struct Totals {
     pub failures: Option<Vec<String>>,
 }
 
+impl Totals {
+    fn add(&mut self, other: Self) {
+        self.announced = self.announced.saturating_add(other.announced);
+        self.passed = self.passed.saturating_add(other.passed);
+        self.failed = self.failed.saturating_add(other.failed);
+        self.failures = self.failures.take().zip(other.failures).map(|(mut names, more)| {
+            names.extend(more);
+            names.truncate(TestResults::MOST_NAMES);
+            names
+        });
+    }
+}
+
 struct Run {
     announced: u64,
     /// How many tests had a verdict before it.
@@ -92,14 +105,9 @@ impl Program {
 
     /// Of all its runs, if libtest has ended the last.
     pub fn totals(&self) -> Option<Totals> {
-        let (earlier, last) = (&self.earlier, self.run.as_ref()?.summary.as_ref()?);
-        let failures = earlier.failures.as_ref().zip(last.failures.as_ref());
-        Some(Totals {
-            announced: earlier.announced.saturating_add(last.announced),
-            passed: earlier.passed.saturating_add(last.passed),
-            failed: earlier.failed.saturating_add(last.failed),
-            failures: failures.map(|(old, new)| old.iter().chain(new).take(TestResults::MOST_NAMES).cloned().collect()),
-        })
+        let (last, mut all) = (self.run.as_ref()?.summary.clone()?, self.earlier.clone());
+        all.add(last);
+        Some(all)
     }
 
     pub fn read(&mut self, line: &str) {
@@ -147,8 +155,8 @@ impl Program {
         if self.is_running() {
             return;
         }
-        if let Some(totals) = self.totals() {
-            self.earlier = totals;
+        if let Some(last) = self.run.take().and_then(|run| run.summary) {
+            self.earlier.add(last);
         }
         self.run = Some(Run { announced, known: self.verdicts.len(), summary: None });
     }

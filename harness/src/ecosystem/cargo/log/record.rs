@@ -14,6 +14,8 @@ const MOST: usize = 2000;
 #[derive(Default)]
 pub struct Record {
     pub build: Findings,
+    /// Whether it is read as a step prints it, with cargo's JSON.
+    pub is_live: bool,
     /// Whether cargo's JSON has said that all was compiled.
     pub has_built: bool,
     /// The crates that cargo did not find fresh.
@@ -52,12 +54,12 @@ impl Record {
         if line.is_empty() || self.read_own(line) || self.is_stopped {
             return;
         }
-        if self.start_program(line) {
+        if (self.has_built || !self.is_live) && self.start_program(line) {
             return;
         }
         // Another log can hold several calls of cargo.
-        let is_foreign = !self.has_built && self.subject.is_none();
-        let is_resting = self.programs.last().is_some_and(|program| program.totals().is_some());
+        let is_foreign = self.is_foreign();
+        let is_resting = self.programs.last().is_some_and(|program| program.has_started() && !program.is_running());
         if is_foreign && is_resting && regex!(r"^ +(?:Compiling|Checking) \S+ v[0-9]").is_match(line) {
             self.is_in_program = false;
         }
@@ -73,6 +75,11 @@ impl Record {
         {
             program.read(line);
         }
+    }
+
+    /// Whether something other than pkgeval has run cargo.
+    pub fn is_foreign(&self) -> bool {
+        !self.is_live && self.subject.is_none()
     }
 
     pub fn finish(&mut self) {

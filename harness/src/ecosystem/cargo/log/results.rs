@@ -19,11 +19,26 @@ impl Record {
         // The kernel kills one process, and cargo goes on. pkgeval stops them all.
         let is_stopped = facts.limit.is_some_and(|limit| !matches!(limit, Reason::MemoryLimit | Reason::ProcessLimit));
         for program in self.programs.iter().filter(is_compiled) {
-            let is_cut = is_stopped && self.programs.last().is_some_and(|last| std::ptr::eq(last, program));
-            let has_failed_tests = add_tests(&mut results, program, facts, is_cut);
-            if !is_cut && let Some(failure) = early_end(program, has_failed_tests, facts) {
+            let is_last = self.programs.last().is_some_and(|last| std::ptr::eq(last, program));
+            let is_cut = is_stopped && is_last;
+            let is_own_harness = self.is_live && !program.has_started() && program.set != DOC;
+            let has_passed = facts.passed || is_own_harness && !program.has_failed && !is_cut;
+            let has_failed_tests = add_tests(&mut results, program, facts.subject, has_passed, is_cut);
+            // Where a log merges two streams, cargo's line for the next program can overtake this one's summary.
+            let is_overtaken = self.is_foreign() && !is_last && !program.has_failed;
+            if !is_cut
+                && !is_overtaken
+                && let Some(failure) = early_end(program, has_failed_tests, facts)
+            {
                 let file = (program.set != DOC).then_some(program.set.as_str());
                 results.stops.push(stop(&program.set, file, last_test(program, Some(1)), failure));
+            }
+        }
+        if facts.limit == Some(Reason::MemoryLimit) {
+            // So SIGKILL came from the step's own limit.
+            let failures = results.stops.iter_mut().flat_map(|stop| &mut stop.failure);
+            for failure in failures.filter(|failure| failure.reason == Reason::MemoryLimit) {
+                *failure = signed(failure.reason, wording::limit(failure.reason), facts.subject, &failure.evidence);
             }
         }
         if let Some(limit) = facts.limit
@@ -74,13 +89,13 @@ fn last_test(program: &Program, number: Option<u64>) -> Option<TestRun> {
 }
 
 /// Says whether any of them failed.
-fn add_tests(results: &mut TestResults, program: &Program, facts: &Facts<'_>, is_cut: bool) -> bool {
+fn add_tests(results: &mut TestResults, program: &Program, owner: &str, has_passed: bool, is_cut: bool) -> bool {
     let with = |wanted| program.verdicts.iter().filter(move |(_, verdict)| **verdict == wanted).map(|(test, _)| test);
     let totals = program.totals();
     let listed = totals.as_ref().and_then(|totals| totals.failures.clone());
     let mut failed = listed.unwrap_or_else(|| with(Verdict::Failed).cloned().collect());
-    // In a log that cargo has ended with success, such lines are what a test printed.
-    if facts.passed {
+    // From a program that has ended with success, such lines are what a test printed.
+    if has_passed {
         failed.clear();
     }
     let passed = match &totals {
@@ -102,7 +117,7 @@ fn add_tests(results: &mut TestResults, program: &Program, facts: &Facts<'_>, is
     let silent = Findings::default();
     for test in failed.iter().take(TestResults::MOST_NAMES - results.failed.len()) {
         let what = format!("Test `{}` failed", unnumbered(test));
-        let own = || program.reports.get(test).unwrap_or(&silent).of_test(&what, facts.subject);
+        let own = || program.reports.get(test).unwrap_or(&silent).of_test(&what, owner);
         results.failed.push(FailedTest {
             set: program.set.clone(),
             test: full_name(program, test),
@@ -122,7 +137,6 @@ fn early_end(program: &Program, has_failed_tests: bool, facts: &Facts<'_>) -> Op
         "" => "A test program".to_owned(),
         set => format!("The test program `{set}`"),
     };
-    let limit = |reason| Some(signed(reason, wording::limit(reason), owner, &lines));
     let ending = if facts.passed { None } else { program.ending.as_ref() };
     if program.set == DOC && !program.has_started() && !facts.passed && program.verdicts.is_empty() {
         // No test has run, so all that is there is rustdoc's.
@@ -137,10 +151,9 @@ fn early_end(program: &Program, has_failed_tests: bool, facts: &Facts<'_>) -> Op
     let is_refused =
         output.last_lines.iter().any(|line| regex!("memory allocation of [0-9]+ bytes failed").is_match(line));
     match ending {
-        Some(Ending::Signal(signal)) if signal == "SIGKILL" && facts.limit == Some(Reason::MemoryLimit) => {
-            limit(Reason::MemoryLimit)
+        Some(Ending::Signal(signal)) if signal == "SIGABRT" && is_refused => {
+            Some(signed(Reason::MemoryLimit, wording::limit(Reason::MemoryLimit), owner, &lines))
         }
-        Some(Ending::Signal(signal)) if signal == "SIGABRT" && is_refused => limit(Reason::MemoryLimit),
         Some(Ending::Signal(signal)) => Some(death(&who, signal, owner, &lines)),
         _ if program.is_running() => {
             let failure = signed(Reason::TestFailures, &format!("{who} exited before its last test"), owner, &lines);

@@ -136,3 +136,17 @@ fn any_mixture_of_known_lines_is_judged() {
         assert!(explain(&log).failure().is_none_or(|failure| !failure.signature.is_empty()), "{log}");
     }
 }
+
+#[test]
+fn a_macros_panic_is_no_compiler_bug() {
+    let log = "thread 'rustc' panicked at derive/src/lib.rs:3:5:\nno\nerror: proc-macro derive panicked\nerror: could not compile `a`";
+    assert_eq!(failure(log).signature, "proc-macro derive panicked (in a)");
+}
+
+#[test]
+fn cargos_lines_may_overtake_those_of_libtest_in_a_foreign_log() {
+    let summary = "test result: ok. 1 passed; 0 failed; 0 ignored; 0 measured\n";
+    let run = "running 1 test\ntest t ... ok\n";
+    let log = format!("     Running a/deps/a-1\n{run}     Running a/deps/b-2\n{summary}{run}{summary}");
+    assert_eq!(explain(&log), Outcome::Pass);
+}

@@ -59,8 +59,11 @@ pub struct Transcript {
 }
 
 impl Transcript {
+    /// For the output of a step.
     pub fn of_crate_in(folder: PathBuf) -> Self {
-        Self { folder, ..Self::default() }
+        let mut transcript = Self { folder, ..Self::default() };
+        transcript.record.is_live = true;
+        transcript
     }
 
     /// Takes the next bytes, which may be cut anywhere, and gives `log` what a person should read.

@@ -84,7 +84,8 @@ impl Record {
                 as_test.map_or_else(|| build.of_compiling(owner, false), |(_, failure)| failure)
             }),
         };
-        let thrown_in = culprit.filter(|name| *name != facts.subject && facts.limit.is_none()).map(String::from);
+        let is_killed = facts.limit.is_some() || failure.reason.status() == Status::Killed;
+        let thrown_in = culprit.filter(|name| *name != facts.subject && !is_killed).map(String::from);
         Failure { thrown_in, ..failure }
     }
 
