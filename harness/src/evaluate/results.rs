@@ -150,7 +150,11 @@ impl Sheet<'_> {
 
     fn blamed_versions(&self, seen: &Observation, step: StepId) -> BTreeMap<String, String> {
         let tests = seen.tests.iter().flat_map(|tests| {
-            tests.failed.iter().map(|test| &test.failure).chain(tests.stops.iter().filter_map(|stop| stop.failure.as_ref()))
+            tests
+                .failed
+                .iter()
+                .map(|test| &test.failure)
+                .chain(tests.stops.iter().filter_map(|stop| stop.failure.as_ref()))
         });
         let thrown_in = seen.crashes().map(|(crash, _)| crash).chain(tests).filter_map(|one| one.thrown_in.as_deref());
         let blamed = BTreeSet::from_iter(thrown_in.chain(seen.outcome.blame()));

@@ -62,7 +62,9 @@ impl<'a> TestDiff<'a> {
         cancel(&mut old, &mut unmatched, identity, |old, new| self.may_be_renamed(&old.set, &new.set));
         // One test can stand twice, in the two branches of `if VERSION < …`.
         let is_twin = |old: &FailedTest, new: &FailedTest| {
-            old.set == new.set && !self.candidate.ran.contains_key(&old.test) && !self.baseline.ran.contains_key(&new.test)
+            old.set == new.set
+                && !self.candidate.ran.contains_key(&old.test)
+                && !self.baseline.ran.contains_key(&new.test)
         };
         cancel(&mut old, &mut unmatched, |test| test.expression.as_deref(), is_twin);
 

@@ -57,7 +57,8 @@ fn tests_that_call_pkg_get_the_registrys_packages_and_nothing_else() {
     let server = Server::start(project.path("served"));
     project.env.push(("JULIA_PKG_SERVER", server.url.clone()));
     let registry = format!("Pkg.Registry.add(Pkg.RegistrySpec(uuid = {:?}))", Package::uuid("registry"));
-    let fresh_depot = format!("empty!(DEPOT_PATH); push!(DEPOT_PATH, mktempdir()); {registry}; Pkg.activate(; temp = true)");
+    let fresh_depot =
+        format!("empty!(DEPOT_PATH); push!(DEPOT_PATH, mktempdir()); {registry}; Pkg.activate(; temp = true)");
     let status = |path: &str| {
         format!("readchomp(`curl -s -o /dev/null -w '%{{http_code}}' $(ENV[\"JULIA_PKG_SERVER\"])/{path}`)")
     };

@@ -137,5 +137,8 @@ fn one_failing_test_in_two_branches_is_one_test_unless_both_sides_run_both() {
         seen
     };
     let verdict = |old, new| compare(ChangeKind::Status, &same_text(old), &same_text(new));
-    assert_eq!([verdict("a:2! @1", "a:4! @1"), verdict("a:2! a:4 @1", "a:2 a:4! @1")], [None, Some(Verdict::Regressed)]);
+    assert_eq!(
+        [verdict("a:2! @1", "a:4! @1"), verdict("a:2! a:4 @1", "a:2 a:4! @1")],
+        [None, Some(Verdict::Regressed)]
+    );
 }
