@@ -236,7 +236,7 @@ fn a_change_to_a_crate_is_tried_on_its_dependents_in_a_lockfile() {
 
     project.edit("changed/Cargo.toml", "1.0.1", "2.0.0");
     assert_eq!(
-        project.run(&["--package", "first"], 0).row("first", "head")["excluded_by"],
+        project.run(&["--package", "first"], 3).row("first", "head")["excluded_by"],
         "first 1.0.0 needs derive ^1, which excludes 2.0.0"
     );
 }

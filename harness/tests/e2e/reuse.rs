@@ -144,7 +144,7 @@ fn the_baseline_can_be_run_only_where_the_candidate_fails() {
     let paths = fixture_paths(&["Passes", "Unknown"]);
     project.configure(format!("{}[packages]\n{paths}[run]\nbaseline = \"on-failure\"\nconfirm = 1", good_and_broken()));
     let results = project.run(&["--fresh"], 1);
-    assert_eq!([results.state("Passes", "good"), results.state("Unknown", "good")], ["skip excluded", "pass"]);
+    assert_eq!([results.state("Passes", "good"), results.state("Unknown", "good")], ["skip not-needed", "pass"]);
     assert_eq!((results.list("changes").len(), &results.0["steps"]["ran"]), (1, &json!(6)));
     has(&project.read("out/report.md"), &["improvements were not looked for"]);
 }

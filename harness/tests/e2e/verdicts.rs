@@ -168,7 +168,7 @@ fn a_broken_dependency_is_one_confirmed_cause_that_blocks_only_what_loads_it() {
     assert_eq!((again.list("results").len(), &again.0["steps"]["ran"]), (6, &json!(0)));
     let compared = project.call(&["compare", "first", "out", "--baseline", "good", "--format", "json"]).exits(1).json();
     assert_eq!(compared["changes"].as_array().unwrap().len(), 3);
-    project.call(&["compare", "first", "out"]).exits(0);
+    has(&project.call(&["compare", "first", "out"]).exits(3).stdout, &["Nothing could be compared"]);
     has(&project.read("out/report.md"), &["pkgeval run --config pkgeval.toml --regressions-of first\n"]);
 }
 
@@ -212,9 +212,9 @@ fn a_package_that_outlasts_its_time_limit_has_regressed_whether_it_is_slow_or_ha
     project
         .configure(format!("{}[packages]\n{paths}\n[limits]\ntime = \"10s\"\n[run]\nconfirm = 2", good_and_broken()));
     let results = project.run(&["--fresh"], 1);
-    let ruling = |name| ["kind", "verdict"].map(|field| results.change(name)[field].clone());
+    let assessment = |name| ["kind", "verdict"].map(|field| results.change(name)[field].clone());
     assert_eq!(
-        (ruling("Slower"), ruling("Idle")),
+        (assessment("Slower"), assessment("Idle")),
         (["status", "regressed"].map(Value::from), ["status", "regressed"].map(Value::from))
     );
     has(&project.read("out/report.md"), &["slower, not stuck", "it hangs"]);
