@@ -67,7 +67,9 @@ def run_cargo(toolchain: Path, row: dict[str, Any], folder: Path | None, log: Pa
             "LANG": "C.UTF-8",
             "CI": "true",
         }
-        code = subprocess.run([cargo, "fetch"], cwd=place, stdout=output, stderr=output).returncode
+        # Without this PATH, rustup would follow a crate's `rust-toolchain` file.
+        online = os.environ | {"PATH": env["PATH"]}
+        code = subprocess.run([cargo, "fetch"], cwd=place, env=online, stdout=output, stderr=output).returncode
         if code == 0:
             command = ["unshare", "--net", "--map-root-user", sys.executable, "-c", WITH_LOOPBACK]
             command += ["timeout", "--kill-after=5", str(seconds), str(cargo), "test", "--offline", "--no-fail-fast"]
