@@ -28,7 +28,6 @@ bench-crates *arguments:
 
 # Measure the harness itself on 1,200 and 12,000 packages
 bench-scale *arguments:
-    cargo build --release --features stand-in
     python3 bench/scale.py "$@"
 
 # Run 2,000 steps in real containers, and check that nothing grows or is left behind

@@ -18,6 +18,7 @@ mod plan;
 mod pull;
 mod reduce;
 mod report;
+mod run_folder;
 mod sandbox;
 mod schedule;
 mod secret;
@@ -26,3 +27,11 @@ mod store;
 mod toolchain;
 
 pub use cli::main;
+
+/// For the benchmark of the harness itself, which runs the command line with a sandbox of its own. It may change at any time.
+#[doc(hidden)]
+pub mod benchmark {
+    pub use crate::cli::main_with;
+    pub use crate::host::Host;
+    pub use crate::sandbox::{Capacity, Container, Exit, Sandbox, SandboxError};
+}

@@ -1,34 +1,36 @@
 //! Finds the release or the commit that brought a change.
 
-mod ends;
-mod line;
+mod bisector;
+mod check;
+mod endpoints;
+mod range;
+mod runner;
 mod search;
-mod walk;
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use crate::config::{Config, GitSource, Source};
-use crate::evaluate::Laboratory;
+use crate::evaluate::Evaluator;
 use crate::fault::{Fault, Mistake};
-use crate::host::{Event, Host};
+use crate::host::Event;
 use crate::judge::{self, Certainty, Index};
 use crate::model::{Bisection, ChangeKind, Location, Run, Verdict};
 use crate::toolchain::Toolchain;
-pub use ends::{Ends, Question};
-use line::Line;
-use walk::Walk;
+pub use endpoints::{Endpoints, Question};
+use range::RevisionRange;
+use runner::Runner;
 
+/// What a user can say of a bisection.
 #[derive(Default)]
 pub struct Options {
     /// The compiler's repository, for a candidate that is not built from one.
     pub repository: Option<Location>,
     pub deadline: Option<Instant>,
-    pub fresh: bool,
 }
 
-pub fn bisect(host: &Host, question: &Question, options: &Options) -> Result<Bisection, Fault> {
-    let candidate = &question.config.variants[1];
+pub fn bisect(evaluator: &Evaluator<'_>, question: &Question, options: &Options) -> Result<Bisection, Fault> {
+    let (host, candidate) = (evaluator.host, &question.config.variants[1]);
     let source = &candidate.source;
     let has_releases = matches!(source.value, Source::Conda { .. } | Source::Release { .. });
     let git = match (&source.value, options.repository.clone()) {
@@ -41,26 +43,28 @@ pub fn bisect(host: &Host, question: &Question, options: &Options) -> Result<Bis
         let mistake = source.mistake(format!("variant `{}` has no history to search", candidate.name));
         return Err(mistake.help("make it a `release`, `conda` or `git` variant, or name its --repository").into());
     }
-    let laboratory = Laboratory::open(host, &question.config, options.fresh)?;
-    let ends = Ends::establish(&laboratory, question)?;
-    host.announce(&format!("Looking for what changed {}: {}", ends.subject, ends.symptom.describe()));
+    let endpoints = Endpoints::establish(evaluator, question)?;
+    host.announce(&format!("Looking for what changed {}: {}", endpoints.subject, endpoints.symptom.describe()));
 
-    let mut walk = Walk::new(&ends, options.deadline);
-    let [good, bad] = [&ends.toolchains[0], &ends.toolchains[1]];
+    let mut runner = Runner::new(&endpoints, options.deadline);
+    let [good, bad] = [&endpoints.toolchains[0], &endpoints.toolchains[1]];
     let of_settings = |why| {
         Mistake::new(why).help(
             "so the cause lies in the variants' settings, or before the baseline; give the baseline an older version",
         )
     };
     let found = match (has_releases, git) {
-        (false, Some(git)) => {
-            walk.along(&Line::of_commits(host, candidate, &git, [&names(good), &names(bad)])?)?.map_err(of_settings)?
-        }
+        (false, Some(git)) => runner
+            .search(&RevisionRange::of_commits(host, candidate, &git, [&names(good), &names(bad)])?)?
+            .map_err(of_settings)?,
         (_, git) => {
-            let line =
-                Line::of_releases(candidate, laboratory.releases(&source.value)?, [&good.version, &bad.version])?;
-            let found = walk.along(&line)?.map_err(of_settings)?;
-            match git.filter(|_| walk.has_time()) {
+            let range = RevisionRange::of_releases(
+                candidate,
+                evaluator.releases(&source.value)?,
+                [&good.version, &bad.version],
+            )?;
+            let found = runner.search(&range)?.map_err(of_settings)?;
+            match git.filter(|_| runner.has_time()) {
                 Some(git) => {
                     let end = |version: &str| {
                         [good, bad]
@@ -68,16 +72,21 @@ pub fn bisect(host: &Host, question: &Question, options: &Options) -> Result<Bis
                             .find(|end| end.version == version)
                             .map_or_else(|| tags(version).into(), names)
                     };
-                    let line =
-                        Line::of_commits(host, candidate, &git, [&end(&found.last_good), &end(&found.first_bad)])?;
-                    walk.along(&line)?
+                    let range = RevisionRange::of_commits(
+                        host,
+                        candidate,
+                        &git,
+                        [&end(&found.last_good), &end(&found.first_bad)],
+                    )?;
+                    runner
+                        .search(&range)?
                         .unwrap_or_else(|why| Bisection { note: Some(format!("from source, {why}")), ..found })
                 }
                 None => found,
             }
         }
     };
-    ends.remember(&found)?;
+    endpoints.remember(&found)?;
     Ok(found)
 }
 
@@ -93,19 +102,19 @@ fn tags(version: &str) -> [String; 2] {
 /// Bisects each confirmed cause of `run`, the gravest first, and then its other regressions, for as
 /// long as `budget` lasts. `found` sees the run after each.
 pub fn regressions(
-    host: &Host,
+    evaluator: &Evaluator<'_>,
     config: &Config,
     run: &mut Run,
     budget: Duration,
     found: impl Fn(&Run) -> std::io::Result<()>,
 ) -> Result<(), Fault> {
-    let deadline = Instant::now() + budget;
+    let (host, deadline) = (evaluator.host, Instant::now() + budget);
     let options = Options { deadline: Some(deadline), ..Options::default() };
-    for number in speakers(run) {
+    for number in representatives(run) {
         let change = &run.changes[number];
         let question = Question::new(config, config.place_of(&change.variant)?, change.about(), Some(change.kind))?;
         let bisection = match Instant::now() < deadline {
-            true => bisect(host, &question, &options),
+            true => bisect(evaluator, &question, &options),
             false => Err(Mistake::new("the time for bisecting ran out").into()),
         };
         if host.is_interrupted() {
@@ -122,8 +131,8 @@ pub fn regressions(
     Ok(())
 }
 
-/// The changes that speak for a run's regressions, as indices into its changes.
-fn speakers(run: &Run) -> Vec<usize> {
+/// The changes that stand for a run's regressions, as indices into its changes.
+fn representatives(run: &Run) -> Vec<usize> {
     let causes = judge::causes(run, &Index::new(run));
     let of_causes =
         causes.iter().filter(|cause| cause.certainty == Certainty::Confirmed).map(|cause| cause.cases[0].change);
@@ -131,7 +140,7 @@ fn speakers(run: &Run) -> Vec<usize> {
         run.changes.iter().filter(|change| change.verdict == Verdict::Regressed && change.kind != ChangeKind::Status);
     let numbers =
         of_causes.chain(others).filter_map(|change| run.changes.iter().position(|one| std::ptr::eq(one, change)));
-    // One package can speak for several causes.
+    // One package can stand for several causes.
     let mut seen = HashSet::new();
     numbers.filter(|number| seen.insert(*number)).collect()
 }

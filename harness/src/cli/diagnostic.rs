@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report};
 
-use super::{code, say};
+use super::output::{code, say};
 use crate::fault::{Fault, Mistake};
 use crate::secret;
 

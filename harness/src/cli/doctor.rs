@@ -2,7 +2,8 @@
 
 use bytesize::ByteSize;
 
-use super::{code, print, with_host};
+use super::output::{code, print};
+use super::setup::with_host;
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::{Limits, counted};

@@ -11,7 +11,7 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::args::Explain;
-use super::{code, print, say};
+use super::output::{code, print, say};
 use crate::ecosystem;
 use crate::fault::Fault;
 use crate::model::{Outcome, Status, counted, printable};

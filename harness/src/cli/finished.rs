@@ -5,13 +5,13 @@ use std::path::Path;
 use fs_err as fs;
 
 use super::args::{Compare, Format, Rendering, Report};
-use super::{exit_code, print};
+use super::output::{exit_code, print};
 use crate::fault::{Fault, Mistake};
 use crate::model::Run;
-use crate::{evaluate, judge, report};
+use crate::{judge, model, report, run_folder};
 
 pub fn report(arguments: &Report) -> Result<u8, Fault> {
-    let folder = evaluate::folder_of(&arguments.run);
+    let folder = run_folder::folder_of(&arguments.run);
     // A run's report can be written again from its results.
     let is_own_report = |out: &Path| is_same_file(out, &folder.join("report.md"));
     if !(matches!(arguments.rendering.format, Format::Markdown)
@@ -19,7 +19,7 @@ pub fn report(arguments: &Report) -> Result<u8, Fault> {
     {
         check_out(&arguments.rendering, &[&arguments.run])?;
     }
-    show(&evaluate::load(&arguments.run)?, &|path| evaluate::read_file(&folder, path).ok(), &arguments.rendering)
+    show(&run_folder::load(&arguments.run)?, &|path| run_folder::read_file(&folder, path).ok(), &arguments.rendering)
 }
 
 pub fn compare(arguments: &Compare) -> Result<u8, Fault> {
@@ -29,8 +29,9 @@ pub fn compare(arguments: &Compare) -> Result<u8, Fault> {
     let namesake = earlier.variants.iter().any(|variant| variant.name == candidate).then_some(candidate);
     let baseline = variant(&earlier, &arguments.earlier, arguments.baseline.as_deref().or(namesake))?;
     let read = |path: &str| {
-        let within =
-            |run: &Run| evaluate::read_file(run.folder.as_ref(), path.strip_prefix(&format!("{}/", run.folder))?).ok();
+        let within = |run: &Run| {
+            run_folder::read_file(run.folder.as_ref(), path.strip_prefix(&format!("{}/", run.folder))?).ok()
+        };
         within(&earlier).or_else(|| within(&later))
     };
     show(&judge::across_runs((&earlier, baseline), (&later, candidate)), &read, &arguments.rendering)
@@ -41,7 +42,7 @@ fn check_out(rendering: &Rendering, inputs: &[&Path]) -> Result<(), Mistake> {
     let Some(file) = rendering.out.as_ref().and_then(|out| out.canonicalize().ok()).filter(|out| out.is_file()) else {
         return Ok(());
     };
-    if inputs.iter().any(|input| is_same_file(input, &file)) || evaluate::is_part_of_a_run(&file) {
+    if inputs.iter().any(|input| is_same_file(input, &file)) || run_folder::is_part_of_a_run(&file) {
         return Err(Mistake::new(format!("{} is part of a run", file.display())).help("name another file with --out"));
     }
     Ok(())
@@ -53,7 +54,7 @@ fn is_same_file(one: &Path, other: &Path) -> bool {
 
 /// With the folder where it is now, so that links and commands lead there.
 fn load_here(path: &Path) -> Result<Run, Fault> {
-    Ok(Run { folder: evaluate::folder_of(path).display().to_string(), ..evaluate::load(path)? })
+    Ok(Run { folder: run_folder::folder_of(path).display().to_string(), ..run_folder::load(path)? })
 }
 
 /// The variant `wanted`, or else the run's last.
@@ -76,9 +77,9 @@ fn show(run: &Run, read: &dyn Fn(&str) -> Option<Vec<u8>>, Rendering { format, o
         Format::Html => report::html(run, read),
         Format::Badges => {
             for row in &run.results {
-                let folder = out.clone().unwrap_or_default().join(evaluate::file_name(&row.seen.variant));
+                let folder = out.clone().unwrap_or_default().join(model::file_name(&row.seen.variant));
                 fs::create_dir_all(&folder)?;
-                fs::write(folder.join(evaluate::file_name(&row.package) + ".svg"), report::badge(&row.seen))?;
+                fs::write(folder.join(model::file_name(&row.package) + ".svg"), report::badge(&row.seen))?;
             }
             return Ok(exit_code(run));
         }

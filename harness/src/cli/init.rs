@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use fs_err as fs;
 
 use super::args::{Init, Template};
-use super::{code, print};
+use super::output::{code, print};
 use crate::fault::{Fault, Mistake};
 
 const QUICKSTART: &str = include_str!("../../../configs/quickstart.toml");

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::say;
-use crate::host::{Event, Listener};
+use super::output::say;
+use crate::host::{Event, Listener, time_left};
 use crate::model::{Outcome, Status, counted, duration, printable};
 use crate::secret;
 
@@ -83,7 +83,7 @@ impl Listener for Progress {
             Event::Detail(line) if state.last_line.elapsed() >= HEARTBEAT => state.line(&format!("  {line:.200}")),
             Event::Detail(_) => {}
             Event::Warning(warning) => state.line(&format!("warning: {warning}")),
-            Event::Batch { title, steps, reused } => {
+            Event::Steps { title, steps, reused } => {
                 (state.running, state.failed) = (Vec::new(), 0);
                 let line = format!("{title}: {} to run, {reused} stored", counted(steps, "step"));
                 self.begin(
@@ -94,17 +94,19 @@ impl Listener for Progress {
                 );
             }
             Event::StepStarted { label } => {
+                // A step that is tried again starts twice.
+                state.running.retain(|running| running != label);
                 state.running.push(label.to_owned());
                 state.show(&state.running.join(" · "));
             }
             Event::StepEnded { label, outcome, seconds, done, steps, seconds_left } => {
                 state.running.retain(|running| running != label);
                 state.failed += usize::from(outcome.status() != Status::Pass);
-                let left =
-                    if done < steps { format!(", about {} left", duration(seconds_left)) } else { String::new() };
+                let left = if done < steps { time_left(seconds_left) } else { String::new() };
                 let took = seconds.map(|seconds| format!(" in {}", duration(seconds))).unwrap_or_default();
                 match &state.bar {
                     Some(bar) => {
+                        bar.set_length(steps as u64);
                         bar.set_position(done as u64);
                         bar.set_prefix(format!(", {} passed, {} did not{left}", done - state.failed, state.failed));
                         state.show(&state.running.join(" · "));
@@ -115,7 +117,10 @@ impl Listener for Progress {
                     None => state.line(&format!("[{done}/{steps}] {label}: {}{took}{left}", describe(outcome))),
                 }
             }
-            Event::Done => state.clear(),
+            Event::Confirmed { variant, cause, subject } => {
+                state.line(&format!("Confirmed for {subject} on {variant}: {cause}"));
+            }
+            Event::Done | Event::Finished(_) => state.clear(),
         }
     }
 }

@@ -1,67 +1,20 @@
 //! The commands around pull requests: `pr`, `post` and `trigger`.
 
-use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use clap::{Args, Subcommand};
-
-use super::args::Evaluation;
-use super::{code, diagnostic, print, run, say, with_host};
+use super::args::{Pr, Trigger};
+use super::output::{code, print, say};
+use super::setup::{with_host, with_host_and_events};
+use super::{diagnostic, run};
 use crate::config::Config;
 use crate::fault::{Fault, Mistake};
 use crate::github::{self, Answer, Client, Event};
 use crate::host::Host;
 use crate::model::{DIRTY, Location, PullRequest, Run, without_credentials};
 use crate::pull::{self, Dependents, Proposal, Request};
-use crate::{evaluate, report, secret};
+use crate::{report, run_folder, secret};
 
 const USUAL_CONFIG: &str = "pkgeval.toml";
-
-#[derive(Args)]
-pub struct Pr {
-    /// The checkout or the URL of the compiler or the package
-    #[arg(default_value = ".", value_name = "REPOSITORY")]
-    repository: String,
-    /// Gives the packages, limits and probes, and the pattern for both variants [default: pkgeval.toml, if it exists]
-    #[arg(long, short, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// The change [default: the working tree]
-    #[arg(long, value_name = "REV")]
-    head: Option<String>,
-    /// What it is to be merged into [default: the main branch]
-    #[arg(long, value_name = "REV")]
-    base: Option<String>,
-    /// A request as in a comment, such as '@pkgeval runtests(["Example"])'
-    #[arg(long, value_name = "TEXT")]
-    request: Option<String>,
-    /// Take all of those from this GitHub event, and answer in its pull request
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["repository", "head", "base", "request"])]
-    event: Option<PathBuf>,
-    /// The package's folder within the repository
-    #[arg(long, value_name = "DIR")]
-    subdir: Option<String>,
-    /// Which of a package's dependents to test
-    #[arg(long, value_enum, default_value = "direct")]
-    dependents: Dependents,
-    /// Compare the lines that a package's tests run, and write LCOV
-    #[arg(long)]
-    coverage: bool,
-    /// How many cores to use [default: all of the engine's]
-    #[arg(long, short, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
-    #[command(flatten)]
-    evaluation: Evaluation,
-}
-
-#[derive(Subcommand)]
-pub enum Trigger {
-    /// Print the request in a comment, as JSON
-    Parse {
-        /// The comment
-        #[arg(allow_hyphen_values = true)]
-        text: String,
-    },
-}
 
 pub fn trigger(Trigger::Parse { text }: &Trigger) -> Result<u8, Fault> {
     print(&secret::mask(&report::json(&required_request(text)?))).map(|()| code::NO_REGRESSION)
@@ -73,7 +26,7 @@ fn required_request(text: &str) -> Result<Request, Mistake> {
 }
 
 pub fn pr(arguments: &Pr) -> Result<u8, Fault> {
-    with_host(arguments.jobs.map(usize::from), |host| match &arguments.event {
+    with_host_and_events(arguments.jobs, arguments.evaluation.events.as_deref(), |host| match &arguments.event {
         Some(file) => answer(host, arguments, &Event::read(file)?),
         None => {
             let request = arguments.request.as_deref().map(required_request).transpose()?.unwrap_or_default();
@@ -128,7 +81,7 @@ fn compare(
         return Ok(Err(code));
     }
     let command = arguments.repetition(proposal, &comparison.commits);
-    run::evaluate(host, &comparison.config, &arguments.evaluation, |run| {
+    run::evaluate(host, &comparison.config, &arguments.evaluation, None, |run| {
         (run.command, run.pull_request) = (command, pull.cloned())
     })
     .map(Ok)
@@ -175,7 +128,7 @@ impl Pr {
 }
 
 pub fn post(path: &Path) -> Result<u8, Fault> {
-    let run = evaluate::load(path)?;
+    let run = run_folder::load(path)?;
     let pull = run
         .pull_request
         .as_ref()

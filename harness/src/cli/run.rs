@@ -1,33 +1,37 @@
 //! The commands that start from a configuration: `run`, `plan` and `build`.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
 
-use super::args::{Build, Evaluation, Narrowing, Plan, Run, Setup};
-use super::{code, exit_code, print, say, with_host};
+use super::args::{Build, Evaluation, Narrowing, Plan, Run};
+use super::output::{code, exit_code, print, say};
+use super::setup::{connect, connect_to_look, with_host, with_host_and_events};
 use crate::config::Config;
-use crate::evaluate::RunFolder;
+use crate::evaluate::{Evaluator, RunRequest};
 use crate::fault::Fault;
 use crate::host::output::Claim;
 use crate::host::{Event, Host};
 use crate::judge::Conclusion;
 use crate::model::{self, Verdict, timestamp};
+use crate::run_folder::{self, RunFolder};
+use crate::sandbox::Sandbox;
 use crate::shard::{self, Frozen};
 use crate::{bisect, evaluate, github, judge, report};
 
-pub fn run(arguments: &Run) -> Result<u8, Fault> {
+pub fn run(arguments: &Run, sandbox: Option<Arc<dyn Sandbox>>) -> Result<u8, Fault> {
     let mut config = Config::load(&arguments.setup.config)?;
     let plan = arguments.plan.as_ref().map(|folder| Frozen::load(folder, &mut config)).transpose()?;
     if let Some(code) = narrow(&mut config, &arguments.evaluation.narrowing)? {
         return Ok(code);
     }
-    with_setup(&arguments.setup, |host| {
+    with_host_and_events(arguments.setup.jobs, arguments.evaluation.events.as_deref(), |host| {
         match (arguments.shard, plan) {
             (Some(part), Some(plan)) => plan.take(&mut config, part)?,
             (Some(part), None) => shard::take(host, &mut config, part)?,
             (None, _) => {}
         }
-        let run = evaluate(host, &config, &arguments.evaluation, |_| {})?;
+        let run = evaluate(host, &config, &arguments.evaluation, sandbox, |_| {})?;
         conclude(host, &run)
     })
 }
@@ -37,14 +41,19 @@ pub fn evaluate(
     host: &Host,
     config: &Config,
     arguments: &Evaluation,
+    sandbox: Option<Arc<dyn Sandbox>>,
     describe: impl FnOnce(&mut model::Run),
 ) -> Result<model::Run, Fault> {
     let claim = arguments.out.as_deref().map_or_else(|| claim_default_folder(&config.path), Claim::take)?;
-    let mut folder = RunFolder::new(claim)?;
-    let evaluated = evaluate::run(host, config, &mut folder, arguments.fresh, |run| {
-        run.narrowing = arguments.narrowing.options();
-        describe(run);
-    });
+    let (mut folder, started) = (RunFolder::new(claim)?, Instant::now());
+    let mut run = model::Run { narrowing: arguments.narrowing.options(), ..evaluate::new_run(config, &folder) };
+    describe(&mut run);
+    let request =
+        RunRequest { config, selection: evaluate::select(host, config)?, fail_fast: arguments.fail_fast, started };
+    let connected = connect(host, config)?;
+    let sandbox = sandbox.unwrap_or_else(|| Arc::clone(&connected.sandbox));
+    let evaluator = Evaluator { sandbox, fresh: arguments.fresh, ..connected.clone() };
+    let evaluated = evaluate::run(&evaluator, &request, run, &mut folder);
     if evaluated.is_err()
         && !host.is_interrupted()
         && let Err(error) = folder.fail()
@@ -53,14 +62,14 @@ pub fn evaluate(
     }
     let mut run = evaluated?;
     if let Some(budget) = arguments.bisect {
-        bisect::regressions(host, config, &mut run, budget.0, |run| evaluate::save(folder.root(), run))?;
+        bisect::regressions(&connected, config, &mut run, budget.0, |run| run_folder::save(folder.root(), run))?;
     }
     Ok(run)
 }
 
 /// Shows a run that has just been written, and gives its exit code.
 pub fn conclude(host: &Host, run: &model::Run) -> Result<u8, Fault> {
-    host.tell(Event::Done);
+    host.tell(Event::Finished(run));
     print(&report::terminal(run))?;
     say(&format!("Report: {}", Path::new(&run.folder).join("report.md").display()));
     if let Some(Err(error)) = run.shard.is_none().then(|| github::add_to_summary(run)) {
@@ -74,12 +83,16 @@ pub fn plan(arguments: &Plan) -> Result<u8, Fault> {
     if let Some(code) = narrow(&mut config, &arguments.narrowing)? {
         return Ok(code);
     }
-    with_setup(&arguments.setup, |host| {
+    with_host(arguments.setup.jobs, |host| {
         if let Some(folder) = &arguments.save {
             Frozen::save(host, &config, arguments.shards, folder)?;
             Frozen::load(folder, &mut config)?;
         }
-        let forecast = evaluate::forecast(host, &config)?;
+        let selection = evaluate::select(host, &config)?;
+        let warn =
+            |fault: &Fault| host.tell(Event::Warning(&format!("taking nothing as stored: {}", fault.describe())));
+        let evaluator = connect_to_look(host, &config).inspect_err(warn).ok();
+        let forecast = evaluate::forecast(host, &config, &*selection, evaluator.as_ref())?;
         host.tell(Event::Done);
         print(&if arguments.json { report::json(&forecast) } else { report::forecast(&forecast) })?;
         Ok(code::NO_REGRESSION)
@@ -94,8 +107,8 @@ pub fn build(arguments: &Build) -> Result<u8, Fault> {
         places.extend(0..config.variants.len());
     }
     let variants = Vec::from_iter(places.iter().map(|&place| &config.variants[place]));
-    with_setup(&arguments.setup, |host| {
-        let toolchains = evaluate::build(host, &config, &variants)?;
+    with_host(arguments.setup.jobs, |host| {
+        let toolchains = connect(host, &config)?.toolchains(&variants)?;
         for (&place, toolchain) in places.iter().zip(&toolchains) {
             plan.iter().try_for_each(|plan| plan.add_compiler(&config, place, toolchain))?;
         }
@@ -107,16 +120,12 @@ pub fn build(arguments: &Build) -> Result<u8, Fault> {
     })
 }
 
-pub fn with_setup(setup: &Setup, command: impl FnOnce(&Host) -> Result<u8, Fault>) -> Result<u8, Fault> {
-    with_host(setup.jobs.map(usize::from), command)
-}
-
 /// Gives an exit code if nothing is left to do.
 pub fn narrow(config: &mut Config, narrowing: &Narrowing) -> Result<Option<u8>, Fault> {
     let (mut packages, mut probes) = (narrowing.package.clone(), narrowing.probe.clone());
     if let Some(earlier) = &narrowing.regressions_of {
-        let earlier = evaluate::load(earlier)?;
-        config.repeats_incomplete_run = judge::conclusion(&earlier) == Conclusion::None;
+        let earlier = run_folder::load(earlier)?;
+        config.repeats_incomplete_run = !earlier.complete || judge::conclusion(&earlier) == Conclusion::None;
         let index = judge::Index::new(&earlier);
         for change in earlier.changes.iter().filter(|change| change.verdict == Verdict::Regressed || change.unconfirmed)
         {

@@ -1,18 +1,20 @@
 //! `pkgeval shell`: the container of a finished step, opened again.
 
 use super::args::Shell;
-use super::{finished, say, with_host};
+use super::finished;
+use super::output::say;
+use super::setup::{connect, with_host};
 use crate::config::{Config, Written};
 use crate::fault::{Fault, Mistake};
 use crate::host::{Event, Host};
 use crate::model::{Key, Observation, Outcome, Run};
 use crate::plan::Record;
 use crate::sandbox::{Container, Docker, Purpose};
-use crate::store::Shelf;
-use crate::{ecosystem, evaluate, pull, report};
+use crate::store::EntryKind;
+use crate::{ecosystem, evaluate, pull, report, run_folder};
 
 pub fn shell(arguments: &Shell) -> Result<u8, Fault> {
-    let run = evaluate::load(&arguments.run)?;
+    let run = run_folder::load(&arguments.run)?;
     let variant = finished::variant(&run, &arguments.run, arguments.variant.as_deref())?;
     // A package's name has no dot, so what follows one is a suffix, as in the name of its repository.
     let typed = arguments.package.as_str();
@@ -46,7 +48,9 @@ pub fn shell(arguments: &Shell) -> Result<u8, Fault> {
                 }
                 Some(container)
             }
-            (None, Some(config)) if run.command.is_empty() => evaluate::compose_again(host, config, &run, key)?,
+            (None, Some(config)) if run.command.is_empty() => {
+                evaluate::compose_again(&connect(host, config)?, config, &run, key)?
+            }
             (None, _) => None,
         };
         host.tell(Event::Done);
@@ -72,7 +76,7 @@ pub fn shell(arguments: &Shell) -> Result<u8, Fault> {
 
 /// The step's container, if the store has it with all its files.
 fn stored(host: &Host, key: Key) -> std::io::Result<Option<Container>> {
-    let entry = host.store.find::<Record>(Shelf::Steps, key)?;
+    let entry = host.store.find::<Record>(EntryKind::Steps, key)?;
     let Some(container) = entry.and_then(|entry| entry.container::<Container>().ok()) else { return Ok(None) };
     for path in container.host_paths() {
         if !host.store.hold(path)? {

@@ -137,6 +137,10 @@ impl Config {
     }
 
     /// The limits of the steps of a package or a probe.
+    pub fn runs_baseline_on_failure(&self) -> bool {
+        self.run.baseline == Baseline::OnFailure && self.variants.len() > 1
+    }
+
     pub fn limits_for(&self, subject: &str) -> Limits {
         self.package_limits.get(subject).map_or(self.limits, |own| own.value)
     }

@@ -89,13 +89,13 @@ pub trait Selection {
 
     /// Resolves and downloads each package and probe for each variant, and adds their steps to
     /// `graph`. A `dry` plan downloads nothing, and leaves unplanned what would need it.
-    fn plan(&self, variants: &[Equipped<'_>], dry: bool, graph: &mut Graph) -> Result<Vec<Target>, Fault>;
+    fn plan(&self, variants: &[InstalledVariant<'_>], dry: bool, graph: &mut Graph) -> Result<Vec<Target>, Fault>;
 
     /// Of the packages `names`, those that would get other versions on the variant at `place` if it were the only
     /// one. Each target's `differences` are against the versions that it has beside the other `variants`.
     fn plan_newest(
         &self,
-        _variants: &[Equipped<'_>],
+        _variants: &[InstalledVariant<'_>],
         _place: usize,
         _names: &BTreeSet<&str>,
         _graph: &mut Graph,
@@ -106,7 +106,7 @@ pub trait Selection {
 
 /// A variant with its toolchain.
 #[derive(Clone, Copy)]
-pub struct Equipped<'a> {
+pub struct InstalledVariant<'a> {
     /// Its place in the configuration.
     pub index: usize,
     pub variant: &'a Variant,

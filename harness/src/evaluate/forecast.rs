@@ -1,47 +1,47 @@
 //! Works out what a run would do, without a download, a build or a container.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::{empty_graph, select};
-use crate::config::{Baseline, Config, Goal, Source};
-use crate::ecosystem::{self, Equipped};
+use super::Evaluator;
+use crate::config::{Config, Goal, Source};
+use crate::ecosystem::{self, InstalledVariant, Selection};
 use crate::fault::Fault;
-use crate::host::{Event, Host};
+use crate::host::Host;
 use crate::model::{Forecast, PlannedAction, PlannedPackage, PlannedProbe, PlannedRow, PlannedVariant, SkipReason};
-use crate::plan::{self, Graph, StepKind, Target, Work};
-use crate::sandbox::{Docker, Sandbox};
-use crate::schedule::{Costs, Ledger};
-use crate::toolchain::{self, Toolchain};
+use crate::plan::{Graph, StepKind, Steps, Target, Work};
+use crate::schedule::{Costs, Reuse};
+use crate::toolchain::Toolchain;
 
-pub fn forecast(host: &Host, config: &Config) -> Result<Forecast, Fault> {
+/// An image is part of every key, so without an `evaluator` nothing can be found in the store.
+pub fn forecast(
+    host: &Host,
+    config: &Config,
+    selection: &dyn Selection,
+    evaluator: Option<&Evaluator<'_>>,
+) -> Result<Forecast, Fault> {
     let ecosystem = ecosystem::named(&config.ecosystem)?;
-    let selection = select(host, ecosystem, config)?;
-    // An image is part of every key, so without the engine nothing can be found in the store.
-    let docker = Docker::connect(host)
-        .inspect_err(|error| host.tell(Event::Warning(&format!("taking nothing as stored: {error}"))))
-        .ok();
-    let stored = |variant| {
-        docker.as_ref().map_or(Ok(None), |docker| toolchain::stored(host, docker, ecosystem.compiler(), variant))
-    };
+    let stored = |variant| evaluator.map_or(Ok(None), |evaluator| evaluator.stored_toolchain(variant));
     let toolchains = config.variants.iter().map(stored).collect::<Result<Vec<Option<Toolchain>>, _>>()?;
 
     let at_hand = config.variants.iter().zip(&toolchains).enumerate();
     let at_hand: Vec<_> = at_hand
-        .filter_map(|(index, (variant, toolchain))| Some(Equipped { index, variant, toolchain: toolchain.as_ref()? }))
+        .filter_map(|(index, (variant, toolchain))| {
+            Some(InstalledVariant { index, variant, toolchain: toolchain.as_ref()? })
+        })
         .collect();
-    let mut graph = docker.as_ref().map_or_else(|| Ok(Graph::default()), empty_graph)?;
+    let mut graph = evaluator.map_or_else(|| Ok(Graph::default()), Evaluator::empty_graph)?;
     let mut targets = if at_hand.is_empty() { Vec::new() } else { selection.plan(&at_hand, true, &mut graph)? };
-    let counts = |variant: usize, probe: bool| {
-        probe || variant > 0 || config.run.baseline == Baseline::Always || config.variants.len() == 1
-    };
+    let counts = |variant: usize, probe: bool| probe || variant > 0 || !config.runs_baseline_on_failure();
     let wanted = |targets: &[Target]| {
         let counted = targets.iter().filter(|target| counts(target.variant, target.probe));
         Vec::from_iter(counted.filter_map(Target::first_step))
     };
-    let mut ledger = Ledger::new(false);
-    ledger.reuse(&graph, &host.store, &wanted(&targets))?;
-    plan::settle_shortcuts(&mut targets, |step| ledger.has_failed(&graph, step));
-    let steps = ledger.reuse(&graph, &host.store, &wanted(&targets))?;
+    let (mut steps, reuse) = (Steps::new(graph), Reuse { store: &host.store, fresh: false });
+    reuse.steps_to_run(&mut steps, wanted(&targets), |_| false)?;
+    let failed = targets.iter().filter(|target| target.shortcut.is_some_and(|step| steps.has_failed(step)));
+    let failed = HashSet::<_>::from_iter(failed.map(|target| target.name.clone()));
+    targets.iter_mut().for_each(|target| target.settle_shortcut(!failed.contains(&target.name)));
+    let to_run = reuse.steps_to_run(&mut steps, wanted(&targets), |_| false)?;
 
     let costs = Costs::new(host.store.history());
     let targets: HashMap<_, _> =
@@ -59,7 +59,7 @@ pub fn forecast(host: &Host, config: &Config) -> Result<Forecast, Fault> {
             (Work::Decided(outcome), _) if outcome.reason().is_some() => (PlannedAction::Skip, outcome.reason()),
             (Work::Excluded(why) | Work::Incompatible(why), _) => (PlannedAction::Skip, Some(why.clone())),
             (Work::Unplanned, Some(skip)) => (PlannedAction::Skip, Some(skip.to_string())),
-            (Work::Step { step, .. }, _) if ledger.get(*step).is_some() => (PlannedAction::Stored, None),
+            (Work::Step { step, .. }, _) if steps.get(*step).is_some() => (PlannedAction::Stored, None),
             _ if !counts(variant, probe) => {
                 (PlannedAction::Skip, Some("unless it fails on another variant".to_owned()))
             }
@@ -99,16 +99,16 @@ pub fn forecast(host: &Host, config: &Config) -> Result<Forecast, Fault> {
         .map(|(name, variant)| PlannedProbe { probe: name.clone(), row: row(name, true, variant, None) })
         .collect();
 
-    let cores = docker
-        .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |docker| docker.capacity().cores);
-    let jobs = (host.jobs.unwrap_or(cores) / config.limits.cpus as usize).max(1);
+    let own_cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let cores = evaluator.map(Evaluator::jobs).or(host.jobs).unwrap_or_else(own_cores);
+    let jobs = (cores / config.limits.cpus as usize).max(1);
     let variants = config.variants.iter().zip(toolchains).map(|(variant, toolchain)| PlannedVariant {
         name: variant.name.clone(),
         source: variant.source.value.to_string(),
         stored: toolchain.is_some(),
         version: toolchain.map(|toolchain| toolchain.version),
     });
-    let estimated_seconds = costs.estimate(&graph, &steps, unplanned_seconds, jobs);
+    let estimated_seconds = costs.estimate(&steps.graph, &to_run, unplanned_seconds, jobs);
     Ok(Forecast { variants: variants.collect(), packages, probes, jobs, estimated_seconds, unrecorded })
 }
 

@@ -1,15 +1,13 @@
 //! The container of a finished step, with what the store does not keep taken from the configuration again.
 
-use super::{connect, empty_graph, select};
+use super::Evaluator;
+use super::evaluator::{installed, select};
 use crate::config::Config;
-use crate::ecosystem::{self, Equipped};
 use crate::fault::Fault;
-use crate::host::Host;
 use crate::model::{Key, Run};
+use crate::plan::{Priority, Steps};
 use crate::sandbox::Container;
-use crate::schedule::Scheduler;
 use crate::secret::{self, MASK};
-use crate::toolchain;
 
 /// Gives the variables that hold secrets the values that `config` has for them now. Returns the names of those
 /// that have none, and are now unset.
@@ -38,27 +36,28 @@ pub fn restore_secrets(container: &mut Container, config: Option<&Config>, varia
 
 /// Plans `run` again, and runs whatever its step `key` needs and the store lacks. There is no container if that
 /// would take a compiler that is not at hand, or if anything that the step depends on has changed.
-pub fn compose_again(host: &Host, config: &Config, run: &Run, key: Key) -> Result<Option<Container>, Fault> {
+pub fn compose_again(
+    evaluator: &Evaluator<'_>,
+    config: &Config,
+    run: &Run,
+    key: Key,
+) -> Result<Option<Container>, Fault> {
     let mut config = config.clone();
     if !run.narrowing.is_empty() || run.shard.is_some() {
         let tried = run.results.iter().filter(|row| row.seen.step.is_some());
         let typed = |name: &String| run.narrowing.iter().find(|word| word.starts_with(&format!("{name}@"))).cloned();
         config.packages.only = Some(tried.map(|row| typed(&row.package).unwrap_or(row.package.clone())).collect());
     }
-    let (ecosystem, docker) = (ecosystem::named(&config.ecosystem)?, connect(host)?);
-    let stored = config.variants.iter().map(|variant| toolchain::stored(host, &docker, ecosystem.compiler(), variant));
+    let stored = config.variants.iter().map(|variant| evaluator.stored_toolchain(variant));
     let Some(toolchains) = stored.collect::<Result<Option<Vec<_>>, _>>()? else { return Ok(None) };
-    let variants = config.variants.iter().zip(&toolchains).enumerate();
-    let variants = Vec::from_iter(variants.map(|(index, (variant, toolchain))| Equipped { index, variant, toolchain }));
-    let mut graph = empty_graph(&docker)?;
-    select(host, ecosystem, &config)?.plan(&variants, false, &mut graph)?;
+    let mut graph = evaluator.empty_graph()?;
+    select(evaluator.host, &config)?.plan(&installed(config.variants.iter().zip(&toolchains)), false, &mut graph)?;
     let Some(id) = graph.find(key) else { return Ok(None) };
 
-    let (step, mut scheduler) = (&graph[id], Scheduler::new(host, docker.for_steps(), false));
-    scheduler.run(&graph, "Preparing", &Vec::from_iter(step.needs.iter().map(|need| need.step)))?;
-    host.check_interrupt()?;
-    let inputs = graph.below(id).into_iter().filter_map(|need| Some((need, scheduler.ledger.entry(need)?.clone())));
-    Ok(Some(step.job.container(step, &inputs.collect())))
+    let (step, mut driver) = (graph.shared(id), evaluator.driver(graph));
+    driver
+        .run("Preparing", |steps: &mut Steps| steps.want(step.needs.iter().map(|need| need.step), Priority::Normal))?;
+    Ok(Some(step.job.container(&step, &driver.steps.inputs(id))))
 }
 
 #[cfg(test)]

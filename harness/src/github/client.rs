@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use backon::{BlockingRetryable, ExponentialBuilder};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
 use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
@@ -11,7 +12,7 @@ use crate::fault::{Fault, Mistake, with_causes};
 use crate::host::{Event, Host};
 use crate::model::duration;
 
-const TRIES: u32 = 5;
+const TRIES: usize = 5;
 /// What GitHub asks for after a secondary rate limit that names no time.
 const SECONDARY_WAIT: Duration = Duration::from_mins(1);
 /// The primary limit is reset every hour.
@@ -49,17 +50,15 @@ impl<'a> Client<'a> {
     /// Repeats `attempt` while that may help. A request that failed may still have had its effect, so
     /// what must happen only once has to look first, within `attempt`.
     pub fn persist<T>(&self, attempt: impl Fn() -> Result<T, Refusal>) -> Result<T, Refusal> {
-        for tries in 0..TRIES - 1 {
-            let refusal = match attempt() {
-                Err(refusal) => refusal,
-                done => return done,
-            };
-            let wait = refusal.wait.map(|wait| wait.max(Duration::from_secs(1 << tries)));
-            let Some(wait) = wait.filter(|wait| *wait <= LONGEST_WAIT) else { return Err(refusal) };
+        let may_pass = |refusal: &Refusal| refusal.wait.is_some_and(|wait| wait <= LONGEST_WAIT);
+        // The pause is taken here, where it can be as long as GitHub asks.
+        let pause = |refusal: &Refusal, least: Duration| {
+            let wait = refusal.wait.unwrap_or_default().max(least);
             self.host.tell(Event::Warning(&format!("{refusal}; trying again in {}", duration(wait.as_secs_f64()))));
-            self.host.pause(wait).map_err(|_| refusal)?;
-        }
-        attempt()
+            self.host.pause(wait).ok();
+        };
+        let retries = attempt.retry(ExponentialBuilder::new().with_max_times(TRIES - 1)).sleep(drop);
+        retries.when(|refusal| may_pass(refusal) && !self.host.is_interrupted()).notify(pause).call()
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Refusal> {

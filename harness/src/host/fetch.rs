@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use fs_err as fs;
 use reqwest::{Client, StatusCode};
 
@@ -11,7 +12,8 @@ use super::{Host, Interrupted};
 use crate::bounds::{self, Bound};
 use crate::model::without_credentials;
 
-const TRIES: u32 = 3;
+const TRIES: usize = 3;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Debug, thiserror::Error)]
 pub enum FetchError {
@@ -100,14 +102,7 @@ impl Host {
     }
 
     fn with_retries<T>(&self, attempt: impl AsyncFn() -> Result<T, FetchError>) -> Result<T, FetchError> {
-        self.wait(async {
-            for pause in 1..TRIES {
-                match attempt().await {
-                    Err(error) if error.may_pass() => tokio::time::sleep(Duration::from_millis(500) * pause).await,
-                    done => return done,
-                }
-            }
-            attempt().await
-        })?
+        let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(TRIES - 1);
+        self.wait((|| attempt()).retry(pauses).when(FetchError::may_pass))?
     }
 }

@@ -19,14 +19,13 @@ pub mod tree;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::fault::Fault;
-use crate::model::duration;
 use crate::store::Store;
-pub use events::{Event, Listener};
+pub use events::{Event, Listener, time_left};
 pub use fetch::FetchError;
 pub use log::CappedLog;
 pub use processor::processor;
@@ -34,33 +33,56 @@ pub use processor::processor;
 /// Signals this close together count as one: `timeout` signals its command, and then its own process group.
 const SAME_INTERRUPT: Duration = Duration::from_secs(2);
 
+/// The user has pressed Ctrl-C, or the work was cancelled.
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
 pub struct Interrupted;
 
+/// Far more than any machine has cores: each running step has one.
+const MOST_THREADS: usize = 1 << 14;
+
+/// The store, the listener and the user's interrupt, which every part of the harness needs.
+#[derive(Clone)]
 pub struct Host {
-    pub store: Store,
+    pub store: Arc<Store>,
     /// How many steps may run at once, if the user said.
     pub jobs: Option<usize>,
-    listener: Arc<dyn Listener>,
-    progress: Mutex<String>,
+    listeners: Vec<Arc<dyn Listener>>,
+    progress: Arc<Mutex<String>>,
     interrupt: CancellationToken,
-    http: OnceLock<reqwest::Client>,
-    runtime: Runtime,
+    http: Arc<OnceLock<reqwest::Client>>,
+    runtime: Arc<Runtime>,
 }
 
 impl Host {
-    pub fn new(store: Store, listener: Arc<dyn Listener>) -> Result<Self, Fault> {
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    pub fn new(store: Store, listeners: Vec<Arc<dyn Listener>>) -> Result<Self, Fault> {
+        let runtime = Builder::new_multi_thread().max_blocking_threads(MOST_THREADS).enable_all().build()?;
         Ok(Self {
-            store,
+            store: Arc::new(store),
             jobs: None,
-            listener,
-            progress: Mutex::default(),
+            listeners,
+            progress: Arc::default(),
             interrupt: CancellationToken::new(),
-            http: OnceLock::new(),
-            runtime,
+            http: Arc::default(),
+            runtime: Arc::new(runtime),
         })
+    }
+
+    /// Does `work` on another thread, and hands its result to `then`. The token interrupts that work alone.
+    pub fn in_background<T>(
+        &self,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+        then: impl FnOnce(T) + Send + 'static,
+    ) -> CancellationToken {
+        let interrupt = self.interrupt.child_token();
+        let host = Self { interrupt: interrupt.clone(), ..self.clone() };
+        self.runtime.spawn_blocking(move || {
+            let result = work(&host);
+            // The runtime must not be dropped last by one of its own threads.
+            drop(host);
+            then(result);
+        });
+        interrupt
     }
 
     /// Turns the first Ctrl-C or SIGTERM into an orderly stop. A later one ends the process with
@@ -109,14 +131,14 @@ impl Host {
         match event {
             // What follows a semicolon is a path of this machine.
             Event::Activity(line) => *progress = line.split("; ").next().unwrap_or_default().to_owned(),
-            Event::Batch { title, .. } => *progress = title.to_owned(),
+            Event::Steps { title, .. } => *progress = title.to_owned(),
             Event::StepEnded { done, steps, seconds_left, .. } => {
                 let title = progress.split(": ").next().unwrap_or_default();
-                *progress = format!("{title}: {done} of {steps} steps, about {} left", duration(seconds_left));
+                *progress = format!("{title}: {done} of {steps} steps{}", time_left(seconds_left));
             }
-            Event::Detail(_) | Event::Warning(_) | Event::StepStarted { .. } | Event::Done => {}
+            _ => {}
         }
-        self.listener.on(event);
+        self.listeners.iter().for_each(|listener| listener.on(event));
     }
 
     /// How far the work is, for somebody who looks only now and then.
@@ -133,10 +155,10 @@ impl Host {
 #[cfg(test)]
 impl Host {
     pub fn silent(store: &std::path::Path) -> Self {
-        struct Silence;
-        impl Listener for Silence {
-            fn on(&self, _: Event<'_>) {}
-        }
-        Self::new(Store::open(store).unwrap(), Arc::new(Silence)).unwrap()
+        Self::new(Store::open(store).unwrap(), Vec::new()).unwrap()
+    }
+
+    pub fn interrupt(&self) {
+        self.interrupt.cancel();
     }
 }

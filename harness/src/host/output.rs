@@ -14,7 +14,7 @@ use crate::model::Key;
 use crate::store::remove_tree;
 
 /// What a run's folder consists of.
-pub const RUN: [&str; 3] = ["results.json", "report.md", "logs"];
+pub const RUN: [&str; 3] = ["results.json", "report.md", crate::model::LOGS];
 /// Where an interrupted command leaves its output, if that is not to replace an earlier one.
 pub const INTERRUPTED: &str = "pkgeval-interrupted";
 /// Where an earlier run goes when an incomplete one takes its place.

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use super::checkout::Listing;
 use super::tree::{self, Skip, TreeHash};
 use crate::secret;
-use crate::store::{Entry, Shelf, Store};
+use crate::store::{Entry, EntryKind, Store};
 
 /// In bytes. A larger file is data, and not settings.
 const LARGEST_SETTINGS: u64 = 256 << 10;
@@ -25,7 +25,7 @@ pub fn snapshot(store: &Store, folder: &Path) -> io::Result<(TreeHash, Entry<()>
     let is_private = !ignored.is_empty() || store.is_private(folder);
 
     let hash = TreeHash::of(folder, &skip)?;
-    if let Some(entry) = store.find(Shelf::Downloads, hash.key())?
+    if let Some(entry) = store.find(EntryKind::Downloads, hash.key())?
         && (store.is_private(&entry.data()) || !is_private)
     {
         return Ok((hash, entry));

@@ -17,7 +17,7 @@ use walkdir::WalkDir;
 use super::output;
 pub use super::snapshot::snapshot;
 use crate::model::Key;
-use crate::store::{Draft, Entry, Shelf, Store, open_up};
+use crate::store::{Draft, Entry, EntryKind, Store, open_up};
 
 /// The id that git gives a folder's content.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -137,7 +137,7 @@ pub fn content_id(store: &Store, path: &Path) -> io::Result<String> {
         true => TreeHash::of(path, &skip).map(String::from),
         false => sha256(path),
     };
-    Ok(store.find_or_make(Shelf::Notes, touched, read)?.record)
+    Ok(store.find_or_make(EntryKind::Notes, touched, read)?.record)
 }
 
 /// Copies a file or a folder, into what is there already. Links stay links, modification times are
@@ -183,9 +183,9 @@ pub fn keep(store: &Store, draft: Draft, hash: TreeHash) -> io::Result<Entry<()>
             set_modified(file.path(), date)?;
         }
     }
-    match store.find(Shelf::Downloads, hash.key())? {
+    match store.find(EntryKind::Downloads, hash.key())? {
         Some(first) if store.is_private(&first.data()) || !draft.is_private => Ok(first),
-        _ => store.publish(Shelf::Downloads, hash.key(), draft, ()),
+        _ => store.publish(EntryKind::Downloads, hash.key(), draft, ()),
     }
 }
 

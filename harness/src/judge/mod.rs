@@ -1,12 +1,23 @@
-//! Pure: from outcomes to changes, confirmed verdicts and causes.
+//! Pure: from steps' ends to changes, confirmed verdicts and causes, and to the further steps that those take.
 
+mod assertions;
+mod attachments;
+mod attempts;
 mod cause;
 mod code;
+mod code_diffs;
 mod compare;
 mod failures;
 mod floor;
 mod interval;
+mod machine;
+mod newest;
+mod observe;
+mod outliers;
+mod paired_runs;
+mod probe_times;
 mod recurrence;
+mod run;
 mod scope;
 mod sequential;
 mod survived;
@@ -14,17 +25,29 @@ mod symptom;
 mod test_diff;
 #[cfg(test)]
 mod tests;
+mod time_comparison;
 mod timing;
 mod trend;
-mod trial;
 
+pub use assertions::unreported_assertions;
+pub use attachments::{Attachments, Content};
+pub use attempts::{AttemptError, AttemptId, Attempted, Attempts};
 pub use cause::{Case, Cause, Certainty, causes};
-pub use code::{diff, sites_beyond};
+pub use code::sites_beyond;
+pub use code_diffs::add_code_diffs;
 pub use compare::{Index, across_runs, changes};
-pub use failures::new_failures;
+use failures::new_failures;
+pub use machine::Judge;
+pub use newest::{add_fixing_releases, broken_packages};
+use observe::observe;
+pub use observe::{RowSteps, add_measures};
+pub use outliers::OutlierJudge;
+use paired_runs::{ConfirmSettings, PairedRuns};
+pub use probe_times::{add_timings, time_comparisons};
+pub use run::RunJudge;
 pub use scope::{Conclusion, Inconclusive, Scope, conclusion, inconclusive};
-pub use survived::count_survived_crashes;
+use survived::count_survived_crashes;
 pub use symptom::Symptom;
-pub use timing::timing;
-pub use trend::{Suspect, trends, values};
-pub use trial::{Terms, Trial};
+pub use time_comparison::{TimeComparison, TimeJudge};
+use timing::timing;
+pub use trend::trends;

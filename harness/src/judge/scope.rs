@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Index;
 use super::compare::{Standing, standing};
-use crate::model::{Observation, Outcome, Run, SkipReason, Subject, TestResults, Verdict};
+use crate::model::{Observation, Outcome, Run, SkipReason, Subject, TestResults, Verdict, WhyUnfinished};
 
 /// What a run's verdict speaks for. A package counts once, however many variants it is compared on.
 #[derive(Default)]
@@ -81,7 +81,10 @@ pub enum Conclusion {
 }
 
 pub fn conclusion(run: &Run) -> Conclusion {
-    if !run.complete || inconclusive(run).is_some() {
+    let has_failed_fast = run.unfinished.is_some_and(|unfinished| unfinished.why == WhyUnfinished::FailFast);
+    if has_failed_fast && run.has_regression() {
+        Conclusion::Regression
+    } else if !run.complete || inconclusive(run).is_some() {
         Conclusion::None
     } else if run.has_regression() {
         Conclusion::Regression

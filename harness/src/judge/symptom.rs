@@ -2,7 +2,7 @@
 
 use super::compare::{Standing, answer, standing};
 use super::failures::{FailureId, new_failures};
-use crate::model::{Allocation, ChangeKind, Measure, Observation, Outcome, Pace, Sign, Timing};
+use crate::model::{Allocation, ChangeKind, Measure, Observation, Outcome, Sign, TimeChange, Timing};
 
 /// A whole package's measure must move by this factor to be told from noise by single runs.
 const LEAST_FACTOR: f64 = 1.25;
@@ -78,7 +78,7 @@ impl Symptom {
     pub fn of_timing(good: &Observation, bad: &Observation, timing: &Timing) -> Option<Self> {
         let symptom =
             Self { aspect: Aspect::Time(timing.ratio.ratio), good: good.clone(), bad: bad.clone(), failure: None };
-        matches!(timing.pace, Pace::Slower | Pace::Faster).then_some(symptom)
+        matches!(timing.change, TimeChange::Slower | TimeChange::Faster).then_some(symptom)
     }
 
     pub fn kind(&self) -> ChangeKind {
@@ -130,7 +130,9 @@ impl Symptom {
         let Aspect::Time(whole) = self.aspect else { return Sign::Skipped };
         let is_bad = |ratio: f64| (ratio > whole.sqrt()) == (whole > 1.0);
         match is_bad(timing.ratio.ratio) {
-            _ if timing.pace == Pace::Noisy && is_bad(timing.ratio.low) != is_bad(timing.ratio.high) => Sign::Skipped,
+            _ if timing.change == TimeChange::Noisy && is_bad(timing.ratio.low) != is_bad(timing.ratio.high) => {
+                Sign::Skipped
+            }
             true => Sign::Bad,
             false => Sign::Good,
         }
@@ -246,11 +248,16 @@ mod tests {
 
     #[test]
     fn a_slowdown_is_there_when_most_of_it_is() {
-        let timing = |pace, ratio, low, high| Timing { pace, ratio: Ratio { ratio, low, high }, samples: Vec::new() };
+        let timing =
+            |change, ratio, low, high| Timing { change, ratio: Ratio { ratio, low, high }, samples: Vec::new() };
         let seen = passed(0, 0, "");
-        let symptom = Symptom::of_timing(&seen, &seen, &timing(Pace::Slower, 2.0, 1.9, 2.1)).unwrap();
-        let others = [(Pace::Slower, 1.1, 1.08, 1.12), (Pace::Noisy, 1.9, 1.5, 2.4), (Pace::Noisy, 1.5, 0.9, 2.4)];
-        let signs = others.map(|(pace, ratio, low, high)| symptom.sign_of_timing(&timing(pace, ratio, low, high)));
+        let symptom = Symptom::of_timing(&seen, &seen, &timing(TimeChange::Slower, 2.0, 1.9, 2.1)).unwrap();
+        let others = [
+            (TimeChange::Slower, 1.1, 1.08, 1.12),
+            (TimeChange::Noisy, 1.9, 1.5, 2.4),
+            (TimeChange::Noisy, 1.5, 0.9, 2.4),
+        ];
+        let signs = others.map(|(change, ratio, low, high)| symptom.sign_of_timing(&timing(change, ratio, low, high)));
         assert_eq!(signs, [Sign::Good, Sign::Bad, Sign::Skipped]);
     }
 }

@@ -50,7 +50,8 @@ pub fn values(measure: Measure, baseline: &Observation, candidate: &Observation)
         let works = seen.outcome.failure().is_none() && !matches!(seen.outcome, Outcome::Error(_));
         seen.measures.get(&measure).copied().filter(|&value| works && value > 0.0)
     };
-    let side_by_side = baseline.sittings.get(&measure).is_some_and(|one| Some(one) == candidate.sittings.get(&measure));
+    let side_by_side =
+        baseline.measured_by.get(&measure).is_some_and(|one| Some(one) == candidate.measured_by.get(&measure));
     value(baseline).zip(value(candidate)).filter(|_| side_by_side || !measure.is_time())
 }
 
@@ -116,15 +117,15 @@ mod tests {
     use crate::model::{Key, PackageResult, VariantSummary};
 
     /// Packages that take 10 s and allocate 1 GB on the baseline, and these multiples on the variant.
-    fn run(ratios: &[f64], sittings: [&str; 2]) -> Run {
-        let row = |number: usize, variant: &str, ratio: f64, sitting: &str| {
+    fn run(ratios: &[f64], measured_by: [&str; 2]) -> Run {
+        let row = |number: usize, variant: &str, ratio: f64, process: &str| {
             let mut seen = Observation::new(variant, Outcome::Pass);
             seen.measures = [(Measure::TestSeconds, 10.0 * ratio), (Measure::TestBytes, 1e9 * ratio)].into();
-            seen.sittings = [(Measure::TestSeconds, Key::of(sitting).finish())].into();
+            seen.measured_by = [(Measure::TestSeconds, Key::of(process).finish())].into();
             PackageResult { package: format!("P{number}"), version: None, seen }
         };
         let rows = ratios.iter().enumerate().flat_map(|(number, &ratio)| {
-            [row(number, "base", 1.0, sittings[0]), row(number, "new", ratio, sittings[1])]
+            [row(number, "base", 1.0, measured_by[0]), row(number, "new", ratio, measured_by[1])]
         });
         let variants =
             ["base", "new"].map(|name| VariantSummary { name: name.to_owned(), ..VariantSummary::default() });

@@ -66,7 +66,7 @@ pub struct Change {
     pub outliers: Vec<Outlier>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ir_diff: Option<CodeDiff>,
-    /// From `run --bisect`, on the change that speaks for its cause.
+    /// From `run --bisect`, on the change that stands for its cause.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bisection: Option<Bisection>,
 }

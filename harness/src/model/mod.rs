@@ -33,12 +33,14 @@ pub use measure::{Measure, Measures, Outlier, Trend};
 pub use observation::{Observation, VersionDifference};
 pub use origin::{PullRequest, Shard};
 pub use outcome::{FailedAssertion, Failure, Outcome, Phase, Reason, SkipReason, Status};
-pub use reading::{Allocation, CallKind, CallSite, Pace, Ratio, Reading, SourceLine, Timing};
+pub use reading::{Allocation, CallKind, CallSite, Ratio, Reading, SourceLine, TimeChange, Timing};
 pub use reduction::{Reduction, Side};
 pub use run::{
-    AssertionFinding, AssertionKind, FORMAT, PackageResult, Presence, ProbeResult, Run, StepCounts, Subject,
-    VariantSummary,
+    AssertionFinding, AssertionKind, FORMAT, LOGS, PackageResult, Presence, ProbeResult, Run, StepCounts, Subject,
+    Unfinished, VariantSummary, WhyUnfinished,
 };
 pub use test_results::{EarlyStop, FailedTest, SurvivedCrash, TestResults, TestRun};
-pub use text::{brief_duration, counted, duration, printable, timestamp, without_credentials, without_escapes};
+pub use text::{
+    brief_duration, counted, duration, file_name, printable, timestamp, without_credentials, without_escapes,
+};
 pub use track::{Moment, Track};

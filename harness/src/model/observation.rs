@@ -74,7 +74,7 @@ pub struct Observation {
     pub measures: Measures,
     /// Which process took each measure. Times are compared only with times taken beside them.
     #[serde(skip)]
-    pub sittings: BTreeMap<Measure, Key>,
+    pub measured_by: BTreeMap<Measure, Key>,
 }
 
 impl Observation {
@@ -140,7 +140,7 @@ impl Observation {
             reading: Reading::default(),
             timing: None,
             measures: Measures::new(),
-            sittings: BTreeMap::new(),
+            measured_by: BTreeMap::new(),
         }
     }
 }

@@ -16,8 +16,8 @@ pub struct Shard {
     /// The history that the merged run is added to.
     pub series: Option<Key>,
     /// For each of the `results`, which process took each measure.
-    #[serde(default)]
-    pub sittings: Vec<BTreeMap<Measure, Key>>,
+    #[serde(default, rename = "sittings")]
+    pub measured_by: Vec<BTreeMap<Measure, Key>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

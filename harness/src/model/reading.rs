@@ -101,7 +101,7 @@ impl std::fmt::Display for CallSite {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Pace {
+pub enum TimeChange {
     /// Shown to be within the threshold.
     Same,
     Slower,
@@ -113,7 +113,8 @@ pub enum Pace {
 /// A variant's time against the baseline's, from processes that took turns on one core.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Timing {
-    pub pace: Pace,
+    #[serde(rename = "pace")]
+    pub change: TimeChange,
     #[serde(flatten)]
     pub ratio: Ratio,
     /// The seconds of one call in each pair of processes, the baseline's first.

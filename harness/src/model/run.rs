@@ -7,11 +7,16 @@ use super::{Change, ChangeKind, Observation, PullRequest, Shard, Status, Trend, 
 
 /// The version of `results.json` that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
+/// The folder, within a run's, of the files that its results name.
+pub const LOGS: &str = "logs";
 
+/// The results of one evaluation.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     pub format: u32,
     pub complete: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unfinished: Option<Unfinished>,
     #[serde(default)]
     pub ecosystem: String,
     /// The version of pkgeval that made the run.
@@ -76,15 +81,6 @@ impl Run {
         packages.chain(probes)
     }
 
-    pub fn observation_mut(&mut self, subject: Subject<'_>, variant: &str) -> Option<&mut Observation> {
-        let packages = self.results.iter_mut().map(|row| (Subject { name: &row.package, probe: false }, &mut row.seen));
-        let probes = self.probes.iter_mut().map(|row| (Subject { name: &row.probe, probe: true }, &mut row.seen));
-        let is_it = |name: &str, probe, seen: &Observation| {
-            (name, probe, &*seen.variant) == (subject.name, subject.probe, variant)
-        };
-        packages.chain(probes).find(|(one, seen)| is_it(one.name, one.probe, seen)).map(|(_, seen)| seen)
-    }
-
     /// Gives each file that it names the path that `locate` gives, if any.
     pub fn move_files<E>(&mut self, mut locate: impl FnMut(&str) -> Result<Option<String>, E>) -> Result<(), E> {
         let mut paths = vec![&mut self.picture];
@@ -126,6 +122,22 @@ impl Run {
         let rows = self.results.iter().map(|row| &row.seen);
         rows.filter(|seen| seen.variant == variant && seen.outcome.status() == status).count()
     }
+}
+
+/// Tells of a run that leaves out the packages which it has not compared.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unfinished {
+    pub why: WhyUnfinished,
+    /// How many rows are left out.
+    pub results: usize,
+}
+
+/// Why a run is [`Unfinished`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum WhyUnfinished {
+    Running,
+    FailFast,
 }
 
 /// A package or a probe. The two may share a name.

@@ -16,6 +16,14 @@ pub fn without_credentials(url: &str) -> String {
     parsed.into()
 }
 
+/// A user's name as one part of a path, which also needs no quoting in a link.
+pub fn file_name(name: &str) -> String {
+    let safe = |(at, letter): (usize, char)| {
+        if letter.is_alphanumeric() || letter == '_' || (at > 0 && letter == '.') { letter } else { '-' }
+    };
+    name.char_indices().take_while(|(at, _)| *at < 200).map(safe).collect()
+}
+
 pub fn timestamp(time: SystemTime) -> String {
     humantime::format_rfc3339_seconds(time).to_string()
 }

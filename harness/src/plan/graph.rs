@@ -15,6 +15,7 @@ use crate::sandbox::Capacity;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StepId(pub usize);
 
+/// What a step does to its subject.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum StepKind {
@@ -32,6 +33,11 @@ impl StepKind {
     }
 }
 
+/// Equal for the steps that do the same work on different variants, and for their reruns.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Role(Key);
+
+/// A step that must end before another can start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Need {
     pub step: StepId,
@@ -40,7 +46,7 @@ pub struct Need {
 }
 
 /// How a step is run again.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Rerun {
     /// The first run counts as attempt 1.
     Attempt(u32),
@@ -54,24 +60,25 @@ pub enum Rerun {
 
 /// The benchmarks of a suite that a rerun is for, each with the calls that make one sample. Empty
 /// means all of them.
-pub type Focus = BTreeMap<String, u64>;
+pub type BenchmarkSelection = BTreeMap<String, u64>;
 
 /// How a rerun differs from its original.
-pub struct Again {
+pub struct RerunOptions {
     pub rerun: Rerun,
     /// A rerun speaks only for the step that it is compared with: the baseline's attempts of last
     /// week say nothing about a server that has gone since.
     pub beside: Option<StepId>,
     pub time_factor: u32,
-    pub focus: Focus,
+    pub benchmarks: BenchmarkSelection,
 }
 
-impl Again {
+impl RerunOptions {
     pub fn new(rerun: Rerun, beside: Option<StepId>) -> Self {
-        Self { rerun, beside, time_factor: 1, focus: Focus::new() }
+        Self { rerun, beside, time_factor: 1, benchmarks: BenchmarkSelection::new() }
     }
 }
 
+/// One container's work.
 #[derive(Clone)]
 pub struct Step {
     pub key: Key,
@@ -79,21 +86,21 @@ pub struct Step {
     /// The package or probe that is to blame if this step fails.
     pub subject: String,
     /// What else it is for, in words that follow the subject. It is empty for a step of the subject alone.
-    pub company: String,
+    pub name_suffix: String,
     /// Tells apart the steps of one kind and subject that a single package needs, on any variant.
-    pub flavour: String,
+    pub build_settings: String,
     /// The name of the first variant that needs it.
     pub variant: Arc<str>,
     pub needs: Vec<Need>,
     pub limits: Limits,
     pub rerun: Option<Rerun>,
-    pub focus: Focus,
+    pub benchmarks: BenchmarkSelection,
     pub job: Arc<dyn Job>,
 }
 
 impl Step {
     pub fn name(&self) -> String {
-        format!("{}{}", self.subject, self.company)
+        format!("{}{}", self.subject, self.name_suffix)
     }
 
     /// The same on every variant and in every run.
@@ -101,9 +108,8 @@ impl Step {
         self.kind.title(&self.name())
     }
 
-    /// Equal for steps that do the same work on different variants.
-    pub fn role(&self) -> String {
-        format!("{} {}", self.title(), self.flavour)
+    pub fn role(&self) -> Role {
+        Role(Key::of("role").with(&self.kind).with(&self.name()).with(&self.build_settings).finish())
     }
 
     pub fn label(&self) -> String {
@@ -142,10 +148,11 @@ impl Machine {
     }
 }
 
+/// Steps by their ids, each only once.
 #[derive(Default)]
 pub struct Graph {
     machine: Machine,
-    steps: Vec<Step>,
+    steps: Vec<Arc<Step>>,
     by_key: HashMap<Key, StepId>,
 }
 
@@ -165,15 +172,19 @@ impl Graph {
         let key = key.with(&self.machine.processor).with(&self.machine.unenforced);
         step.key = key.with(&self.machine.limits_in_effect(step.limits)).with(&step.rerun).with(&needs).finish();
         *self.by_key.entry(step.key).or_insert_with(|| {
-            self.steps.push(step);
+            self.steps.push(Arc::new(step));
             StepId(self.steps.len() - 1)
         })
     }
 
     /// Adds a step that does the same as `original`, in a fresh container.
-    pub fn add_rerun(&mut self, original: StepId, Again { rerun, beside, time_factor, focus }: Again) -> StepId {
-        let key = Key::of("rerun").with(&self[original].key).with(&beside.map(|step| self[step].key)).with(&focus);
-        let mut step = Step { key: key.finish(), rerun: Some(rerun), focus, ..self[original].clone() };
+    pub fn add_rerun(
+        &mut self,
+        original: StepId,
+        RerunOptions { rerun, beside, time_factor, benchmarks }: RerunOptions,
+    ) -> StepId {
+        let key = Key::of("rerun").with(&self[original].key).with(&beside.map(|step| self[step].key)).with(&benchmarks);
+        let mut step = Step { key: key.finish(), rerun: Some(rerun), benchmarks, ..self[original].clone() };
         step.limits.time *= time_factor;
         self.add(step)
     }
@@ -182,8 +193,9 @@ impl Graph {
         self.by_key.get(&key).copied()
     }
 
-    pub fn len(&self) -> usize {
-        self.steps.len()
+    /// The step, for a thread that is to run it while the graph grows.
+    pub fn shared(&self, step: StepId) -> Arc<Step> {
+        Arc::clone(&self.steps[step.0])
     }
 
     /// `step`, after those that it needs for the same package.

@@ -17,6 +17,7 @@ use crate::store::Entry;
 /// The stored results of all the steps that a step needs, directly or not, failed ones included.
 pub type Inputs = BTreeMap<StepId, Arc<Entry<Record>>>;
 
+/// The part of a step that only its ecosystem knows.
 pub trait Job: Send + Sync {
     fn container(&self, step: &Step, inputs: &Inputs) -> Container;
 
@@ -111,6 +112,11 @@ pub struct Record {
     /// Identifies the very entries that it was made from. Two compilations of one source differ,
     /// so what was compiled against one is useless beside the other.
     pub made_from: Key,
+    /// Whether it had a rerun's outputs in the place of a failed step's. It then stands only beside those, so
+    /// that a later run comes to it in the same way, and can run it again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_overruled_step: bool,
     /// Names the process that ran it.
-    pub sitting: Key,
+    #[serde(rename = "sitting")]
+    pub process: Key,
 }

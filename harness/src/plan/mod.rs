@@ -2,12 +2,14 @@
 
 mod graph;
 mod job;
+mod steps;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use crate::model::{Outcome, SkipReason, Subject, VersionDifference};
-pub use graph::{Again, Focus, Graph, Machine, Need, Rerun, Step, StepId, StepKind};
+pub use graph::{BenchmarkSelection, Graph, Machine, Need, Rerun, RerunOptions, Role, Step, StepId, StepKind};
 pub use job::{FileServer, Finding, Inputs, Job, LogReader, Record};
+pub use steps::{Ended, Pending, Priority, Steps, passed_on};
 
 /// One row of the results: a package or a probe on one variant.
 #[derive(Debug)]
@@ -26,6 +28,7 @@ pub struct Target {
     pub differences: BTreeMap<String, (String, String)>,
 }
 
+/// What gives a target its outcome.
 #[derive(Debug, Clone)]
 pub enum Work {
     /// The step's outcome is the target's, except that a pass may only be a skip.
@@ -65,17 +68,27 @@ impl Target {
     pub fn first_step(&self) -> Option<StepId> {
         self.shortcut.or(self.step())
     }
-}
 
-/// Puts the shortcuts in the place of the work, for each package none of whose shortcuts `has_failed`,
-/// and drops the others. So the variants of a package are always compared on like steps.
-pub fn settle_shortcuts(targets: &mut [Target], has_failed: impl Fn(StepId) -> bool) {
-    let failed = targets.iter().filter(|target| target.shortcut.is_some_and(&has_failed));
-    let failed = BTreeSet::from_iter(failed.map(|target| target.name.clone()));
-    for target in targets {
-        target.shortcut = target.shortcut.filter(|&step| !failed.contains(&target.name) && Some(step) != target.step());
-        if let (Work::Step { step, .. }, Some(shortcut)) = (&mut target.work, target.shortcut) {
+    /// Puts the shortcut in the place of the work, or drops it. The variants of a package must be compared on like
+    /// steps, so it `is_usable` only if none of that package's shortcuts has failed.
+    pub fn settle_shortcut(&mut self, is_usable: bool) {
+        if !is_usable || self.shortcut == self.step() {
+            self.shortcut = None;
+        }
+        if let (Work::Step { step, .. }, Some(shortcut)) = (&mut self.work, self.shortcut) {
             *step = shortcut;
+        }
+    }
+
+    pub fn outcome(&self, steps: &Steps) -> Outcome {
+        match &self.work {
+            Work::Step { step, pass_means } => match (steps.outcome(*step), pass_means) {
+                (Outcome::Pass, Some(skip)) => Outcome::Skip(*skip),
+                (outcome, _) => outcome,
+            },
+            Work::Decided(outcome) => outcome.clone(),
+            Work::Excluded(_) | Work::Incompatible(_) => Outcome::Skip(SkipReason::Incompatible),
+            Work::Unplanned => Outcome::Error("it was not planned".to_owned()),
         }
     }
 }

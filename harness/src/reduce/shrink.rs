@@ -4,79 +4,108 @@ use std::collections::HashSet;
 
 use tree_sitter::{Language, Parser, Tree};
 
-use super::edits::{Grain, edits};
+use super::edits::{Edit, Grain, edits};
 
-/// Of some programs, finds the first that still shows the change.
-pub type Judge<'a, E> = dyn FnMut(&[String]) -> Result<Option<usize>, E> + 'a;
-
+/// A state machine that offers smaller programs, and is told which of them still shows the change.
 pub struct Shrinker {
     parser: Parser,
     text: String,
+    has_syntax_error: bool,
     /// How many programs are tried at once.
     batch: usize,
     /// The edits that did not work, and the programs.
     refused: HashSet<blake3::Hash>,
+    pass: Pass,
+    /// What it has offered last.
+    offered: Vec<(Edit, String)>,
+}
+
+/// One turn through the edits of one grain, from the widest down.
+struct Pass {
+    grain: Grain,
+    untried: std::vec::IntoIter<Edit>,
+    has_shrunk: bool,
+    /// The edits that may work in the next pass, when other definitions have gone.
+    put_off: HashSet<blake3::Hash>,
+}
+
+impl Pass {
+    fn new(grain: Grain) -> Self {
+        Self { grain, untried: Vec::new().into_iter(), has_shrunk: false, put_off: HashSet::new() }
+    }
 }
 
 impl Shrinker {
     pub fn new(grammar: &Language, text: &str, batch: usize) -> Self {
         let mut parser = Parser::new();
         parser.set_language(grammar).expect("the grammar is of this version of tree-sitter");
-        Self { parser, text: text.to_owned(), batch, refused: HashSet::new() }
+        let mut shrinker = Self {
+            parser,
+            text: text.to_owned(),
+            has_syntax_error: false,
+            batch,
+            refused: HashSet::new(),
+            pass: Pass::new(Grain::Definitions),
+            offered: Vec::new(),
+        };
+        shrinker.list_edits(usize::MAX);
+        shrinker
     }
 
-    /// Each program that `judge` picks is smaller than the last.
-    pub fn run<E>(mut self, judge: &mut Judge<'_, E>) -> Result<(), E> {
+    /// Each is smaller than the last that was accepted. `None` when no edit is left.
+    pub fn next_programs(&mut self) -> Option<Vec<String>> {
         loop {
-            while self.sweep(Grain::Definitions, judge)? {}
-            if !self.sweep(Grain::Statements, judge)? && !self.sweep(Grain::Expressions, judge)? {
-                return Ok(());
+            while self.offered.len() < self.batch
+                && let Some(edit) = self.pass.untried.next()
+            {
+                self.offer(edit);
             }
+            if !self.offered.is_empty() {
+                return Some(self.offered.iter().map(|(_, program)| program.clone()).collect());
+            }
+            self.pass = Pass::new(match (self.pass.has_shrunk, self.pass.grain) {
+                (true, _) => Grain::Definitions,
+                (false, Grain::Definitions) => Grain::Statements,
+                (false, Grain::Statements) => Grain::Expressions,
+                (false, Grain::Expressions) => return None,
+            });
+            self.list_edits(usize::MAX);
         }
     }
 
-    /// Says whether the program shrank.
-    fn sweep<E>(&mut self, grain: Grain, judge: &mut Judge<'_, E>) -> Result<bool, E> {
-        let (length, mut widest, mut put_off) = (self.text.len(), usize::MAX, HashSet::new());
-        'program: loop {
-            let text = self.text.clone();
-            let tree = self.parse(&text);
-            let mut edits = edits(&tree, &text, grain).into_iter().skip_while(move |edit| edit.width > widest);
-            loop {
-                let (mut tried, mut programs) = (Vec::new(), Vec::new());
-                while let Some(edit) = (programs.len() < self.batch).then(|| edits.next()).flatten() {
-                    let (identity, program) = (edit.identity(&text), edit.apply(&text));
-                    let is_known =
-                        [identity, blake3::hash(program.as_bytes())].iter().any(|hash| self.refused.contains(hash));
-                    if is_known
-                        || put_off.contains(&identity)
-                        || programs.contains(&program)
-                        || program.len() == text.len()
-                    {
-                        continue;
-                    }
-                    // The grammar does not know every form that the compiler does.
-                    if self.parse(&program).root_node().has_error() && !tree.root_node().has_error() {
-                        self.refused.insert(identity);
-                        continue;
-                    }
-                    tried.push(edit);
-                    programs.push(program);
-                }
-                if programs.is_empty() {
-                    return Ok(self.text.len() < length);
-                }
-                let picked = judge(&programs)?;
-                for (edit, program) in tried.iter().zip(&programs).take(picked.unwrap_or(usize::MAX)) {
-                    self.refused.insert(blake3::hash(program.as_bytes()));
-                    if edit.removes_one_definition(&text) { &mut put_off } else { &mut self.refused }
-                        .insert(edit.identity(&text));
-                }
-                if let Some(place) = picked {
-                    (self.text, widest) = (programs.swap_remove(place), tried[place].width);
-                    continue 'program;
-                }
+    /// Takes the place of the first of the last programs that still shows the change.
+    pub fn accept(&mut self, picked: Option<usize>) {
+        for (place, (edit, program)) in std::mem::take(&mut self.offered).into_iter().enumerate() {
+            if Some(place) == picked {
+                (self.text, self.pass.has_shrunk) = (program, true);
+                return self.list_edits(edit.width);
             }
+            self.refused.insert(blake3::hash(program.as_bytes()));
+            let known =
+                if edit.removes_one_definition(&self.text) { &mut self.pass.put_off } else { &mut self.refused };
+            known.insert(edit.identity(&self.text));
+        }
+    }
+
+    fn list_edits(&mut self, widest: usize) {
+        let tree = self.parse(&self.text.clone());
+        let edits = edits(&tree, &self.text, self.pass.grain).into_iter().skip_while(|edit| edit.width > widest);
+        (self.pass.untried, self.has_syntax_error) = (Vec::from_iter(edits).into_iter(), tree.root_node().has_error());
+    }
+
+    fn offer(&mut self, edit: Edit) {
+        let (identity, program) = (edit.identity(&self.text), edit.apply(&self.text));
+        let is_known = [identity, blake3::hash(program.as_bytes())].iter().any(|hash| self.refused.contains(hash))
+            || self.pass.put_off.contains(&identity)
+            || self.offered.iter().any(|(_, offered)| *offered == program);
+        if is_known || program.len() == self.text.len() {
+            return;
+        }
+        // The grammar does not know every form that the compiler does.
+        if !self.has_syntax_error && self.parse(&program).root_node().has_error() {
+            self.refused.insert(identity);
+        } else {
+            self.offered.push((edit, program));
         }
     }
 
@@ -87,8 +116,6 @@ impl Shrinker {
 
 #[cfg(test)]
 mod tests {
-    use std::convert::Infallible;
-
     use super::*;
 
     /// The smallest program found that has all of `wanted`, and the number of tries.
@@ -96,12 +123,13 @@ mod tests {
         let (mut best, mut tries) = (text.to_owned(), 0);
         let grammar =
             crate::ecosystem::named(&crate::config::Written::nowhere("julia".to_owned())).unwrap().grammar().unwrap();
-        let Ok(()) = Shrinker::new(&grammar, text, 2).run::<Infallible>(&mut |programs| {
+        let mut shrinker = Shrinker::new(&grammar, text, 2);
+        while let Some(programs) = shrinker.next_programs() {
             tries += programs.len();
             let picked = programs.iter().position(|program| wanted.iter().all(|part| program.contains(part)));
             best = picked.map_or(best.clone(), |place| programs[place].clone());
-            Ok(picked)
-        });
+            shrinker.accept(picked);
+        }
         (best, tries)
     }
 

@@ -8,8 +8,8 @@ use super::syntax::{block, code, folded, link, some_of, table};
 use super::{bisection, change, commands, coverage, history, pages, performance};
 use crate::judge::{self, Index};
 use crate::model::{
-    Change, ChangeKind, Observation, Outcome, Pace, Presence, ProbeResult, Reason, Run, SkipReason, Status, Subject,
-    VariantSummary, Verdict, brief_duration, counted, duration, short_revision,
+    Change, ChangeKind, Observation, Outcome, Presence, ProbeResult, Reason, Run, SkipReason, Status, Subject,
+    TimeChange, VariantSummary, Verdict, brief_duration, counted, duration, short_revision,
 };
 
 const MOST_NEXT_STEPS: usize = 10;
@@ -273,10 +273,9 @@ fn version_differences(run: &Run) -> Option<Rows> {
 fn probes(run: &Run) -> Option<Rows> {
     let row = |ProbeResult { probe, seen }: &ProbeResult| {
         let reading = &seen.reading;
-        let against = seen
-            .timing
-            .as_ref()
-            .map(|timing| format!("{}{}", timing.ratio, if timing.pace == Pace::Noisy { ", too noisy" } else { "" }));
+        let against = seen.timing.as_ref().map(|timing| {
+            format!("{}{}", timing.ratio, if timing.change == TimeChange::Noisy { ", too noisy" } else { "" })
+        });
         vec![
             code(probe),
             code(&seen.variant),

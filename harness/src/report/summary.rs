@@ -7,8 +7,8 @@ use strum::IntoEnumIterator;
 
 use crate::judge::{self, Cause, Certainty, Inconclusive, Index, Scope};
 use crate::model::{
-    Change, ChangeKind, Failure, NewFailure, Observation, Outcome, Pace, Phase, Reason, Run, Status, Subject,
-    VariantSummary, Verdict, counted,
+    Change, ChangeKind, Failure, NewFailure, Observation, Outcome, Phase, Reason, Run, Status, Subject, TimeChange,
+    Unfinished, VariantSummary, Verdict, WhyUnfinished, counted,
 };
 
 fn package_count(run: &Run) -> usize {
@@ -105,6 +105,16 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
             counted(errors, "result")
         ));
     }
+    sentences.extend(run.unfinished.map(|Unfinished { why, results }| {
+        let why = match why {
+            WhyUnfinished::Running => "The run had not ended when this was written",
+            WhyUnfinished::FailFast => "The run stopped at its first confirmed regression",
+        };
+        match results {
+            0 => format!("{why}."),
+            _ => format!("{why}, with {} still to come.", counted(results, "result")),
+        }
+    }));
     sentences.extend(run.shard.as_ref().map(|shard| format!("This is only shard {} of {}.", shard.index, shard.count)));
     let [baseline, _, ..] = &run.variants[..] else { return sentences };
     let scope = Scope::of(run);
@@ -120,6 +130,7 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
         } else if !probe
             && !run.results.is_empty()
             && errors == 0
+            && run.unfinished.is_none()
             && failing_on_both(run).is_empty()
             && scope.failing == 0
         {
@@ -155,7 +166,7 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
             .push(format!("{} passed with shared features, and did not run alone.", counted(sharing.len(), "package")));
     }
     let timings = run.probes.iter().filter_map(|row| row.seen.timing.as_ref());
-    let (noisy, all) = (timings.clone().filter(|timing| timing.pace == Pace::Noisy).count(), timings.count());
+    let (noisy, all) = (timings.clone().filter(|timing| timing.change == TimeChange::Noisy).count(), timings.count());
     if noisy > 0 {
         sentences.push(format!("The machine was too noisy to judge {noisy} of {}.", counted(all, "timing")));
     }

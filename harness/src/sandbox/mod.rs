@@ -8,8 +8,6 @@ mod outage;
 mod run;
 mod shell;
 mod stage;
-#[cfg(feature = "stand-in")]
-mod stand_in;
 mod watch;
 
 use std::io;
@@ -23,6 +21,7 @@ pub use image::{ImageId, Purpose};
 pub use masked::run_masked;
 pub use stage::{AUTHORITIES, HOME};
 
+/// A failure of the harness or of the machine, and never of the command in the container.
 #[derive(Debug, thiserror::Error)]
 pub enum SandboxError {
     #[error(
@@ -61,6 +60,13 @@ pub enum SandboxError {
     Interrupted(#[from] Interrupted),
 }
 
+impl SandboxError {
+    /// Whether the same step may well run in a moment.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Engine { .. } | Self::Disconnected | Self::Vanished(_) | Self::MachineMemory)
+    }
+}
+
 /// How a container's command ended.
 #[derive(Debug, Default)]
 pub struct Exit {
@@ -71,7 +77,7 @@ pub struct Exit {
 }
 
 /// What the scheduler needs of a sandbox.
-pub trait Sandbox: Sync {
+pub trait Sandbox: Send + Sync {
     fn capacity(&self) -> Capacity;
 
     /// Runs `container` to its end, passing all that it prints to `log`, and moves its outputs
@@ -85,15 +91,4 @@ pub trait Sandbox: Sync {
         log: &mut dyn FnMut(&[u8]),
         at_end: &dyn Fn(),
     ) -> Result<Exit, SandboxError>;
-}
-
-impl Docker {
-    /// Where packages' steps run. Only the benchmark of the harness's own cost has a stand-in.
-    pub fn for_steps(&self) -> &dyn Sandbox {
-        #[cfg(feature = "stand-in")]
-        if std::env::var_os("PKGEVAL_STAND_IN").is_some() {
-            return &stand_in::StandIn;
-        }
-        self
-    }
 }

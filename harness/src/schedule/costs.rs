@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use crate::plan::{Graph, Step, StepId, StepKind};
 use crate::store::{Cost, History};
 
+/// The time and the memory to expect of steps.
 pub struct Costs {
     history: History,
-    /// What this process has learnt. Estimates leave it out, so that they stay the same throughout a batch.
+    /// What this process has learnt. Estimates leave it out, so that they stay the same while a step is queued.
     learnt: History,
     /// For a step that has never run: the mean of its kind.
     typical: HashMap<StepKind, f64>,
@@ -51,6 +52,10 @@ impl Costs {
         self.seconds_of(step.kind, &step.name()).0
     }
 
+    pub(super) fn recorded_seconds(&self, step: &Step) -> Option<f64> {
+        self.history.get(&step.title()).map(|cost| cost.seconds)
+    }
+
     pub(super) fn memory(&self, step: &Step) -> u64 {
         let recorded = self.history.get(&step.title()).and_then(|cost| cost.memory);
         recorded.map_or(USUAL_MEMORY, |peak| peak.saturating_add(peak / 4)).min(step.limits.memory)
@@ -58,7 +63,7 @@ impl Costs {
 
     /// For each of `steps`, which are in the graph's order: the time from its start to the end of
     /// the longest chain that waits for it.
-    pub(super) fn path_lengths(&self, graph: &Graph, steps: &[StepId]) -> HashMap<StepId, f64> {
+    fn path_lengths(&self, graph: &Graph, steps: &[StepId]) -> HashMap<StepId, f64> {
         let mut lengths: HashMap<_, _> = steps.iter().map(|&step| (step, 0.0)).collect();
         for &step in steps.iter().rev() {
             let length = lengths[&step] + self.seconds(&graph[step]);

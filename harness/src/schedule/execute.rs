@@ -1,81 +1,67 @@
 //! Runs one step in its container and stores what came of it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, mpsc};
+use std::sync::Arc;
 
 use fs_err as fs;
 
-use super::ledger::passed_on;
 use super::serve::while_serving;
 use crate::host::{CappedLog, Host};
 use crate::model::{Failure, Key, Outcome, Status, SurvivedCrash};
-use crate::plan::{Finding, Graph, Inputs, Record, Rerun, Step, StepId};
+use crate::plan::{Finding, Inputs, Record, Rerun, Step, StepId, Steps, passed_on};
 use crate::sandbox::{Container, Exit, SERVER_SOCKET, Sandbox, SandboxError, run_masked};
 use crate::secret;
-use crate::store::{Entry, Shelf, remove_tree};
+use crate::store::{Entry, EntryKind, remove_tree};
 
-/// An engine under load drops a request now and then.
-const TRIES: u32 = 3;
-
-pub struct Execution<'a> {
-    pub host: &'a Host,
-    pub sandbox: &'a dyn Sandbox,
-    pub graph: &'a Graph,
-    pub step: &'a Step,
-    pub inputs: Inputs,
-    pub made_from: Key,
+/// A step with all that it takes to run it, while the graph goes on growing.
+pub struct Execution {
+    pub step: Arc<Step>,
+    inputs: Inputs,
+    /// Those of the inputs that have failed, or have survived a crash.
+    failed_inputs: Vec<(Arc<Step>, Arc<Entry<Record>>)>,
+    made_from: Key,
+    needs_overruled_step: bool,
 }
 
-type Executed = Result<Entry<Record>, SandboxError>;
-
-/// What a worker says of a step.
-pub enum News {
-    /// Its command is over. What is left is mostly waiting for the engine.
-    WindingUp,
-    Ended(Box<Executed>),
-}
-
-/// A worker's life: it runs one step after another, until no more can come.
-pub fn work(inbox: &Mutex<mpsc::Receiver<(StepId, Execution<'_>)>>, news: &mpsc::Sender<(StepId, News)>) {
-    for (id, execution) in std::iter::from_fn(|| inbox.lock().ok()?.recv().ok()) {
-        let tell = |said| drop(news.send((id, said)));
-        // A worker that panicked in silence would leave the dispatcher waiting.
-        let result = catch_unwind(AssertUnwindSafe(|| execution.run(&|| tell(News::WindingUp))));
-        tell(News::Ended(Box::new(result.unwrap_or(Err(SandboxError::Panicked)))));
-    }
-}
-
-impl Execution<'_> {
-    fn run(&self, at_end: &dyn Fn()) -> Executed {
-        for pause in 1..TRIES {
-            match self.run_once(at_end) {
-                Err(
-                    error @ (SandboxError::Engine { .. }
-                    | SandboxError::Disconnected
-                    | SandboxError::Vanished(_)
-                    | SandboxError::MachineMemory),
-                ) => {
-                    tracing::warn!("trying {} again: {}", self.step.label(), crate::fault::with_causes(&error));
-                    self.host.pause(std::time::Duration::from_secs(pause.into()))?;
-                }
-                done => return done,
-            }
+impl Execution {
+    /// All that `step` needs must have ended.
+    pub fn new(steps: &Steps, step: StepId) -> Self {
+        let inputs = steps.inputs(step);
+        let has_failure = |finding: &Finding| finding.outcome.failure().is_some() || !finding.crashes.is_empty();
+        let failed = inputs.iter().filter(|(_, entry)| has_failure(&entry.record.finding));
+        let failed_inputs = failed.map(|(&need, entry)| (steps.graph.shared(need), Arc::clone(entry))).collect();
+        let needs_overruled_step = inputs.keys().any(|&need| steps.is_overruled(need));
+        Self {
+            step: steps.graph.shared(step),
+            inputs,
+            failed_inputs,
+            made_from: steps.made_from(step),
+            needs_overruled_step,
         }
-        self.run_once(at_end)
     }
 
-    fn run_once(&self, at_end: &dyn Fn()) -> Executed {
-        let (step, store) = (self.step, &self.host.store);
+    /// A panic in an ecosystem's reading of the log costs only this step.
+    pub fn run(&self, host: &Host, sandbox: &dyn Sandbox, at_end: &dyn Fn()) -> Result<Entry<Record>, SandboxError> {
+        catch_unwind(AssertUnwindSafe(|| self.run_and_store(host, sandbox, at_end)))
+            .unwrap_or(Err(SandboxError::Panicked))
+    }
+
+    fn run_and_store(
+        &self,
+        host: &Host,
+        sandbox: &dyn Sandbox,
+        at_end: &dyn Fn(),
+    ) -> Result<Entry<Record>, SandboxError> {
+        let (step, store) = (&*self.step, &host.store);
         let container = step.job.container(step, &self.inputs);
         let mut draft = store.draft()?;
         let mut log = CappedLog::new(step.limits.log);
         let mut reader = step.job.reader(step, &self.inputs);
         let mut feed = |bytes: &[u8]| reader.feed(bytes, &mut |text| log.push(text));
-        let mut run =
-            |container: &Container| run_masked(self.sandbox, self.host, container, &draft.data(), &mut feed, at_end);
+        let mut run = |container: &Container| run_masked(sandbox, host, container, &draft.data(), &mut feed, at_end);
         let (exit, failed_download) = match step.job.server(step) {
             None => (run(&container), None),
-            Some(files) => while_serving(self.host, &*files, |socket| {
+            Some(files) => while_serving(host, &*files, |socket| {
                 let mut served = container.clone();
                 served.add_read_only(SERVER_SOCKET, socket);
                 run(&served)
@@ -114,17 +100,23 @@ impl Execution<'_> {
             draft.set_container(&container)?;
         }
         Ok(store.publish(
-            Shelf::Steps,
+            EntryKind::Steps,
             step.key,
             draft,
-            Record { finding, usage: exit.usage, made_from: self.made_from, sitting: store.lease_id() },
+            Record {
+                finding,
+                usage: exit.usage,
+                made_from: self.made_from,
+                needs_overruled_step: self.needs_overruled_step,
+                process: store.lease_id(),
+            },
         )?)
     }
 
     /// A crash in a step that this one needs is one that the package's user would have met.
     fn inherit_crashes(&self, finding: &mut Finding) {
-        for (&need, entry) in &self.inputs {
-            let (need, theirs) = (&self.graph[need], &entry.record.finding);
+        for (need, entry) in &self.failed_inputs {
+            let theirs = &entry.record.finding;
             let fatal = theirs.outcome.failure().filter(|failure| failure.reason.status() == Status::Crash);
             let survived = theirs.crashes.iter().filter(|crash| crash.step.is_none()).map(|crash| &crash.failure);
             for crash in fatal.into_iter().chain(survived) {
@@ -144,8 +136,8 @@ impl Execution<'_> {
     fn inherited_failure(&self, finding: &Finding) -> Option<Outcome> {
         let own = finding.outcome.failure()?;
         let ran_tests = finding.tests.as_ref().is_some_and(|tests| tests.runs() > 0);
-        self.inputs.iter().find_map(|(&need, entry)| {
-            let (subject, outcome) = (&self.graph[need].subject, &entry.record.finding.outcome);
+        self.failed_inputs.iter().find_map(|(need, entry)| {
+            let (subject, outcome) = (&need.subject, &entry.record.finding.outcome);
             let theirs = outcome.failure()?;
             let is_same = own.signature == theirs.signature || !ran_tests && own.thrown_in.as_ref() == Some(subject);
             is_same.then(|| passed_on(outcome, subject, &self.step.subject))

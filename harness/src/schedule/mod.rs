@@ -1,15 +1,21 @@
-//! Runs a graph's steps within the machine's cores and memory, and reuses what the store has.
+//! Runs steps within the machine's cores and memory, and reuses what the store has.
 //!
-//! The dispatcher owns all state. Workers only run one container each and send back its end.
+//! The scheduler owns all state. An executor only runs containers and tells the time.
 
 mod costs;
-mod dispatch;
 mod execute;
-mod ledger;
+mod executor;
+mod queue;
+mod reuse;
+mod scheduler;
 mod serve;
-#[cfg(test)]
-mod tests;
+mod time_left;
 
 pub use costs::Costs;
-pub use dispatch::Scheduler;
-pub use ledger::{Ended, Ledger};
+#[cfg(test)]
+pub use execute::Execution;
+#[cfg(test)]
+pub use executor::Report;
+pub use executor::{Executor, Threads};
+pub use reuse::Reuse;
+pub use scheduler::{Scheduler, StepEvent};

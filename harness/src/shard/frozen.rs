@@ -49,7 +49,7 @@ impl Frozen {
                 .into());
         }
         let ecosystem = ecosystem::named(&config.ecosystem)?;
-        let selection = evaluate::select(host, ecosystem, config)?;
+        let selection = evaluate::select(host, config)?;
         let pin = |variant: &Variant| {
             toolchain::pin(host, ecosystem.compiler(), variant).map_err(|fault| fault.at(&variant.source.place))
         };

@@ -1,16 +1,16 @@
 //! Makes one run of the runs of all shards.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use crate::evaluate::{self, RunFolder};
 use crate::fault::{Fault, Mistake};
 use crate::host::Host;
 use crate::host::output::Claim;
-use crate::judge;
-use crate::model::{Measure, Observation, Outcome, PackageResult, Phase, Run, Shard, VariantSummary};
+use crate::judge::{self, Attachments};
+use crate::model::{Measure, Observation, Outcome, PackageResult, Phase, Run, Shard, Unfinished, VariantSummary};
 use crate::plan::StepKind;
+use crate::run_folder::{self, RunFolder};
 use crate::store::{Cost, History};
+use crate::{evaluate, report};
 
 #[derive(Debug, thiserror::Error)]
 enum MergeError {
@@ -46,21 +46,16 @@ pub fn merge(host: &Host, runs: &[PathBuf], out: &Path) -> Result<Run, Fault> {
     }
     let mut folder = RunFolder::new(Claim::take(out)?)?;
     folder.begin(&pieces[0].run)?;
+    let mut files = folder.attachments();
     let series = pieces[0].shard.series;
     let mut whole: Option<Run> = None;
     for Piece { folder: source, shard, mut run } in pieces {
-        run.results.iter_mut().zip(shard.sittings).for_each(|(row, sittings)| row.seen.sittings = sittings);
+        run.results.iter_mut().zip(shard.measured_by).for_each(|(row, measured_by)| row.seen.measured_by = measured_by);
         run.picture = None;
         if whole.is_some() {
             run.variants.iter_mut().for_each(|variant| variant.build_log = None);
         }
-        let mut copies = HashMap::new();
-        run.move_files(|path| {
-            if !copies.contains_key(path) {
-                copies.insert(path.to_owned(), folder.adopt(&source, path)?);
-            }
-            Ok::<_, std::io::Error>(copies.get(path).cloned())
-        })?;
+        run.move_files(|path| adopt(&mut files, &source, path).map(Some))?;
         whole = Some(whole.into_iter().fold(run, |run, whole| join(whole, run)));
     }
 
@@ -68,11 +63,19 @@ pub fn merge(host: &Host, runs: &[PathBuf], out: &Path) -> Result<Run, Fault> {
     run.results.sort_by(|a, b| a.package.cmp(&b.package));
     run.sort_changes();
     run.trends = judge::trends(&run).0;
-    folder.add_picture(&mut run)?;
+    run.picture = report::picture(&run).map(|svg| files.picture(svg));
     evaluate::record(host, series, &mut run);
-    folder.commit(&mut run, false)?;
+    folder.commit(&mut run, &mut files, false)?;
     host.store.add_history(durations(&run, &host.store.history()))?;
     Ok(run)
+}
+
+/// Copies the file `path` of the run in `source`.
+fn adopt(files: &mut Attachments, source: &Path, path: &str) -> std::io::Result<String> {
+    let (file, path) = (run_folder::own_file(source, path)?, Path::new(path));
+    let part = |part: Option<&std::ffi::OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
+    let variant = part(path.parent().and_then(Path::file_name));
+    Ok(files.copy(&variant, &part(path.file_stem()), &part(path.extension()), file))
 }
 
 /// The shards ran with other stores, and the next plan may be made with this one.
@@ -103,9 +106,9 @@ fn ended_in_tests(seen: &Observation) -> bool {
 
 impl Piece {
     fn load(path: &Path) -> Result<Self, Fault> {
-        let mut run = evaluate::load(path).map_err(|fault| MergeError::Unreadable(fault.describe()))?;
+        let mut run = run_folder::load(path).map_err(|fault| MergeError::Unreadable(fault.describe()))?;
         let shard = run.shard.take().ok_or_else(|| MergeError::NoShard(path.display().to_string()))?;
-        Ok(Self { folder: evaluate::folder_of(path), shard, run })
+        Ok(Self { folder: run_folder::folder_of(path), shard, run })
     }
 }
 
@@ -155,8 +158,11 @@ fn join(mut whole: Run, part: Run) -> Run {
     whole.results.extend(part.results);
     whole.probes.extend(part.probes);
     whole.changes.extend(part.changes);
+    let unfinished = whole.unfinished.into_iter().chain(part.unfinished);
+    let unfinished = unfinished.reduce(|a, b| Unfinished { results: a.results + b.results, ..a });
     Run {
         complete: whole.complete && part.complete,
+        unfinished,
         started: whole.started.min(part.started),
         seconds: whole.seconds.max(part.seconds),
         ..whole

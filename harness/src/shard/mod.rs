@@ -45,7 +45,7 @@ impl FromStr for Part {
 
 /// Narrows `config` to one shard, by nothing but itself and the registry.
 pub fn take(host: &Host, config: &mut Config, part: Part) -> Result<(), Fault> {
-    let selection = evaluate::select(host, ecosystem::named(&config.ecosystem)?, config)?;
+    let selection = evaluate::select(host, config)?;
     let shares = divide(config, &*selection, part.count, History::new())?;
     let versions = Vec::from_iter(selection.outline(&[None])?.into_iter().map(|outline| outline.versions));
     let id = Key::of("split").with(&config.identity).with(&shares).with(&versions).finish();
@@ -72,6 +72,6 @@ fn divide(
 /// The first shard has all probes, since their timings are judged together.
 fn narrow(config: &mut Config, Part { index, count }: Part, split: Key, shares: &[BTreeSet<String>]) {
     config.keep_probes(|_| index == 1);
-    let shard = Shard { index, count, split, series: config.series, sittings: Vec::new() };
+    let shard = Shard { index, count, split, series: config.series, measured_by: Vec::new() };
     config.share = Some((shard, shares[index - 1].clone()));
 }

@@ -19,7 +19,7 @@ use crate::secret;
 /// The kinds of entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Shelf {
+pub enum EntryKind {
     Toolchains,
     /// Registries, package sources and artifacts.
     Downloads,
@@ -28,7 +28,7 @@ pub enum Shelf {
     Notes,
 }
 
-impl Shelf {
+impl EntryKind {
     pub(super) fn folder(self, root: &Path) -> PathBuf {
         root.join("entries").join(self.to_string())
     }
@@ -128,19 +128,19 @@ impl Store {
         Ok(Draft { folder: self.scratch()?, is_private: false })
     }
 
-    pub fn find<T: DeserializeOwned>(&self, shelf: Shelf, key: Key) -> io::Result<Option<Entry<T>>> {
-        self.find_where(shelf, key, |_| true)
+    pub fn find<T: DeserializeOwned>(&self, kind: EntryKind, key: Key) -> io::Result<Option<Entry<T>>> {
+        self.find_where(kind, key, |_| true)
     }
 
     /// The newest entry under `key` that `accept`s. It is safe from `gc` until this process ends.
     pub fn find_where<T: DeserializeOwned>(
         &self,
-        shelf: Shelf,
+        kind: EntryKind,
         key: Key,
         accept: impl Fn(&T) -> bool,
     ) -> io::Result<Option<Entry<T>>> {
         let mut folders = Vec::new();
-        for slot in [self.private_slot(shelf, key), self.slot(shelf, key)] {
+        for slot in [self.private_slot(kind, key), self.slot(kind, key)] {
             folders.extend(generations(&slot)?.into_iter().map(|generation| slot.join(generation.to_string())));
         }
         for folder in folders {
@@ -169,15 +169,15 @@ impl Store {
     }
 
     /// Adds `draft` as the newest entry under `key`.
-    pub fn publish<T: Serialize>(&self, shelf: Shelf, key: Key, draft: Draft, record: T) -> io::Result<Entry<T>> {
+    pub fn publish<T: Serialize>(&self, kind: EntryKind, key: Key, draft: Draft, record: T) -> io::Result<Entry<T>> {
         let created = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs());
         let envelope = Envelope { id: Key::random(), created, extent: Extent::of(draft.folder.path()), record };
         self.whole().insert(envelope.id);
         let json = serde_json::to_string(&envelope)?;
         fs::write(draft.folder.path().join(RECORD), &json)?;
         // A step's record comes from masked output. Any other may quote an address with its credentials.
-        let is_private = draft.is_private || (shelf != Shelf::Steps && secret::appears_in(&json));
-        let slot = if is_private { self.private_slot(shelf, key) } else { self.slot(shelf, key) };
+        let is_private = draft.is_private || (kind != EntryKind::Steps && secret::appears_in(&json));
+        let slot = if is_private { self.private_slot(kind, key) } else { self.slot(kind, key) };
         let _guard = lock(&self.root.join("gc.lock"), Access::Shared)?;
         let mut is_new = std::fs::create_dir(&slot).is_ok();
         loop {
@@ -198,18 +198,18 @@ impl Store {
     /// The entry under `key`, which `make` fills if there is none.
     pub fn find_or_make<T: Serialize + DeserializeOwned, E: From<io::Error>>(
         &self,
-        shelf: Shelf,
+        kind: EntryKind,
         key: Key,
         make: impl FnOnce(&Draft) -> Result<T, E>,
     ) -> Result<Entry<T>, E> {
-        if let Some(entry) = self.find(shelf, key)? {
+        if let Some(entry) = self.find(kind, key)? {
             return Ok(entry);
         }
         let draft = self.draft()?;
         let record = make(&draft)?;
-        match self.find(shelf, key)? {
+        match self.find(kind, key)? {
             Some(first) => Ok(first),
-            None => Ok(self.publish(shelf, key, draft, record)?),
+            None => Ok(self.publish(kind, key, draft, record)?),
         }
     }
 
@@ -230,17 +230,17 @@ impl Store {
         path.starts_with(self.lease.private_entries())
     }
 
-    /// Every key on a shelf, for a caller that would otherwise ask about thousands.
-    pub fn keys(&self, shelf: Shelf) -> io::Result<HashSet<Key>> {
-        Ok(numbered(&shelf.folder(&self.root))?.into_iter().collect())
+    /// Every key of one kind, for a caller that would otherwise ask about thousands.
+    pub fn keys(&self, kind: EntryKind) -> io::Result<HashSet<Key>> {
+        Ok(numbered(&kind.folder(&self.root))?.into_iter().collect())
     }
 
-    fn slot(&self, shelf: Shelf, key: Key) -> PathBuf {
-        shelf.folder(&self.root).join(key.to_string())
+    fn slot(&self, kind: EntryKind, key: Key) -> PathBuf {
+        kind.folder(&self.root).join(key.to_string())
     }
 
-    fn private_slot(&self, shelf: Shelf, key: Key) -> PathBuf {
-        self.lease.private_entries().join(format!("{shelf}/{key}"))
+    fn private_slot(&self, kind: EntryKind, key: Key) -> PathBuf {
+        self.lease.private_entries().join(format!("{kind}/{key}"))
     }
 }
 

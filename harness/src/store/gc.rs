@@ -10,7 +10,7 @@ use strum::IntoEnumIterator;
 use walkdir::WalkDir;
 
 use super::entry::{generations, numbered};
-use super::{Access, Shelf, Store, StoreError, lease, lock};
+use super::{Access, EntryKind, Store, StoreError, lease, lock};
 use crate::model::Key;
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -101,9 +101,9 @@ impl Candidate {
 fn candidates(root: &Path) -> io::Result<Vec<Candidate>> {
     let caches = root.join("caches");
     let mut folders: Vec<_> = numbered::<String>(&caches)?.into_iter().map(|name| (caches.join(name), true)).collect();
-    for shelf in Shelf::iter().map(|shelf| shelf.folder(root)) {
-        for key in numbered::<Key>(&shelf)? {
-            let slot = shelf.join(key.to_string());
+    for kind in EntryKind::iter().map(|kind| kind.folder(root)) {
+        for key in numbered::<Key>(&kind)? {
+            let slot = kind.join(key.to_string());
             folders.extend(generations(&slot)?.into_iter().map(|number| (slot.join(number.to_string()), false)));
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! format                                the layout's version
-//! entries/SHELF/KEY/GENERATION/         record.json, and perhaps data/, log and container.json.gz
+//! entries/KIND/KEY/GENERATION/         record.json, and perhaps data/, log and container.json.gz
 //! work/LEASE/                           the unfinished files of one running process, and its private entries
 //! caches/NAME/                          what other tools keep between calls: git, conda, ccache
 //! series/KEY.json                       how each package has fared in the runs of one configuration
@@ -32,7 +32,7 @@ use std::sync::Mutex;
 
 use fs_err as fs;
 
-pub use entry::{Draft, Entry, Shelf};
+pub use entry::{Draft, Entry, EntryKind};
 pub use gc::{disk_usage, preview_collection};
 pub use history::{Cost, History};
 use lease::Lease;

@@ -11,14 +11,14 @@ fn key(name: &str) -> Key {
 fn put(store: &Store, name: &str, hours: u64) -> Entry<String> {
     let draft = store.draft().unwrap();
     fs::write(draft.log(), vec![1; 100_000]).unwrap();
-    let entry = store.publish(Shelf::Steps, key(name), draft, name.to_owned()).unwrap();
+    let entry = store.publish(EntryKind::Steps, key(name), draft, name.to_owned()).unwrap();
     let folder = std::fs::File::open(entry.log().parent().unwrap()).unwrap();
     folder.set_modified(SystemTime::now() - Duration::from_hours(hours)).unwrap();
     entry
 }
 
 fn find(store: &Store, name: &str) -> Option<Entry<String>> {
-    store.find(Shelf::Steps, key(name)).unwrap()
+    store.find(EntryKind::Steps, key(name)).unwrap()
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn the_store_of_the_first_release_opens_whole() {
     crate::host::tree::copy(&released, &root.path().join("store"), &crate::host::tree::nothing).unwrap();
     let store = Store::open(&root.path().join("store")).unwrap();
     let key = "d281915c20e3adeee97d3ae757901165".parse().unwrap();
-    let entry: Entry<crate::plan::Record> = store.find(Shelf::Steps, key).unwrap().unwrap();
+    let entry: Entry<crate::plan::Record> = store.find(EntryKind::Steps, key).unwrap().unwrap();
     assert!(entry.record.finding.outcome.failure().unwrap().signature.starts_with("Test failed: "));
     assert_eq!(entry.container::<crate::sandbox::Container>().unwrap().env["BROKEN"], "1");
     assert!(store.history()["test TestFailures"].seconds > 0.0);
@@ -143,9 +143,9 @@ fn a_private_entry_and_a_note_with_a_credential_are_found_only_by_their_process_
     let mut draft = store.draft().unwrap();
     draft.is_private = true;
     let entries = [(draft, "files"), (store.draft().unwrap(), "https://bot:word@a.invalid")]
-        .map(|(draft, text)| store.publish(Shelf::Notes, key(text), draft, text).unwrap());
+        .map(|(draft, text)| store.publish(EntryKind::Notes, key(text), draft, text).unwrap());
     for entry in &entries {
-        let is_found = |store: &Store| store.find::<String>(Shelf::Notes, key(entry.record)).unwrap().is_some();
+        let is_found = |store: &Store| store.find::<String>(EntryKind::Notes, key(entry.record)).unwrap().is_some();
         assert!(is_found(&store) && !is_found(&other) && store.is_private(&entry.data()));
     }
     drop(store);

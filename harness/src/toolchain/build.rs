@@ -16,7 +16,7 @@ use crate::host::tree::{self, TreeHash};
 use crate::host::{Event, processor};
 use crate::model::{DIRTY, Key, Limits, Location, printable, without_escapes};
 use crate::sandbox::{Container, Exit, Input, Purpose, Sandbox, run_masked};
-use crate::store::{Draft, Scratch, Shelf, open_up};
+use crate::store::{Draft, EntryKind, Scratch, open_up};
 
 /// A folder that lasts from one build to the next.
 pub const BUILD_CACHE: &str = "/cache";
@@ -90,10 +90,10 @@ impl Provider<'_> {
         }
         let id = id.finish();
 
-        let entry = self.once(Shelf::Toolchains, id, |draft| {
+        let entry = self.once(EntryKind::Toolchains, id, |draft| {
             let failure = Key::of("failed build").with(&id).finish();
             if let Some(earlier) =
-                store.find::<String>(Shelf::Notes, failure)?.filter(|_| self.effort == Effort::Sparing)
+                store.find::<String>(EntryKind::Notes, failure)?.filter(|_| self.effort == Effort::Sparing)
             {
                 return Err(Halt::Unusable(Mistake::new(earlier.record).into()));
             }
@@ -159,7 +159,7 @@ impl Provider<'_> {
             let is_the_sources = exit.ending.limit().is_none() && !shows_fault_of_machine(&log)?;
             let error = BuildError { variant: variant.name.clone(), ending, excerpt, log };
             if is_the_sources {
-                self.host.store.publish(Shelf::Notes, note, self.host.store.draft()?, error.to_string())?;
+                self.host.store.publish(EntryKind::Notes, note, self.host.store.draft()?, error.to_string())?;
             }
             return Err(Halt::Unusable(error.into()));
         }

@@ -18,7 +18,7 @@ use crate::host::Host;
 use crate::model::{Key, Limits};
 use crate::sandbox::{Container, ImageId};
 use crate::secret;
-use crate::store::Shelf;
+use crate::store::EntryKind;
 
 #[derive(Debug, thiserror::Error)]
 enum CondaError {
@@ -46,8 +46,8 @@ impl Provider<'_> {
     pub(super) fn locate_conda(&self, variant: &Variant, version: &str, mirror: Option<&str>) -> Result<Located, Halt> {
         let (store, package) = (&self.host.store, self.compiler.conda_package());
         let key = Key::of("conda solution").with(package).with(version).with(&mirror).with(&variant.image).finish();
-        if let Some(solution) = store.find::<Key>(Shelf::Notes, key)?
-            && let Some(entry) = store.find::<()>(Shelf::Toolchains, solution.record)?
+        if let Some(solution) = store.find::<Key>(EntryKind::Notes, key)?
+            && let Some(entry) = store.find::<()>(EntryKind::Toolchains, solution.record)?
         {
             return Ok(Located::Ready(Unpacked::at(solution.record, entry.data())));
         }
@@ -78,7 +78,7 @@ impl Provider<'_> {
             .collect();
         let id = Key::of("conda").with(&contents).finish();
         let store = &self.host.store;
-        let entry = self.once(Shelf::Toolchains, id, |draft| {
+        let entry = self.once(EntryKind::Toolchains, id, |draft| {
             self.host.announce(&format!("Installing {} ({} packages)", request.spec, records.len()));
             let installer = Installer::new()
                 .with_download_client(self.host.http()?.clone())
@@ -93,7 +93,7 @@ impl Provider<'_> {
             secret::mask_below(&secret::known(), &draft.data().join("conda-meta"))?;
             Ok(crate::store::open_up(&draft.data())?)
         })?;
-        store.publish(Shelf::Notes, request.key, store.draft()?, id)?;
+        store.publish(EntryKind::Notes, request.key, store.draft()?, id)?;
         Ok(Unpacked::at(id, entry.data()))
     }
 

@@ -6,7 +6,7 @@ use crate::fault::Fault;
 use crate::host::CappedLog;
 use crate::model::{AssertionFinding, Key, Presence, printable};
 use crate::sandbox::{Container, Exit, Facts, Input, run_masked};
-use crate::store::Shelf;
+use crate::store::EntryKind;
 
 impl Provider<'_> {
     pub(super) fn inspect(&self, variant: &Variant, installation: Installation) -> Result<Toolchain, Halt> {
@@ -15,7 +15,7 @@ impl Provider<'_> {
         let key = Key::of("inspection").with(env!("CARGO_PKG_VERSION")).with(&installation.id).with(&container.image);
         let key = key.with(&container.command).with(&container.env).with(&scripts).finish();
         let (facts, assertions): (Facts, Vec<AssertionFinding>) = self
-            .once(Shelf::Notes, key, |_| {
+            .once(EntryKind::Notes, key, |_| {
                 self.host.announce(&format!("Inspecting the compiler of {}", variant.name));
                 let (exit, said) = self.ask(&container)?;
                 if exit.ending.exit_code != 0 || !exit.facts.contains_key("version") {

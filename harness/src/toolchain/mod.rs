@@ -21,7 +21,7 @@ use crate::host::{Host, tree};
 use crate::model::{AssertionFinding, AssertionKind, Key, Presence, VariantSummary};
 use crate::sandbox::{Container, Docker, Facts, ImageId, Purpose};
 use crate::secret;
-use crate::store::{Draft, Entry, Shelf};
+use crate::store::{Draft, Entry, EntryKind};
 pub use build::{BUILD_CACHE, BuildScript};
 pub use pin::{pin, releases};
 pub use tarball::Download;
@@ -326,17 +326,17 @@ impl Provider<'_> {
     /// The entry under `key`. Of several processes that lack it, one makes it and the others wait.
     fn once<T: Serialize + DeserializeOwned>(
         &self,
-        shelf: Shelf,
+        kind: EntryKind,
         key: Key,
         make: impl FnOnce(&Draft) -> Result<T, Halt>,
     ) -> Result<Entry<T>, Halt> {
         let store = &self.host.store;
-        if let Some(entry) = store.find(shelf, key)? {
+        if let Some(entry) = store.find(kind, key)? {
             return Ok(entry);
         }
         self.unless_dry()?;
         let _alone = store.exclusive(&key.to_string())?;
-        store.find_or_make(shelf, key, make)
+        store.find_or_make(kind, key, make)
     }
 
     fn unless_dry(&self) -> Result<(), Halt> {

@@ -9,7 +9,7 @@ use super::{Halt, Located, Provider, Unpacked};
 use crate::config::Variant;
 use crate::host::{archive, tree};
 use crate::model::{Key, Location, without_credentials};
-use crate::store::Shelf;
+use crate::store::EntryKind;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Download {
@@ -39,16 +39,16 @@ impl Provider<'_> {
         let key = Key::of("release").with(self.compiler.conda_package()).with(version).with(&mirror).finish();
         let is_installed = |parts: &Vec<Download>| {
             let checksums = Vec::from_iter(parts.iter().filter_map(|part| part.sha256.clone()));
-            store.find::<()>(Shelf::Toolchains, id_of(&checksums)).is_ok_and(|entry| entry.is_some())
+            store.find::<()>(EntryKind::Toolchains, id_of(&checksums)).is_ok_and(|entry| entry.is_some())
         };
-        if let Some(note) = store.find_where(Shelf::Notes, key, is_installed)? {
+        if let Some(note) = store.find_where(EntryKind::Notes, key, is_installed)? {
             return Ok(note.record);
         }
         self.unless_dry()?;
         let parts = self.compiler.release(self.host, variant, version, mirror)?;
         if is_exact {
             let harmless = parts.iter().map(|part| Download { url: without_credentials(&part.url), ..part.clone() });
-            store.publish(Shelf::Notes, key, store.draft()?, Vec::from_iter(harmless))?;
+            store.publish(EntryKind::Notes, key, store.draft()?, Vec::from_iter(harmless))?;
         }
         Ok(parts)
     }
@@ -94,7 +94,7 @@ impl Provider<'_> {
             None => match self.host.entity_tag(&parts[part].url)? {
                 Some(tag) => {
                     let key = Key::of("entity tag").with(&name(part)).with(&tag).finish();
-                    Ok(self.once(Shelf::Notes, key, |_| fetch(part))?.record)
+                    Ok(self.once(EntryKind::Notes, key, |_| fetch(part))?.record)
                 }
                 None => fetch(part),
             },
@@ -113,7 +113,7 @@ impl Provider<'_> {
         tarball: impl Fn(usize) -> Result<(PathBuf, String), Halt>,
     ) -> Result<Unpacked, Halt> {
         let id = id_of(checksums);
-        let entry = self.once(Shelf::Toolchains, id, |draft| {
+        let entry = self.once(EntryKind::Toolchains, id, |draft| {
             for part in 0..checksums.len() {
                 let (file, name) = tarball(part)?;
                 archive::unpack(&file, &draft.data()).map_err(|source| TarballError::Unpack { name, source })?;

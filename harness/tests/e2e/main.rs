@@ -23,6 +23,7 @@ mod reuse;
 mod rust_toolchains;
 mod secrets;
 mod shards;
+mod streaming;
 mod support;
 mod toolchains;
 mod users_files;

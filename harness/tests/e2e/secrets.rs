@@ -64,7 +64,8 @@ fn no_token_gets_out_of_a_julia_run_or_the_commands_after_it() {
         .concat(),
     );
 
-    call(&["run", "--out", "out"]).exits(1);
+    call(&["run", "--out", "out", "--events", "events.jsonl"]).exits(1);
+    has(&project.read("events.jsonl"), &["refused ***"]);
     let results = project.results();
     assert_eq!([results.state("Leaky", "good"), results.state("Leaky", "-broken")], ["pass", "fail test-errors"]);
     has(results.row("Leaky", "-broken")["signature"].as_str().unwrap(), &["refused ***"]);

@@ -26,6 +26,8 @@ pub struct Local {
     pub features: Vec<String>,
     pub place: PathBuf,
     pub workspace: PathBuf,
+    /// Whether cargo would take a target folder in its usual place for a member of the workspace, and fail.
+    pub lists_target_folder: bool,
     /// Its workspace, and all that this points to.
     pub trees: Vec<Tree>,
     /// The files of the repositories that those are part of, and their `.git` folders.
@@ -112,6 +114,7 @@ pub fn read(tool: &Tool<'_>, paths: &[Written<PathBuf>], top: &str) -> Result<Lo
                 features: package.features.keys().cloned().collect(),
                 place: place(package.folder()),
                 workspace: place(&roots[0]),
+                lists_target_folder: lists_target_folder(&roots[0]),
                 trees: trees.clone(),
                 repositories: repositories.clone(),
                 linked: linked.clone(),
@@ -165,9 +168,21 @@ fn family(tool: &Tool<'_>, folder: &Path, known: &mut BTreeMap<PathBuf, Metadata
     Ok(roots)
 }
 
+fn manifest(root: &Path) -> Option<toml::Table> {
+    read_text(&root.join("Cargo.toml")).ok()?.parse().ok()
+}
+
+fn lists_target_folder(root: &Path) -> bool {
+    let manifest = manifest(root);
+    let members =
+        manifest.iter().filter_map(|manifest| manifest.get("workspace")?.get("members")?.as_array()).flatten();
+    let mut first_parts = members.filter_map(|pattern| pattern.as_str()?.trim_start_matches("./").split('/').next());
+    first_parts.any(|part| globset::Glob::new(part).is_ok_and(|glob| glob.compile_matcher().is_match("target")))
+}
+
 /// The folders that the `[patch]` of a workspace names.
 fn patched(root: &Path) -> Vec<PathBuf> {
-    let manifest: Option<toml::Table> = read_text(&root.join("Cargo.toml")).ok().and_then(|text| text.parse().ok());
+    let manifest = manifest(root);
     let sources =
         manifest.iter().filter_map(|manifest| manifest.get("patch")?.as_table()).flat_map(toml::Table::values);
     let patches = sources.filter_map(toml::Value::as_table).flat_map(toml::Table::values);

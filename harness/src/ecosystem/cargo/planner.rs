@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 
 use super::pool::{self, Candidate, Pool};
-use super::resolve::{self, Demands, PassedOver, Request};
+use super::resolve::{self, PassedOver, Request, Requirements};
 use super::select::{Choice, Selected};
 use super::steps::{self, Project, Setting};
 use super::tool::Refusal;
 use crate::config::Goal;
-use crate::ecosystem::{Equipped, wording};
+use crate::ecosystem::{InstalledVariant, wording};
 use crate::fault::Fault;
 use crate::host::Event;
 use crate::model::{Failure, Key, Outcome, Phase, Reason, SkipReason};
@@ -25,7 +25,7 @@ type Prepared = Result<Arc<Project>, Work>;
 
 pub fn plan(
     selected: &Selected<'_>,
-    variants: &[Equipped<'_>],
+    variants: &[InstalledVariant<'_>],
     dry: bool,
     graph: &mut Graph,
 ) -> Result<Vec<Target>, Fault> {
@@ -79,13 +79,13 @@ fn shortcuts(
         let is_common = prepared.iter().all(|other| other.as_ref().is_ok_and(|other| alone.is_like(other)));
         is_common.then_some(Candidate { choice, alone })
     });
-    let demands = demands(selected, settings, &settings[0]);
+    let requirements = requirements(selected, settings, &settings[0]);
     let resolve = |choice: &Choice, companions: &[Choice]| {
-        let (alone, toolchain) = (selected.request(choice, settings[0].place), Some(demands.clone()));
-        project(selected, &Request { companions, patches: Vec::new(), toolchain, ..alone }, &demands, dry)
+        let (alone, toolchain) = (selected.request(choice, settings[0].place), Some(requirements.clone()));
+        project(selected, &Request { companions, patches: Vec::new(), toolchain, ..alone }, &requirements, dry)
     };
     let mut shortcuts = HashMap::new();
-    for Pool { project, members } in pool::form(candidates, &demands.oldest, &resolve) {
+    for Pool { project, members } in pool::form(candidates, &requirements.oldest, &resolve) {
         for setting in settings {
             let steps = steps::add_pool(graph, selected.config, setting, &project, &members);
             let rows = members.iter().map(|&member| (project.locked(member).name.clone(), setting.place));
@@ -95,8 +95,8 @@ fn shortcuts(
     shortcuts
 }
 
-fn demands(selected: &Selected<'_>, all: &[Arc<Setting>], setting: &Setting) -> Demands {
-    Demands {
+fn requirements(selected: &Selected<'_>, all: &[Arc<Setting>], setting: &Setting) -> Requirements {
+    Requirements {
         oldest: all.iter().map(|setting| &setting.version).min().unwrap_or(&setting.version).clone(),
         triple: setting.triple.clone(),
         cfgs: setting.cfgs.clone(),
@@ -121,9 +121,9 @@ fn prepare_all(selected: &Selected<'_>, settings: &[Arc<Setting>], dry: bool) ->
 fn prepare(selected: &Selected<'_>, choice: &Choice, settings: &[Arc<Setting>], dry: bool) -> Vec<Prepared> {
     let mut known: HashMap<Key, Prepared> = HashMap::new();
     let prepare = |setting: &Arc<Setting>| {
-        let demands = demands(selected, settings, setting);
-        let request = Request { toolchain: Some(demands.clone()), ..selected.request(choice, setting.place) };
-        let make = || match project(selected, &request, &demands, dry) {
+        let requirements = requirements(selected, settings, setting);
+        let request = Request { toolchain: Some(requirements.clone()), ..selected.request(choice, setting.place) };
+        let make = || match project(selected, &request, &requirements, dry) {
             Ok(None) => Err(Work::Unplanned),
             Ok(Some(project)) => match &project.resolution.passed_over {
                 None => Ok(Arc::new(project)),
@@ -147,14 +147,14 @@ fn prepare(selected: &Selected<'_>, choice: &Choice, settings: &[Arc<Setting>], 
 fn project(
     selected: &Selected<'_>,
     request: &Request<'_>,
-    demands: &Demands,
+    requirements: &Requirements,
     dry: bool,
 ) -> Result<Option<Project>, Refusal> {
     let store = &selected.tool.host.store;
     let resolution = if dry {
         resolve::recall(&selected.tool, request)?
     } else {
-        Some(resolve::resolve(&selected.tool, request, demands)?)
+        Some(resolve::resolve(&selected.tool, request, requirements)?)
     };
     Ok(resolution.map(|resolution| Project::new(store, request, resolution)).transpose()?)
 }

@@ -13,7 +13,7 @@ use super::resolve::Request;
 use super::survey::{self, Needs};
 use super::tool::Tool;
 use crate::config::{Config, Goal, RegistrySource, Written, read_text};
-use crate::ecosystem::{Equipped, Outline, Selection};
+use crate::ecosystem::{InstalledVariant, Outline, Selection};
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::SkipReason;
@@ -262,7 +262,7 @@ impl Selection for Selected<'_> {
         Ok(self.choices.iter().map(outline).collect())
     }
 
-    fn plan(&self, variants: &[Equipped<'_>], dry: bool, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
+    fn plan(&self, variants: &[InstalledVariant<'_>], dry: bool, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
         planner::plan(self, variants, dry, graph)
     }
 }

@@ -38,7 +38,7 @@ pub struct Prepared {
 }
 
 /// One Julia, with the packages that have been read for it.
-pub struct Site {
+pub struct JuliaContext {
     pub stdlibs: Stdlibs,
     replacements: Overrides,
     stdlib_path: String,
@@ -46,7 +46,7 @@ pub struct Site {
     packages: Mutex<HashMap<(Uuid, Origin), Arc<Package>>>,
 }
 
-impl Site {
+impl JuliaContext {
     pub fn new(toolchain: &Toolchain, replacements: Overrides) -> Result<Self, Fault> {
         let tags = toolchain
             .facts
@@ -71,7 +71,7 @@ pub struct Preparer<'a> {
     pub selected: &'a Selected<'a>,
     pub sources: Sources<'a>,
     /// One for each variant.
-    pub sites: Vec<Arc<Site>>,
+    pub contexts: Vec<Arc<JuliaContext>>,
 }
 
 /// What a package's environment is for.
@@ -85,12 +85,12 @@ pub enum Use {
 const BENCHMARK_TOOLS: Uuid = uuid::uuid!("6e4b80f9-dd63-53aa-95a3-0cdb28fa8baf");
 
 impl Use {
-    fn sandbox(self, package: &Package, site: &Site) -> Result<Sandbox, ProjectError> {
+    fn sandbox(self, package: &Package, context: &JuliaContext) -> Result<Sandbox, ProjectError> {
         match self {
-            Self::Tests if package.test_imports().is_some() => package.sandbox("test", "test", site.stdlibs.julia),
-            Self::Tests | Self::Loading => Ok(Wish::new(vec![package.release.exactly()]).sandbox),
+            Self::Tests if package.test_imports().is_some() => package.sandbox("test", "test", context.stdlibs.julia),
+            Self::Tests | Self::Loading => Ok(ResolveRequest::new(vec![package.release.exactly()]).sandbox),
             Self::Benchmarks => {
-                let mut sandbox = package.sandbox("benchmark", "benchmark", site.stdlibs.julia)?;
+                let mut sandbox = package.sandbox("benchmark", "benchmark", context.stdlibs.julia)?;
                 if !sandbox.wanted.iter().any(|wanted| wanted.uuid == BENCHMARK_TOOLS) {
                     sandbox.wanted.push(Dependency::on("BenchmarkTools", BENCHMARK_TOOLS, version::any()));
                 }
@@ -101,12 +101,12 @@ impl Use {
 }
 
 /// What a variant wants resolved next.
-struct Wish {
+struct ResolveRequest {
     sandbox: Sandbox,
     earlier: Option<Solution>,
 }
 
-impl Wish {
+impl ResolveRequest {
     fn new(wanted: Vec<Dependency>) -> Self {
         Self { sandbox: Sandbox { wanted, ..Sandbox::default() }, earlier: None }
     }
@@ -118,61 +118,72 @@ impl Preparer<'_> {
     pub fn package(&self, choice: &Choice, purpose: Use) -> Vec<Prepared> {
         if let Some(skip) = choice.skip {
             return self
-                .sites
+                .contexts
                 .iter()
                 .map(|_| Prepared { subject: None, environment: Err(Work::Decided(Outcome::Skip(skip))) })
                 .collect();
         }
-        let wishes: Vec<_> =
-            self.sites.iter().map(|site| Ok(Wish::new(vec![self.dependency(choice, site)?]))).collect();
+        let pending_requests: Vec<_> = self
+            .contexts
+            .iter()
+            .map(|context| Ok(ResolveRequest::new(vec![self.dependency(choice, context)?])))
+            .collect();
         let mut subjects = Vec::new();
         let mut second = Vec::new();
-        for (site, resolved) in self.sites.iter().zip(self.resolve(&self.sites, wishes)) {
-            let subject =
-                resolved.as_ref().ok().and_then(|(wish, solution)| solution.get(&wish.sandbox.wanted[0].uuid)).cloned();
+        for (context, resolved) in self.contexts.iter().zip(self.resolve(&self.contexts, pending_requests)) {
+            let subject = resolved
+                .as_ref()
+                .ok()
+                .and_then(|(pending, solution)| solution.get(&pending.sandbox.wanted[0].uuid))
+                .cloned();
             second.push(resolved.and_then(|(_, solution)| {
-                let package = self.read(site, subject.as_ref().expect("a solution holds what was asked for"))?;
-                let mut sandbox = purpose.sandbox(&package, site).map_err(|error| invalid(&package.release, &error))?;
+                let package = self.read(context, subject.as_ref().expect("a solution holds what was asked for"))?;
+                let mut sandbox =
+                    purpose.sandbox(&package, context).map_err(|error| invalid(&package.release, &error))?;
                 for name in std::mem::take(&mut sandbox.by_name) {
                     if sandbox.wanted.iter().all(|wanted| *wanted.name != name) {
-                        sandbox.wanted.push(self.named(&name, site)?);
+                        sandbox.wanted.push(self.named(&name, context)?);
                     }
                 }
-                Ok(Wish { sandbox, earlier: Some(solution) })
+                Ok(ResolveRequest { sandbox, earlier: Some(solution) })
             }));
             subjects.push(subject);
         }
-        let environments = self.complete(&self.sites, second);
+        let environments = self.complete(&self.contexts, second);
         subjects.into_iter().zip(environments).map(|(subject, environment)| Prepared { subject, environment }).collect()
     }
 
     pub fn probe(&self, packages: &[Choice]) -> Vec<Prepared> {
-        let wish = |site: &Arc<Site>| {
-            packages.iter().map(|choice| self.dependency(choice, site)).collect::<Result<_, _>>().map(Wish::new)
+        let pending = |context: &Arc<JuliaContext>| {
+            packages
+                .iter()
+                .map(|choice| self.dependency(choice, context))
+                .collect::<Result<_, _>>()
+                .map(ResolveRequest::new)
         };
-        let environments = self.complete(&self.sites, self.sites.iter().map(wish).collect());
+        let environments = self.complete(&self.contexts, self.contexts.iter().map(pending).collect());
         environments.into_iter().map(|environment| Prepared { subject: None, environment }).collect()
     }
 
     /// The environment of a build script that needs more than its package does. If that cannot be
     /// had, the script is run without it and says itself what it lacks.
-    pub fn build(&self, site: &Arc<Site>, package: &Package) -> Option<Environment> {
-        let sandbox = package.sandbox("deps", "build", site.stdlibs.julia).ok()?;
+    pub fn build(&self, context: &Arc<JuliaContext>, package: &Package) -> Option<Environment> {
+        let sandbox = package.sandbox("deps", "build", context.stdlibs.julia).ok()?;
         let is_at_hand = |uuid| {
             uuid == package.release.uuid
-                || package.release.required(site.stdlibs.julia).any(|dependency| dependency.uuid == uuid)
+                || package.release.required(context.stdlibs.julia).any(|dependency| dependency.uuid == uuid)
         };
         if sandbox.wanted.iter().all(|wanted| is_at_hand(wanted.uuid)) {
             return None;
         }
-        self.complete(std::slice::from_ref(site), vec![Ok(Wish { sandbox, earlier: None })]).pop()?.ok()
+        self.complete(std::slice::from_ref(context), vec![Ok(ResolveRequest { sandbox, earlier: None })]).pop()?.ok()
     }
 
-    fn dependency(&self, choice: &Choice, site: &Site) -> Result<Dependency, Work> {
+    fn dependency(&self, choice: &Choice, context: &JuliaContext) -> Result<Dependency, Work> {
         let incompatible = Work::Decided(Outcome::Skip(SkipReason::Incompatible));
-        let uuid = match (choice.uuid, site.stdlibs.named(&choice.name)) {
+        let uuid = match (choice.uuid, context.stdlibs.named(&choice.name)) {
             (None, Some(shipped)) if choice.versions.contains(&shipped.version) => return Ok(shipped.exactly()),
-            (None, Some(shipped)) if !site.stdlibs.is_upgradable(shipped) => {
+            (None, Some(shipped)) if !context.stdlibs.is_upgradable(shipped) => {
                 return Err(Work::Incompatible(format!(
                     "This Julia ships {} only as {}",
                     choice.name, shipped.version
@@ -187,17 +198,17 @@ impl Preparer<'_> {
             (Some(uuid), _) => uuid,
         };
         let newest =
-            self.selected.newest(uuid, &choice.versions, &[site.stdlibs.julia]).map_err(|error| harness(&error))?;
+            self.selected.newest(uuid, &choice.versions, &[context.stdlibs.julia]).map_err(|error| harness(&error))?;
         let newest = newest.ok_or(incompatible)?;
         // A dependent must not escape a replaced package by going back to an older version of itself.
-        let is_held = self.sites.iter().any(|site| !site.replacements.is_empty())
+        let is_held = self.contexts.iter().any(|context| !context.replacements.is_empty())
             && !self.selected.all_locals().any(|local| local.uuid == uuid);
         let held = newest.parse::<version::Version>().ok().filter(|_| is_held).map(version::Versions::singleton);
         Ok(Dependency::on(&choice.name, uuid, held.unwrap_or_else(|| choice.versions.clone())))
     }
 
-    fn named(&self, name: &str, site: &Site) -> Result<Dependency, Work> {
-        let uuid = match site.stdlibs.named(name) {
+    fn named(&self, name: &str, context: &JuliaContext) -> Result<Dependency, Work> {
+        let uuid = match context.stdlibs.named(name) {
             Some(shipped) => Some(shipped.uuid),
             None => {
                 self.selected.registry.get().map_err(|error| harness(&error))?.named(name).map(|listing| listing.uuid)
@@ -209,29 +220,40 @@ impl Preparer<'_> {
         Ok(Dependency::on(name, uuid.ok_or_else(unknown)?, version::any()))
     }
 
-    fn complete(&self, sites: &[Arc<Site>], wishes: Vec<Result<Wish, Work>>) -> Vec<Result<Environment, Work>> {
-        let download = |(site, resolved): (&Arc<Site>, Result<(Wish, Solution), Work>)| {
-            let (Wish { sandbox, .. }, solution) = resolved?;
-            let packages = solution.iter().map(|(uuid, release)| Ok((*uuid, self.read(site, release)?)));
-            let direct =
-                sandbox.wanted.iter().filter(|wanted| wanted.is_required(site.stdlibs.julia)).map(|wanted| wanted.uuid);
+    fn complete(
+        &self,
+        contexts: &[Arc<JuliaContext>],
+        pending_requests: Vec<Result<ResolveRequest, Work>>,
+    ) -> Vec<Result<Environment, Work>> {
+        let download = |(context, resolved): (&Arc<JuliaContext>, Result<(ResolveRequest, Solution), Work>)| {
+            let (ResolveRequest { sandbox, .. }, solution) = resolved?;
+            let packages = solution.iter().map(|(uuid, release)| Ok((*uuid, self.read(context, release)?)));
+            let direct = sandbox
+                .wanted
+                .iter()
+                .filter(|wanted| wanted.is_required(context.stdlibs.julia))
+                .map(|wanted| wanted.uuid);
             Ok(Environment {
                 direct: direct.collect(),
                 packages: packages.collect::<Result<_, Work>>()?,
                 preferences: sandbox.preferences,
             })
         };
-        sites.iter().zip(self.resolve(sites, wishes)).map(download).collect()
+        contexts.iter().zip(self.resolve(contexts, pending_requests)).map(download).collect()
     }
 
-    fn resolve(&self, sites: &[Arc<Site>], wishes: Vec<Result<Wish, Work>>) -> Vec<Result<(Wish, Solution), Work>> {
-        let requests = sites.iter().zip(&wishes).filter_map(|(site, wish)| {
-            let Wish { sandbox, earlier } = wish.as_ref().ok()?;
+    fn resolve(
+        &self,
+        contexts: &[Arc<JuliaContext>],
+        pending_requests: Vec<Result<ResolveRequest, Work>>,
+    ) -> Vec<Result<(ResolveRequest, Solution), Work>> {
+        let requests = contexts.iter().zip(&pending_requests).filter_map(|(context, pending)| {
+            let ResolveRequest { sandbox, earlier } = pending.as_ref().ok()?;
             Some(Request {
-                stdlibs: &site.stdlibs,
+                stdlibs: &context.stdlibs,
                 wanted: &sandbox.wanted,
                 helpers: self.helpers(sandbox),
-                replacements: &site.replacements,
+                replacements: &context.replacements,
                 earlier: earlier.as_ref(),
             })
         });
@@ -249,10 +271,13 @@ impl Preparer<'_> {
                 .map(|(request, resolution)| resolution.map_err(|failure| refusal(request, failure)));
             Vec::from_iter(answers).into_iter()
         });
-        let answer = |wish: Result<Wish, Work>| {
-            Ok((wish?, answers.as_mut().map_err(|error| harness(error))?.next().expect("each request has its answer")?))
+        let answer = |pending: Result<ResolveRequest, Work>| {
+            Ok((
+                pending?,
+                answers.as_mut().map_err(|error| harness(error))?.next().expect("each request has its answer")?,
+            ))
         };
-        wishes.into_iter().map(answer).collect()
+        pending_requests.into_iter().map(answer).collect()
     }
 
     /// A folder that is no valid package is passed over, and the resolver then misses it by name.
@@ -266,9 +291,9 @@ impl Preparer<'_> {
         sandbox.helpers.iter().filter_map(helper).collect()
     }
 
-    fn read(&self, site: &Site, release: &Arc<Release>) -> Result<Arc<Package>, Work> {
+    fn read(&self, context: &JuliaContext, release: &Arc<Release>) -> Result<Arc<Package>, Work> {
         let key = (release.uuid, release.origin.clone());
-        let cache = || site.packages.lock().expect("no thread panics with the lock");
+        let cache = || context.packages.lock().expect("no thread panics with the lock");
         // Two versions can have the same tree.
         if let Some(package) = cache().get(&key).filter(|package| package.release.version == release.version) {
             return Ok(Arc::clone(package));
@@ -281,11 +306,11 @@ impl Preparer<'_> {
                 self.sources.package(release, *tree).map_err(unavailable(Reason::Unresolvable, what))?
             }
         };
-        let mut package = Package::read(release, folder, &site.stdlib_path, site.stdlibs.julia)
+        let mut package = Package::read(release, folder, &context.stdlib_path, context.stdlibs.julia)
             .map_err(|error| invalid(release, &error))?;
         let needed = release
             .tree()
-            .map(|_| artifacts::needed(&package.folder, is_wrapper(&release.name), &site.platform))
+            .map(|_| artifacts::needed(&package.folder, is_wrapper(&release.name), &context.platform))
             .transpose();
         for (name, artifact) in needed.map_err(|error| invalid(release, &error))?.unwrap_or_default() {
             let what = format!("the artifact {name} of {}", release.name);

@@ -4,6 +4,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use tree_sitter::{Node, Parser};
+
 use crate::bounds;
 
 /// The packages that `file` loads before it does anything else. Other code could set a variable that they need.
@@ -12,26 +14,26 @@ pub fn certain(file: &Path) -> BTreeSet<String> {
 }
 
 pub fn scan(text: &str) -> BTreeSet<String> {
-    let mut names = BTreeSet::new();
-    let (mut in_string, mut comments, mut continues) = (false, 0_isize, false);
-    for line in text.lines() {
-        let is_code = !in_string && comments == 0;
-        in_string ^= line.matches(r#"""""#).count() % 2 == 1;
-        comments += line.matches("#=").count() as isize - line.matches("=#").count() as isize;
-        let code = line.split('#').next().unwrap_or_default().trim();
-        if !is_code || in_string || comments != 0 || code.is_empty() {
-            continue;
-        }
-        let list = ["using ", "import ", "@reexport using "].iter().find_map(|keyword| code.strip_prefix(keyword));
-        let is_harmless = regex!(r"^(?:(?:bare)?module \w+|export .*|__precompile__\(\w*\))$").is_match(code);
-        if !std::mem::replace(&mut continues, code.ends_with([',', ':'])) && list.is_none() && !is_harmless {
-            break;
-        }
-        let paths = list.unwrap_or_default().split([':', ';']).next().unwrap_or_default().split(',');
-        let packages = paths.filter_map(|path| path.trim().split(['.', ' ']).next());
-        names.extend(packages.filter(|name| !name.is_empty()).map(String::from));
-        if code.contains(';') {
-            break;
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_julia::LANGUAGE.into()).expect("the grammar is of this version of tree-sitter");
+    let tree = parser.parse(text, None).expect("the parser has a language and no time limit");
+    let children = |node| Vec::from_iter(Node::named_children(&node, &mut node.walk()));
+    let (mut names, mut pending) = (BTreeSet::new(), vec![tree.root_node()]);
+    while let Some(node) = pending.pop() {
+        let code = &text[node.byte_range()];
+        match node.kind() {
+            "source_file" | "macro_argument_list" => pending.extend(children(node).into_iter().rev()),
+            // Their first children are their names.
+            "module_definition" => pending.extend(children(node).into_iter().skip(1).rev()),
+            "macrocall_expression" if code.starts_with("@reexport ") => pending.extend(node.named_child(1)),
+            "using_statement" | "import_statement" if !node.has_error() => {
+                let paths = children(node).into_iter().filter(|child| !child.is_extra());
+                let packages = paths.filter_map(|path| text[path.byte_range()].split(['.', ':', ' ', '\t']).next());
+                names.extend(packages.filter(|name| !name.is_empty()).map(String::from));
+            }
+            "line_comment" | "block_comment" | "string_literal" | "export_statement" => {}
+            "call_expression" if code.starts_with("__precompile__(") => {}
+            _ => break,
         }
     }
     names
@@ -48,6 +50,8 @@ mod tests {
     #[test]
     fn every_plain_form_of_import_is_found() {
         let text = "module M\r\nusing A, B.Inner\n  import C: x, y\nimport D as E # using F\nusing .Own\nend";
+        assert_eq!(found(text), ["A", "B", "C", "D"]);
+        let text = "__precompile__(true)\nmodule M\nexport a,\n b\n@reexport using A\nusing B, # F\n C; using D\nend";
         assert_eq!(found(text), ["A", "B", "C", "D"]);
     }
 

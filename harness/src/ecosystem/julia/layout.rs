@@ -12,7 +12,7 @@ use crate::host::surroundings::Surroundings;
 use crate::host::tree::{self, TreeHash};
 use crate::model::Key;
 use crate::sandbox::Container;
-use crate::store::{Shelf, Store, open_up};
+use crate::store::{EntryKind, Store, open_up};
 
 /// A folder in the store that holds a local package together with its surroundings.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -59,7 +59,7 @@ impl Layout {
         let contents = Vec::from_iter(layers.iter().map(|(place, key, _)| (place.to_string_lossy(), key)));
         let files = Key::of("layout").with(&contents).with(&history.as_ref().map(|git| git.0.to_string_lossy()));
         let files = files.with(&store.is_private(copy)).finish();
-        let entry = match store.find::<()>(Shelf::Downloads, files)? {
+        let entry = match store.find::<()>(EntryKind::Downloads, files)? {
             Some(entry) => entry,
             None => {
                 let mut draft = store.draft()?;
@@ -70,7 +70,7 @@ impl Layout {
                 // A mount point cannot be made in a read-only folder.
                 history.iter().try_for_each(|(place, ..)| fs::create_dir_all(draft.data().join(place)))?;
                 open_up(&draft.data())?;
-                store.publish(Shelf::Downloads, files, draft, ())?
+                store.publish(EntryKind::Downloads, files, draft, ())?
             }
         };
         Ok(Some(Self {

@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::environment::{Environment, Prepared, Preparer, Site, Use};
+use super::environment::{Environment, JuliaContext, Prepared, Preparer, Use};
 use super::release::Origin;
 use super::select::{Choice, Selected};
 use super::sources::Sources;
 use super::steps::{Flags, Setting, Steps};
 use crate::config::{Code, Goal, Probe};
-use crate::ecosystem::Equipped;
+use crate::ecosystem::InstalledVariant;
 use crate::fault::Fault;
 use crate::host::Event;
 use crate::model::Key;
 use crate::plan::{Graph, Target, Work};
-use crate::store::Shelf;
+use crate::store::EntryKind;
 
 /// Preparing is mostly waiting for downloads.
 const THREADS: usize = 8;
@@ -25,30 +25,30 @@ const BATCH: usize = 256;
 
 pub struct Planner<'a> {
     preparer: Preparer<'a>,
-    variants: &'a [Equipped<'a>],
+    variants: &'a [InstalledVariant<'a>],
     /// In a dry plan, all the downloads that the store has.
     stored: Option<HashSet<Key>>,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(selected: &'a Selected<'a>, variants: &'a [Equipped<'a>], dry: bool) -> Result<Self, Fault> {
-        let mut by_toolchain: HashMap<Key, Arc<Site>> = HashMap::new();
-        let mut sites = Vec::new();
-        for Equipped { toolchain, index, .. } in variants {
+    pub fn new(selected: &'a Selected<'a>, variants: &'a [InstalledVariant<'a>], dry: bool) -> Result<Self, Fault> {
+        let mut by_toolchain: HashMap<Key, Arc<JuliaContext>> = HashMap::new();
+        let mut contexts = Vec::new();
+        for InstalledVariant { toolchain, index, .. } in variants {
             // A compiler that a search tries is set up like the last variant.
             let own = selected.replacements.get(*index).or(selected.replacements.last()).cloned().unwrap_or_default();
             let trees = BTreeSet::from_iter(own.values().map(|release| release.tree()));
-            let key = Key::of("site").with(&toolchain.installation.id).with(&trees).finish();
-            let site = match by_toolchain.get(&key) {
-                Some(site) => Arc::clone(site),
-                None => Arc::new(Site::new(toolchain, own)?),
+            let key = Key::of("context").with(&toolchain.installation.id).with(&trees).finish();
+            let context = match by_toolchain.get(&key) {
+                Some(context) => Arc::clone(context),
+                None => Arc::new(JuliaContext::new(toolchain, own)?),
             };
-            by_toolchain.insert(key, Arc::clone(&site));
-            sites.push(site);
+            by_toolchain.insert(key, Arc::clone(&context));
+            contexts.push(context);
         }
         let sources = Sources::new(selected.host, &selected.registry, dry);
-        let stored = dry.then(|| selected.host.store.keys(Shelf::Downloads)).transpose()?;
-        Ok(Self { preparer: Preparer { selected, sources, sites }, variants, stored })
+        let stored = dry.then(|| selected.host.store.keys(EntryKind::Downloads)).transpose()?;
+        Ok(Self { preparer: Preparer { selected, sources, contexts }, variants, stored })
     }
 
     pub fn plan(&self, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
@@ -125,8 +125,8 @@ impl<'a> Planner<'a> {
 
     fn settings(&self, flags: Flags) -> Vec<Arc<Setting>> {
         let mut settings: Vec<Arc<Setting>> = Vec::new();
-        for (variant, site) in self.variants.iter().zip(&self.preparer.sites) {
-            let mut setting = Setting::new(variant, site, flags);
+        for (variant, context) in self.variants.iter().zip(&self.preparer.contexts) {
+            let mut setting = Setting::new(variant, context, flags);
             setting.twin = settings.iter().filter(|earlier| earlier.key == setting.key).count();
             settings.push(Arc::new(setting));
         }
@@ -165,29 +165,31 @@ impl<'a> Planner<'a> {
         steps: &mut Steps<'_>,
     ) -> Vec<Target> {
         let baseline = prepared.first().and_then(|first| first.environment.as_ref().ok());
-        let target =
-            |((variant, setting), Prepared { subject, environment }): ((&Equipped<'_>, &Arc<Setting>), &Prepared)| {
-                Target {
-                    name: name.to_owned(),
-                    probe: probe.is_some(),
-                    variant: variant.index,
-                    version: subject.as_ref().and_then(|release| release.label.clone()),
-                    is_replaced: subject.as_ref().is_some_and(|release| setting.site.replaces(release.uuid)),
-                    differences: baseline.zip(environment.as_ref().ok()).map(differences).unwrap_or_default(),
-                    shortcut: None,
-                    work: match (environment, probe, subject) {
-                        (Err(work), ..) => work.clone(),
-                        (Ok(environment), Some(probe), owner) => {
-                            steps.probe(setting, environment, probe, owner.as_ref().map(|owner| owner.uuid))
-                        }
-                        (Ok(environment), None, subject) => steps.package(
-                            setting,
-                            environment,
-                            subject.as_ref().expect("a resolved package has a version").uuid,
-                        ),
-                    },
-                }
-            };
+        let target = |((variant, setting), Prepared { subject, environment }): (
+            (&InstalledVariant<'_>, &Arc<Setting>),
+            &Prepared,
+        )| {
+            Target {
+                name: name.to_owned(),
+                probe: probe.is_some(),
+                variant: variant.index,
+                version: subject.as_ref().and_then(|release| release.label.clone()),
+                is_replaced: subject.as_ref().is_some_and(|release| setting.context.replaces(release.uuid)),
+                differences: baseline.zip(environment.as_ref().ok()).map(differences).unwrap_or_default(),
+                shortcut: None,
+                work: match (environment, probe, subject) {
+                    (Err(work), ..) => work.clone(),
+                    (Ok(environment), Some(probe), owner) => {
+                        steps.probe(setting, environment, probe, owner.as_ref().map(|owner| owner.uuid))
+                    }
+                    (Ok(environment), None, subject) => steps.package(
+                        setting,
+                        environment,
+                        subject.as_ref().expect("a resolved package has a version").uuid,
+                    ),
+                },
+            }
+        };
         self.variants.iter().zip(settings).zip(&prepared).map(target).collect()
     }
 }

@@ -15,7 +15,7 @@ use super::resolve::Overrides;
 use super::stdlib;
 use super::version::{self, Version, Versions};
 use crate::config::{Config, Goal, RegistrySource, Written};
-use crate::ecosystem::{Equipped, Outline, Selection};
+use crate::ecosystem::{InstalledVariant, Outline, Selection};
 use crate::fault::{Fault, nearest, with_causes};
 use crate::host::Host;
 use crate::model::SkipReason;
@@ -349,13 +349,13 @@ impl Selection for Selected<'_> {
         self.packages.is_empty() && self.probes.is_empty()
     }
 
-    fn plan(&self, variants: &[Equipped<'_>], dry: bool, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
+    fn plan(&self, variants: &[InstalledVariant<'_>], dry: bool, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
         Planner::new(self, variants, dry)?.plan(graph)
     }
 
     fn plan_newest(
         &self,
-        variants: &[Equipped<'_>],
+        variants: &[InstalledVariant<'_>],
         place: usize,
         names: &BTreeSet<&str>,
         graph: &mut Graph,

@@ -18,7 +18,7 @@ use crate::host::tree::{self, TreeHash};
 use crate::host::{Host, archive};
 use crate::model::Key;
 use crate::plan::FileServer;
-use crate::store::Shelf;
+use crate::store::EntryKind;
 
 pub struct StepServer<'a> {
     registry: &'a SharedRegistry,
@@ -87,7 +87,7 @@ fn packed_registry(host: &Host, registry: &LazyRegistry<'_>) -> Result<(String, 
     let registry = registry.get()?;
     let folder = registry.folder(host)?;
     let key = Key::of("served registry").with(&tree::content_id(&host.store, &folder)?).finish();
-    let entry = host.store.find_or_make(Shelf::Downloads, key, |draft| {
+    let entry = host.store.find_or_make(EntryKind::Downloads, key, |draft| {
         fs::create_dir(draft.data())?;
         let skip = |path: &Path| is_foreign(&folder, path);
         archive::pack(&folder, &draft.data().join(TARBALL), &skip)?;

@@ -14,7 +14,7 @@ use crate::host::git::{GitError, Repository};
 use crate::host::tree::{self, TreeHash};
 use crate::host::{Event, FetchError, Host, archive};
 use crate::model::without_credentials;
-use crate::store::Shelf;
+use crate::store::EntryKind;
 
 #[derive(Debug, Clone)]
 pub enum Unavailable {
@@ -103,12 +103,16 @@ impl<'a> Sources<'a> {
     fn once(&self, hash: TreeHash, what: &str, sources: impl FnOnce() -> Result<Vec<Source>, Fault>) -> Fetched {
         let cell = Arc::clone(self.trees.lock().expect("no thread panics with the lock").entry(hash).or_default());
         let failed = |fault: Fault| Unavailable::Failed(format!("cannot get {what}: {}", fault.describe()));
-        let obtain =
-            || match self.host.store.find::<()>(Shelf::Downloads, hash.key()).map_err(|error| failed(error.into()))? {
-                Some(entry) => Ok(entry.data()),
-                None if self.dry => Err(Unavailable::NotStored),
-                None => self.first_of(&sources().map_err(failed)?, hash, what),
-            };
+        let obtain = || match self
+            .host
+            .store
+            .find::<()>(EntryKind::Downloads, hash.key())
+            .map_err(|error| failed(error.into()))?
+        {
+            Some(entry) => Ok(entry.data()),
+            None if self.dry => Err(Unavailable::NotStored),
+            None => self.first_of(&sources().map_err(failed)?, hash, what),
+        };
         cell.get_or_init(obtain).clone()
     }
 

@@ -14,7 +14,7 @@ use walkdir::WalkDir;
 use super::Frozen;
 use crate::host::tree::{self, TreeHash};
 use crate::model::{Key, without_credentials};
-use crate::store::{Shelf, Store, open_up};
+use crate::store::{EntryKind, Store, open_up};
 
 /// In bytes. Every step gets a copy of the files, so a package in a larger repository sees only its own.
 const LARGEST: u64 = 64 << 20;
@@ -137,7 +137,7 @@ fn commit_into(folder: &Path, files: &Path) -> io::Result<()> {
 
 /// `fill` gets an empty repository.
 fn keep(store: &Store, key: Key, fill: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<Frozen> {
-    let entry = store.find_or_make(Shelf::Downloads, key, |draft| {
+    let entry = store.find_or_make(EntryKind::Downloads, key, |draft| {
         let folder = draft.data();
         ["objects", "refs"].iter().try_for_each(|name| fs::create_dir_all(folder.join(name)))?;
         fs::write(folder.join("HEAD"), "ref: refs/heads/main\n")?;

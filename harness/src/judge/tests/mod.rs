@@ -1,6 +1,6 @@
+mod paired_runs;
 mod scope;
 mod test_by_test;
-mod trials;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

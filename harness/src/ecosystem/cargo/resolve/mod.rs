@@ -1,6 +1,6 @@
 //! One lock for a crate, which the oldest toolchain can use, and all that its builds are made of.
 
-mod bench;
+mod folder;
 mod passed_over;
 mod sources;
 mod tree;
@@ -19,9 +19,9 @@ use super::lock::{Lock, Locked};
 use super::select::Choice;
 use super::tool::{Metadata, Package, Refusal, Tool, rust_version};
 use crate::model::Key;
-use crate::store::{Shelf, Store};
-use bench::Bench;
-pub use bench::{DEPENDENT, PUBLISHED, dependent_manifest};
+use crate::store::{EntryKind, Store};
+use folder::ResolveFolder;
+pub use folder::{DEPENDENT, PUBLISHED, dependent_manifest};
 pub use passed_over::PassedOver;
 use sources::Sources;
 pub use sources::checksum_file;
@@ -41,7 +41,7 @@ pub struct Request<'a> {
     pub registry: Option<&'a str>,
     /// The versions to prefer.
     pub seed: Lock,
-    pub toolchain: Option<Demands>,
+    pub toolchain: Option<Requirements>,
 }
 
 impl Request<'_> {
@@ -61,7 +61,7 @@ impl Request<'_> {
 }
 
 #[derive(Clone, Serialize)]
-pub struct Demands {
+pub struct Requirements {
     pub oldest: Version,
     pub triple: String,
     pub cfgs: Vec<String>,
@@ -108,44 +108,46 @@ pub struct Node {
 /// A lock for the newest toolchain, for which nothing but the index is read.
 pub fn survey(tool: &Tool<'_>, request: &Request<'_>) -> Result<Lock, Refusal> {
     let key = tool.key("crate survey").with(request).finish();
-    remembered(&tool.host.store, key, |_| true, || Bench::set_up(tool, request)?.lock())
+    remembered(&tool.host.store, key, |_| true, || ResolveFolder::set_up(tool, request)?.lock())
 }
 
 /// The last answer to `request`, however old.
 pub fn recall(tool: &Tool<'_>, request: &Request<'_>) -> std::io::Result<Option<Resolution>> {
     let store = &tool.host.store;
-    Ok(store.find_where(Shelf::Notes, key(tool, request), |found| is_whole(store, found))?.map(|entry| entry.record))
+    Ok(store
+        .find_where(EntryKind::Notes, key(tool, request), |found| is_whole(store, found))?
+        .map(|entry| entry.record))
 }
 
-pub fn resolve(tool: &Tool<'_>, request: &Request<'_>, demands: &Demands) -> Result<Resolution, Refusal> {
+pub fn resolve(tool: &Tool<'_>, request: &Request<'_>, requirements: &Requirements) -> Result<Resolution, Refusal> {
     let store = &tool.host.store;
     remembered(
         store,
         key(tool, request),
         |found| is_whole(store, found),
         || {
-            let mut bench = Bench::set_up(tool, request)?;
-            let (mut metadata, mut lock) = bench.fetch()?;
+            let mut resolving = ResolveFolder::set_up(tool, request)?;
+            let (mut metadata, mut lock) = resolving.fetch()?;
             let mut published = None;
             if request.own.is_none() {
                 let own = root_of(&lock, ROOT)
                     .and_then(|root| lock.edges()[root].first().copied())
                     .ok_or_else(|| lost(request))?;
                 let package = find(&metadata, &lock.packages[own]);
-                if demands.tests
+                if requirements.tests
                     || !package.is_some_and(|package| package.has_target(&["lib", "rlib", "dylib", "proc-macro"]))
                 {
-                    let (files, folder) = Sources::new(&bench).keep(&lock.packages[own], package)?;
-                    bench.enter(&folder)?;
-                    (metadata, lock) = bench.fetch()?;
+                    let (files, folder) = Sources::new(&resolving).keep(&lock.packages[own], package)?;
+                    resolving.enter(&folder)?;
+                    (metadata, lock) = resolving.fetch()?;
                     published = Some(files);
                 }
             }
             if let Some(released) = passed_over::release(request, &metadata, &lock) {
-                bench.write_lock(&released)?;
-                (metadata, lock) = bench.fetch()?;
+                resolving.write_lock(&released)?;
+                (metadata, lock) = resolving.fetch()?;
             }
-            let mut resolution = describe(&bench, &metadata, lock, demands)?;
+            let mut resolution = describe(&resolving, &metadata, lock, requirements)?;
             if published.is_some() {
                 resolution.crates[resolution.nodes[0].package].files = published;
             }
@@ -154,7 +156,12 @@ pub fn resolve(tool: &Tool<'_>, request: &Request<'_>, demands: &Demands) -> Res
     )
 }
 
-fn describe(bench: &Bench<'_>, metadata: &Metadata, mut lock: Lock, demands: &Demands) -> Result<Resolution, Refusal> {
+fn describe(
+    resolving: &ResolveFolder<'_>,
+    metadata: &Metadata,
+    mut lock: Lock,
+    requirements: &Requirements,
+) -> Result<Resolution, Refusal> {
     let mut crates = Vec::new();
     for locked in &lock.packages {
         if locked.source.as_ref().is_some_and(|source| regex!("https?://[^/]*@").is_match(source)) {
@@ -164,41 +171,41 @@ fn describe(bench: &Bench<'_>, metadata: &Metadata, mut lock: Lock, demands: &De
             );
             return Err(Refusal::Unresolvable(said));
         }
-        crates.push(find(metadata, locked).map(|package| read(bench, package)).transpose()?.unwrap_or_default());
+        crates.push(find(metadata, locked).map(|package| read(resolving, package)).transpose()?.unwrap_or_default());
     }
-    let nodes = tree::parse(&bench.tree(demands)?, &lock, &crates).ok_or_else(|| lost(bench.request))?;
-    let subject = if bench.is_root() { Some(0) } else { nodes[0].dependencies.first().map(|(node, _)| *node) };
+    let nodes = tree::parse(&resolving.tree(requirements)?, &lock, &crates).ok_or_else(|| lost(resolving.request))?;
+    let subject = if resolving.is_root() { Some(0) } else { nodes[0].dependencies.first().map(|(node, _)| *node) };
     let root = &mut crates[nodes[0].package].rust;
-    *root = root.take().max(bench.declared.clone());
-    let mut sources = Sources::new(bench);
+    *root = root.take().max(resolving.declared.clone());
+    let mut sources = Sources::new(resolving);
     for (place, locked) in lock.packages.iter().enumerate().filter(|(_, locked)| locked.source.is_some()) {
         // In its own folder a crate can get features through dependencies that are never compiled.
-        let is_needed = bench.is_root() || nodes.iter().any(|node| node.package == place);
+        let is_needed = resolving.is_root() || nodes.iter().any(|node| node.package == place);
         let package = if is_needed { find(metadata, locked) } else { None };
         if package.is_some() {
             crates[place].files = Some(sources.keep(locked, package)?.0);
         }
     }
     // The fourth format differs only in how it spells a repository.
-    lock.version = lock.version.map(|format| if demands.oldest.minor < 78 { format.min(3) } else { format });
+    lock.version = lock.version.map(|format| if requirements.oldest.minor < 78 { format.min(3) } else { format });
     Ok(Resolution {
-        subject: subject.ok_or_else(|| lost(bench.request))?,
-        is_root: bench.is_root(),
+        subject: subject.ok_or_else(|| lost(resolving.request))?,
+        is_root: resolving.is_root(),
         registries: sources::registries(metadata),
-        passed_over: passed_over::explain(bench.request, metadata, &lock, &nodes),
+        passed_over: passed_over::explain(resolving.request, metadata, &lock, &nodes),
         lock,
         crates,
         nodes,
     })
 }
 
-fn read(bench: &Bench<'_>, package: &Package) -> Result<Crate, Refusal> {
+fn read(resolving: &ResolveFolder<'_>, package: &Package) -> Result<Crate, Refusal> {
     let outside =
         || Refusal::Unresolvable(format!("`{}` is at an absolute path; make that a relative one", package.name));
     Ok(Crate {
         files: None,
-        place: package.source.is_none().then(|| bench.place(package.folder()).ok_or_else(outside)).transpose()?,
-        rust: package.rust_version.as_deref().and_then(rust_version).max(bench::first_with_edition(&package.edition)),
+        place: package.source.is_none().then(|| resolving.place(package.folder()).ok_or_else(outside)).transpose()?,
+        rust: package.rust_version.as_deref().and_then(rust_version).max(folder::first_with_edition(&package.edition)),
         features: package.features.keys().cloned().collect(),
         is_macro: package.has_target(&["proc-macro"]),
         has_build_script: package.has_target(&["custom-build"]),
@@ -230,7 +237,7 @@ fn key(tool: &Tool<'_>, request: &Request<'_>) -> Key {
 /// `gc` may have removed files since.
 fn is_whole(store: &Store, resolution: &Resolution) -> bool {
     let mut files = resolution.crates.iter().filter_map(|one| one.files);
-    files.all(|files| store.find::<()>(Shelf::Downloads, files).is_ok_and(|entry| entry.is_some()))
+    files.all(|files| store.find::<()>(EntryKind::Downloads, files).is_ok_and(|entry| entry.is_some()))
 }
 
 fn remembered<T: Serialize + DeserializeOwned>(
@@ -240,9 +247,9 @@ fn remembered<T: Serialize + DeserializeOwned>(
     make: impl FnOnce() -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
     let fresh =
-        store.find::<T>(Shelf::Notes, key)?.filter(|entry| entry.created.elapsed().is_ok_and(|age| age < FRESH));
+        store.find::<T>(EntryKind::Notes, key)?.filter(|entry| entry.created.elapsed().is_ok_and(|age| age < FRESH));
     match fresh.filter(|entry| is_usable(&entry.record)) {
         Some(entry) => Ok(entry.record),
-        None => Ok(store.publish(Shelf::Notes, key, store.draft()?, make()?)?.record),
+        None => Ok(store.publish(EntryKind::Notes, key, store.draft()?, make()?)?.record),
     }
 }

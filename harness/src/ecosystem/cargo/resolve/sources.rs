@@ -5,23 +5,23 @@ use std::path::PathBuf;
 
 use toml::Value;
 
-use super::bench::Bench;
+use super::folder::ResolveFolder;
 use crate::config::read_text;
 use crate::ecosystem::cargo::lock::Locked;
 use crate::ecosystem::cargo::tool::{Metadata, Package, Refusal};
 use crate::host::tree;
 use crate::model::Key;
 use crate::secret;
-use crate::store::{Shelf, open_up};
+use crate::store::{EntryKind, open_up};
 
 pub struct Sources<'a> {
-    bench: &'a Bench<'a>,
+    resolving: &'a ResolveFolder<'a>,
     has_vendored: bool,
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(bench: &'a Bench<'a>) -> Self {
-        Self { bench, has_vendored: false }
+    pub fn new(resolving: &'a ResolveFolder<'a>) -> Self {
+        Self { resolving, has_vendored: false }
     }
 
     /// The key and the folder under which the store has a crate.
@@ -32,7 +32,7 @@ impl<'a> Sources<'a> {
             .with(&locked.source)
             .with(&locked.checksum)
             .finish();
-        let entry = self.bench.tool.host.store.find_or_make(Shelf::Downloads, key, |draft| {
+        let entry = self.resolving.tool.host.store.find_or_make(EntryKind::Downloads, key, |draft| {
             // cargo says nothing of a crate without a library, and a repository's crates lean on their workspace.
             let folder = match package {
                 Some(package) if locked.index().is_some() => package.folder().to_owned(),
@@ -47,9 +47,14 @@ impl<'a> Sources<'a> {
     }
 
     fn vendor(&mut self) -> Result<PathBuf, Refusal> {
-        let folder = self.bench.path("vendor");
+        let folder = self.resolving.path("vendor");
         if !std::mem::replace(&mut self.has_vendored, true) {
-            self.bench.cargo(&["vendor", "--respect-source-config", "--versioned-dirs", &folder.to_string_lossy()])?;
+            self.resolving.cargo(&[
+                "vendor",
+                "--respect-source-config",
+                "--versioned-dirs",
+                &folder.to_string_lossy(),
+            ])?;
         }
         Ok(folder)
     }

@@ -71,8 +71,9 @@ pub fn compose(job: &CargoJob, step: &Step, inputs: &Inputs) -> Container {
     }
 
     // Tests look for the target folder in its usual place.
-    let target = if root.is_some() { at(workspace.join(TARGET)) } else { at(TARGET) };
-    container.set_env(if root.is_some() { "PKGEVAL_TARGET" } else { "CARGO_TARGET_DIR" }, &target);
+    let is_usual = root.is_some() && project.own.as_ref().is_none_or(|own| !own.lists_target_folder);
+    let target = if is_usual { at(workspace.join(TARGET)) } else { at(TARGET) };
+    container.set_env(if is_usual { "PKGEVAL_TARGET" } else { "CARGO_TARGET_DIR" }, &target);
     container.inputs.push(Input::Folder { target: target.clone() });
     for entry in inputs.values().filter(|entry| entry.record.finding.outputs.iter().any(|name| name == TARGET)) {
         container.inputs.push(Input::Copy { host: entry.data().join(TARGET), target: target.clone() });

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use crate::config::{Config, Goal};
 use crate::model::Key;
-use crate::plan::{Focus, Graph, Need, Step, StepId, StepKind};
+use crate::plan::{BenchmarkSelection, Graph, Need, Step, StepId, StepKind};
 pub use batches::add_pool;
 pub use container::MESSAGES;
 use job::CargoJob;
@@ -85,8 +85,8 @@ impl<'a> Steps<'a> {
             key: Key::of("cargo").with(&self.setting.key).with(&goal).with(&content).finish(),
             kind: if goal == Goal::Test { StepKind::Test } else { StepKind::Compile },
             subject: locked.name.clone(),
-            company: if beside.is_empty() { String::new() } else { format!(" and {} more", beside.len()) },
-            flavour: format!(
+            name_suffix: if beside.is_empty() { String::new() } else { format!(" and {} more", beside.len()) },
+            build_settings: format!(
                 "{} {goal} {features:?}",
                 locked.source.as_ref().map(|_| locked.version.to_string()).unwrap_or_default()
             ),
@@ -94,7 +94,7 @@ impl<'a> Steps<'a> {
             needs: needs.into_iter().map(|step| Need { step, essential: true }).collect(),
             limits: self.config.limits_for(&locked.name),
             rerun: None,
-            focus: Focus::new(),
+            benchmarks: BenchmarkSelection::new(),
             job: Arc::new(CargoJob {
                 setting: Arc::clone(self.setting),
                 project: Arc::clone(self.project),

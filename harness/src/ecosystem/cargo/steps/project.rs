@@ -12,7 +12,7 @@ use crate::ecosystem::cargo::local::{Local, Tree};
 use crate::ecosystem::cargo::lock::Locked;
 use crate::ecosystem::cargo::resolve::{Crate, Node, Request, Resolution};
 use crate::model::Key;
-use crate::store::{Shelf, Store};
+use crate::store::{EntryKind, Store};
 
 pub struct Project {
     pub resolution: Resolution,
@@ -32,7 +32,7 @@ pub struct Project {
 
 impl Project {
     pub fn new(store: &Store, request: &Request<'_>, resolution: Resolution) -> io::Result<Self> {
-        let folder = |files| Ok(store.find::<()>(Shelf::Downloads, files)?.ok_or(io::ErrorKind::NotFound)?.data());
+        let folder = |files| Ok(store.find::<()>(EntryKind::Downloads, files)?.ok_or(io::ErrorKind::NotFound)?.data());
         let is_used = |patch: &&Local| resolution.crates.iter().any(|one| one.place.as_ref() == Some(&patch.place));
         let mut project = Self {
             folders: resolution

@@ -8,7 +8,7 @@ use semver::Version;
 
 use super::scripts::{self, DRIVER, RUNNER, RUSTC};
 use crate::config::Goal;
-use crate::ecosystem::Equipped;
+use crate::ecosystem::InstalledVariant;
 use crate::ecosystem::cargo::tool::rust_version;
 use crate::fault::Fault;
 use crate::model::Key;
@@ -42,7 +42,7 @@ pub struct Setting {
 
 impl Setting {
     pub fn new(
-        &Equipped { index, variant, toolchain }: &Equipped<'_>,
+        &InstalledVariant { index, variant, toolchain }: &InstalledVariant<'_>,
         goal: Goal,
         store: &Store,
     ) -> Result<Self, Fault> {

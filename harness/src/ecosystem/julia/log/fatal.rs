@@ -13,7 +13,7 @@ const DEATH_REACH: u64 = 200;
 const QUIET: u64 = 8;
 
 /// The crash that ended a process which failed by itself, with `signal` and `exit_code` if those are known.
-/// Alarming words are a crash only with a second witness: a stack, or a death that nothing else explains.
+/// Alarming words are a crash only with further evidence: a stack, or a death that nothing else explains.
 pub fn of_failure(findings: &Findings, chain: &Chain, signal: Option<Signal>, exit_code: Option<i64>) -> Option<Crash> {
     // Pkg reports the end of the tests' process from outside it.
     let alive = chain.links().filter(|link| link.relay != Some(Relay::Testing)).map(|link| link.at).max();

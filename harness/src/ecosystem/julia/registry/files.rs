@@ -12,7 +12,7 @@ use super::{INDEX, RegistryError};
 use crate::bounds;
 use crate::host::{Host, archive};
 use crate::model::Key;
-use crate::store::Shelf;
+use crate::store::EntryKind;
 
 pub enum Files {
     Folder(PathBuf),
@@ -76,8 +76,9 @@ impl Files {
             Self::Folder(folder) => Ok(folder.clone()),
             Self::Packed { tarball, id, top, .. } => {
                 let key = Key::of("unpacked").with(id).finish();
-                let entry =
-                    host.store.find_or_make(Shelf::Downloads, key, |draft| archive::unpack(tarball, &draft.data()))?;
+                let entry = host
+                    .store
+                    .find_or_make(EntryKind::Downloads, key, |draft| archive::unpack(tarball, &draft.data()))?;
                 Ok(entry.data().join(top))
             }
         }

@@ -13,7 +13,7 @@ use crate::fault::Fault;
 use crate::host::git::Repository;
 use crate::host::{Host, tree};
 use crate::model::{Key, without_credentials};
-use crate::store::Shelf;
+use crate::store::EntryKind;
 
 pub const GENERAL: Uuid = uuid::uuid!("23338594-aafe-5451-b93e-139f81909106");
 const GENERAL_REPOSITORY: &str = "https://github.com/JuliaRegistries/General.git";
@@ -152,7 +152,7 @@ fn download(host: &Host, url: &str, key: Key) -> Result<Files, Fault> {
     let read = |folder: &Path| {
         Files::packed(&folder.join("registry.tar.gz"), key).map_err(|source| NotATarball { name: name.clone(), source })
     };
-    let entry = host.store.find_or_make(Shelf::Downloads, key, |draft| {
+    let entry = host.store.find_or_make(EntryKind::Downloads, key, |draft| {
         host.announce(&format!("Downloading the registry {name}"));
         fs::create_dir(draft.data())?;
         host.download(url, &draft.data().join("registry.tar.gz"))?;
@@ -169,6 +169,6 @@ fn clone(host: &Host, url: &str) -> Result<Files, Fault> {
     mirror.fetch(&["--depth=1"], &[&format!("{rev}:refs/pkgeval/registry")])?;
     let tree = mirror.text(&["rev-parse", "refs/pkgeval/registry^{tree}"])?;
     let key = Key::of("registry tree").with(&tree).finish();
-    let entry = host.store.find_or_make(Shelf::Downloads, key, |draft| mirror.export(&tree, &draft.data()))?;
+    let entry = host.store.find_or_make(EntryKind::Downloads, key, |draft| mirror.export(&tree, &draft.data()))?;
     Ok(Files::Folder(entry.data()))
 }

@@ -22,7 +22,7 @@ use super::release::Origin;
 use super::version::Version;
 use crate::config::{Code, Goal, Probe};
 use crate::model::{Key, SkipReason};
-use crate::plan::{Focus, Graph, Need, Step, StepId, StepKind, Work};
+use crate::plan::{BenchmarkSelection, Graph, Need, Step, StepId, StepKind, Work};
 pub use container::open_for_shell;
 use job::{Action, JuliaJob};
 pub use setting::{Flags, Setting};
@@ -155,7 +155,7 @@ impl<'a> Steps<'a> {
     fn build(&mut self, setting: &Arc<Setting>, unit: &Unit) -> StepId {
         let mut direct = unit.dependencies.clone();
         if !self.building.contains(&unit.uuid())
-            && let Some(environment) = self.preparer.build(&setting.site, &unit.package)
+            && let Some(environment) = self.preparer.build(&setting.context, &unit.package)
         {
             self.building.push(unit.uuid());
             // The script runs before its own package is ready, so that one gets no unit here.
@@ -208,8 +208,8 @@ impl<'a> Steps<'a> {
         }
         let names: BTreeSet<_> = tops.iter().map(|unit| unit.package.name().to_owned()).collect();
         let needs = self.needs(setting, &tops, &names, Some(&numbers));
-        let company = names.iter().filter(|name| *name != parent).map(|name| format!(" with {name}")).collect();
-        let step = Step { company, ..self.step(setting, parent, Action::Load, tops, needs) };
+        let name_suffix = names.iter().filter(|name| *name != parent).map(|name| format!(" with {name}")).collect();
+        let step = Step { name_suffix, ..self.step(setting, parent, Action::Load, tops, needs) };
         let step = self.graph.add(step);
         self.extensions.insert(numbers, step);
         step
@@ -246,13 +246,13 @@ impl<'a> Steps<'a> {
             key,
             kind,
             subject: subject.to_owned(),
-            company: String::new(),
-            flavour: String::new(),
+            name_suffix: String::new(),
+            build_settings: String::new(),
             variant,
             needs,
             limits,
             rerun: None,
-            focus: Focus::new(),
+            benchmarks: BenchmarkSelection::new(),
             job: Arc::new(job),
         }
     }

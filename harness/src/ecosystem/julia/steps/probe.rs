@@ -59,8 +59,8 @@ pub fn equip(container: &mut Container, code: &Code, step: &Step) {
             included.files.iter().for_each(|(path, text)| container.add_text(format!("{PROGRAMS}/{path}"), text));
         }
         Code::Suite { .. } => {
-            let lines = step.focus.iter().map(|(name, evaluations)| format!("{name}\t{evaluations}\n"));
-            container.add_text(format!("{RESULTS}/focus"), String::from_iter(lines));
+            let lines = step.benchmarks.iter().map(|(name, evaluations)| format!("{name}\t{evaluations}\n"));
+            container.add_text(format!("{RESULTS}/benchmarks"), String::from_iter(lines));
         }
     }
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use crate::ecosystem::Equipped;
-use crate::ecosystem::julia::environment::Site;
+use crate::ecosystem::InstalledVariant;
+use crate::ecosystem::julia::environment::JuliaContext;
 use crate::ecosystem::julia::package::Package;
 use crate::ecosystem::julia::registry::SharedRegistry;
 use crate::ecosystem::julia::version::Version;
@@ -26,7 +26,7 @@ pub struct Setting {
     /// How many earlier variants have the same key. They share compilations, but not verdicts.
     pub twin: usize,
     pub variant: Arc<str>,
-    pub site: Arc<Site>,
+    pub context: Arc<JuliaContext>,
     pub installation: Installation,
     pub version: String,
     pub arguments: Vec<String>,
@@ -40,8 +40,12 @@ pub struct Setting {
 }
 
 impl Setting {
-    pub fn new(Equipped { variant, toolchain, .. }: &Equipped<'_>, site: &Arc<Site>, flags: Flags) -> Self {
-        let checks_bounds = flags == Flags::Test && site.stdlibs.julia < Version::new(1, 13, 0);
+    pub fn new(
+        InstalledVariant { variant, toolchain, .. }: &InstalledVariant<'_>,
+        context: &Arc<JuliaContext>,
+        flags: Flags,
+    ) -> Self {
+        let checks_bounds = flags == Flags::Test && context.stdlibs.julia < Version::new(1, 13, 0);
         let ours = [
             ("--startup-file=no", true),
             ("--history-file=no", true),
@@ -60,7 +64,7 @@ impl Setting {
             key: key.with(&super::container::DRIVERS).finish(),
             twin: 0,
             variant: variant.name.as_str().into(),
-            site: Arc::clone(site),
+            context: Arc::clone(context),
             installation,
             version: toolchain.version.clone(),
             arguments,
@@ -71,7 +75,7 @@ impl Setting {
     }
 
     pub fn julia(&self) -> Version {
-        self.site.stdlibs.julia
+        self.context.stdlibs.julia
     }
 
     /// Whether `Pkg.test` gives up when a package of the tests' project, or an extension of one, does not precompile.

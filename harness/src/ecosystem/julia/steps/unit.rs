@@ -85,7 +85,7 @@ impl<'a> Closure<'a> {
                     .iter()
                     .map(|trigger| project.weakdeps.get(trigger).or_else(|| project.deps.get(trigger)));
                 let waited_for =
-                    uuids.filter(|uuid| !uuid.is_some_and(|uuid| setting.site.stdlibs.is_in_system_image(*uuid)));
+                    uuids.filter(|uuid| !uuid.is_some_and(|uuid| setting.context.stdlibs.is_in_system_image(*uuid)));
                 let triggers: Option<Vec<_>> = waited_for.map(|uuid| self.0.get(&uuid?.as_u128()).copied()).collect();
                 extensions.extend(triggers.map(|triggers| Extension {
                     name,

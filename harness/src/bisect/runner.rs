@@ -1,0 +1,135 @@
+//! Builds and tries the revisions that a bisector picks, for as long as there is time.
+
+use std::time::{Duration, Instant};
+
+use super::bisector::{Bisector, Next};
+use super::check::RevisionCheck;
+use super::endpoints::Endpoints;
+use super::range::RevisionRange;
+use crate::config::Source;
+use crate::fault::Fault;
+use crate::model::{Bisection, Check, Sign, counted, duration, short_revision};
+
+pub struct Runner<'a> {
+    endpoints: &'a Endpoints<'a>,
+    deadline: Option<Instant>,
+    runs_per_check: u32,
+    checks: Vec<Check>,
+    /// How long each step of the search has taken.
+    steps: Vec<Duration>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(endpoints: &'a Endpoints<'a>, deadline: Option<Instant>) -> Self {
+        Self { endpoints, deadline, runs_per_check: endpoints.runs_per_check, checks: Vec::new(), steps: Vec::new() }
+    }
+
+    /// The inner error says why the change does not lie in this range.
+    pub fn search(&mut self, range: &RevisionRange) -> Result<Result<Bisection, String>, Fault> {
+        let Endpoints { question, symptom, .. } = self.endpoints;
+        let runs_to_confirm = if symptom.is_timed() { 1 } else { question.config.run.confirm.get() };
+        let mut bisector = Bisector::new(&range.parents, range.before, self.runs_per_check, runs_to_confirm);
+        self.steps.clear();
+        loop {
+            self.runs_per_check = bisector.runs_per_check;
+            match bisector.next(self.has_time()) {
+                Next::Check { revision, runs, suspects: None } => {
+                    bisector.mark(revision, self.check(range, revision, runs)?);
+                }
+                Next::Check { revision, runs, suspects: Some(suspects) } => {
+                    self.announce_step(&range.ids[revision], suspects);
+                    let started = Instant::now();
+                    bisector.mark(revision, self.check(range, revision, runs)?);
+                    self.steps.push(started.elapsed());
+                }
+                Next::WrongEnd { revision, found } => {
+                    let name = short_revision(&range.ids[revision]);
+                    let does = if found == Sign::Bad { "already shows" } else { "does not show" };
+                    let why = format!("{name} {does} the change when it is built and run as the second variant is");
+                    return Ok(Err(why));
+                }
+                Next::Found { last_good, first_bad, suspects, is_cut_short } => {
+                    let note = match is_cut_short {
+                        true => "the time for bisecting ran out",
+                        false => "the others cannot be built, or go wrong in another way",
+                    };
+                    return Ok(Ok(Bisection {
+                        subject: self.endpoints.subject.clone(),
+                        kind: symptom.kind(),
+                        change: symptom.describe(),
+                        last_good: range.ids[last_good].clone(),
+                        first_bad: range.ids[first_bad].clone(),
+                        title: range.title(first_bad),
+                        link: range.link(first_bad),
+                        suspects,
+                        runs_per_check: self.runs_per_check,
+                        note: (suspects > 1).then(|| note.to_owned()),
+                        checks: self.checks.clone(),
+                    }));
+                }
+            }
+        }
+    }
+
+    fn announce_step(&self, id: &str, suspects: usize) {
+        let left = suspects.next_power_of_two().ilog2();
+        let time = self.usual_step().map(|step| format!(" and {}", duration((step * left).as_secs_f64())));
+        self.endpoints.evaluator.host.announce(&format!(
+            "Trying {}: {}, about {}{} left",
+            short_revision(id),
+            counted(suspects, "suspect"),
+            counted(left as usize, "step"),
+            time.unwrap_or_default()
+        ));
+    }
+
+    /// The longest of the last few, since one that was stored says nothing of the next.
+    fn usual_step(&self) -> Option<Duration> {
+        self.steps.iter().rev().take(3).max().copied()
+    }
+
+    pub fn has_time(&self) -> bool {
+        self.deadline.is_none_or(|deadline| Instant::now() + self.usual_step().unwrap_or_default() < deadline)
+    }
+
+    fn check(&mut self, range: &RevisionRange, revision: usize, runs: u32) -> Result<Sign, Fault> {
+        let (found, note) = self.build_and_run(range, revision, runs)?;
+        let id = &range.ids[revision];
+        let why =
+            note.as_ref().map(|note| format!(": {}", note.lines().next().unwrap_or_default().trim_end_matches(':')));
+        let host = self.endpoints.evaluator.host;
+        host.announce(&format!("{} is {found}{}", short_revision(id), why.unwrap_or_default()));
+        self.checks.retain(|check| check.revision != *id);
+        self.checks.push(Check { revision: id.clone(), found, note });
+        Ok(found)
+    }
+
+    /// With the reason, if it is skipped.
+    fn build_and_run(
+        &self,
+        range: &RevisionRange,
+        revision: usize,
+        runs: u32,
+    ) -> Result<(Sign, Option<String>), Fault> {
+        let (mut variant, Endpoints { evaluator, symptom, .. }) = (range.variant(revision), self.endpoints);
+        if let (Source::Git(git), Some(deadline)) = (&mut variant.source.value, self.deadline) {
+            git.buildtime =
+                git.buildtime.min(Duration::from_secs(deadline.duration_since(Instant::now()).as_secs() + 1));
+        }
+        let toolchain = match evaluator.toolchain_if_usable(&variant)? {
+            Ok(toolchain) => toolchain,
+            // The rest names a file of this machine, and reports are shared.
+            Err(why) => return Ok((Sign::Skipped, Some(Vec::from_iter(why.split("\n\n").take(2)).join("\n")))),
+        };
+        if let Some(sign) = self.endpoints.recognise(&variant, &toolchain) {
+            return Ok((sign, None));
+        }
+        let mut planned = self.endpoints.plan_with((&variant, &toolchain))?;
+        if symptom.is_timed() {
+            let sign = planned.time(2)?.map_or(Sign::Skipped, |timing| symptom.sign_of_timing(&timing));
+            return Ok((sign, (sign == Sign::Skipped).then(|| "its time could not be told".to_owned())));
+        }
+        let check = RevisionCheck { attempts: &planned.attempts, variant: 2, symptom, runs, jobs: evaluator.jobs() };
+        Ok(planned.driver.run("Evaluating", check)??)
+    }
+}

@@ -1,0 +1,333 @@
+//! The command line. Its comments are the text of `--help`.
+
+mod pull;
+mod shards;
+
+pub use pull::{Pr, Trigger};
+pub use shards::{Merge, Slurm};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+
+use crate::config::Time;
+use crate::report;
+use crate::shard::Part;
+
+/// Tells a compiler developer what a change does to everybody else's code
+#[derive(Parser)]
+#[command(
+    name = "pkgeval",
+    version,
+    after_help = "Exit codes: 0 no regression, 1 a regression, 2 bad usage or configuration, 3 the harness failed, or the run is incomplete or compared nothing, 130 interrupted.\nPKGEVAL_STORE moves the store from the user's cache folder."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Evaluate packages and probes on every variant, and write a report
+    Run(Run),
+    /// Show what would run, what is stored and how long it should take
+    Plan(Plan),
+    /// Only get or build the compilers, and verify their assertions
+    Build(Build),
+    /// Find the release or the commit that changed a package or a probe
+    Bisect(Bisect),
+    /// Shrink a probe while its difference stays, and write a bug report
+    Reduce(Reduce),
+    /// Compare a change to a compiler or a package with its merge base
+    Pr(Box<Pr>),
+    /// Post the verdict of a pull request's run again
+    Post {
+        /// A run's folder, or its results.json
+        run: PathBuf,
+    },
+    /// Read requests such as "@pkgeval runtests()"
+    #[command(subcommand)]
+    Trigger(Trigger),
+    /// Make one run of the runs of all shards
+    Merge(Merge),
+    /// Submit the builds, the shards and their merge to Slurm
+    Slurm(Slurm),
+    /// Print a finished run
+    Report(Report),
+    /// Compare a variant of one finished run with a variant of another
+    Compare(Compare),
+    /// Open the very environment in which a package ran
+    Shell(Shell),
+    /// Say why logs failed, and group them by cause
+    Explain(Explain),
+    /// Write a configuration to start from
+    Init(Init),
+    /// Check that this machine can run evaluations
+    Doctor,
+    /// Shrink the store by removing what was used longest ago
+    Gc {
+        /// The size to get under
+        #[arg(long, value_name = "SIZE", default_value = "50GiB")]
+        max_size: ByteSize,
+        /// Only say what would be removed
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Setup {
+    /// The configuration file
+    #[arg(long, short, value_name = "FILE", default_value = "pkgeval.toml")]
+    pub config: PathBuf,
+    /// How many cores to use [default: all of the engine's]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Args)]
+pub struct Narrowing {
+    /// Evaluate only this package, in the place of the configuration's selection; repeatable
+    #[arg(long, short, value_name = "NAME")]
+    pub package: Vec<String>,
+    /// Evaluate only this probe of the configuration; repeatable
+    #[arg(long, value_name = "NAME")]
+    pub probe: Vec<String>,
+    /// Evaluate only what regressed in this earlier run
+    #[arg(long, value_name = "RUN")]
+    pub regressions_of: Option<PathBuf>,
+}
+
+impl Narrowing {
+    /// As on a command line.
+    pub fn options(&self) -> Vec<String> {
+        let packages = self.package.iter().map(|name| ("package", name.clone()));
+        let probes = self.probe.iter().map(|name| ("probe", name.clone()));
+        let earlier = self.regressions_of.iter().map(|run| ("regressions-of", run.display().to_string()));
+        packages.chain(probes).chain(earlier).flat_map(|(option, value)| report::option(option, &value)).collect()
+    }
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub setup: Setup,
+    /// Evaluate only the Ith of N shares of the packages, counting from 1
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Part>,
+    /// Use the compilers, registry and shards of this saved plan
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["package", "probe", "regressions_of"])]
+    pub plan: Option<PathBuf>,
+    #[command(flatten)]
+    pub evaluation: Evaluation,
+}
+
+/// What `run` and `pr` have in common.
+#[derive(Args)]
+pub struct Evaluation {
+    /// The run's folder [default: reports/CONFIGURATION-TIME]
+    #[arg(long, short, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub narrowing: Narrowing,
+    /// Ignore stored compilations and results, though not toolchains or downloads
+    #[arg(long)]
+    pub fresh: bool,
+    /// Stop at the first confirmed regression
+    #[arg(long)]
+    pub fail_fast: bool,
+    /// Write progress to this file, as lines of JSON
+    #[arg(long, value_name = "FILE")]
+    pub events: Option<PathBuf>,
+    /// Then bisect each confirmed cause, for at most this long in all
+    #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "4h", value_parser = Time::parse)]
+    pub bisect: Option<Time>,
+}
+
+/// Which difference `bisect` and `reduce` follow.
+#[derive(Args)]
+pub struct Difference {
+    /// The variant that differs from the first [default: the second]
+    #[arg(long, value_name = "NAME")]
+    pub variant: Option<String>,
+    /// The kind of change [default: the first of these that there is]
+    #[arg(long, value_enum)]
+    pub kind: Option<Kind>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Kind {
+    Status,
+    Output,
+    Allocation,
+    Time,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("subject").required(true))]
+pub struct Bisect {
+    #[command(flatten)]
+    pub setup: Setup,
+    /// The package, which the configuration need not select
+    #[arg(long, short, value_name = "NAME", group = "subject")]
+    pub package: Option<String>,
+    /// The probe, or a benchmark as SUITE/NAME
+    #[arg(long, value_name = "NAME", group = "subject")]
+    pub probe: Option<String>,
+    #[command(flatten)]
+    pub difference: Difference,
+    /// After the releases, go on through the commits of this repository, a URL or a checkout
+    #[arg(long, value_name = "REPOSITORY")]
+    pub repository: Option<String>,
+    /// Ignore stored results, and try again the commits that have failed to build
+    #[arg(long)]
+    pub fresh: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Reduce {
+    #[command(flatten)]
+    pub setup: Setup,
+    /// The probe
+    #[arg(long, value_name = "NAME")]
+    pub probe: String,
+    #[command(flatten)]
+    pub difference: Difference,
+    /// The folder for the reduced file and the bug report [default: reports/CONFIGURATION-TIME]
+    #[arg(long, short, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Plan {
+    #[command(flatten)]
+    pub setup: Setup,
+    #[command(flatten)]
+    pub narrowing: Narrowing,
+    /// Print every row, as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Also freeze the compilers' versions, the registry and the shards in this new folder
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["package", "probe", "regressions_of"])]
+    pub save: Option<PathBuf>,
+    /// How many shards the saved plan has
+    #[arg(long, value_name = "N", requires = "save", default_value = "1", value_parser = shards::count)]
+    pub shards: usize,
+}
+
+#[derive(Args)]
+pub struct Build {
+    #[command(flatten)]
+    pub setup: Setup,
+    /// Only this variant; repeatable
+    #[arg(long, value_name = "NAME")]
+    pub variant: Vec<String>,
+    /// Build what this saved plan names, and put it there for the shards
+    #[arg(long, value_name = "DIR")]
+    pub plan: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    #[value(alias = "text")]
+    Terminal,
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+    /// The markdown that fits into a comment on GitHub
+    Comment,
+    Junit,
+    /// One page that holds everything, logs included
+    Html,
+    /// An SVG for each package on each variant, in the folder --out
+    Badges,
+}
+
+#[derive(Args)]
+pub struct Rendering {
+    #[arg(long, value_enum, default_value = "terminal")]
+    pub format: Format,
+    /// Write there, in the place of standard output
+    #[arg(long, short, value_name = "PATH", required_if_eq("format", "badges"))]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// A run's folder, or its results.json
+    pub run: PathBuf,
+    #[command(flatten)]
+    pub rendering: Rendering,
+}
+
+#[derive(Args)]
+pub struct Compare {
+    /// The run that is the baseline
+    pub earlier: PathBuf,
+    /// The run that is judged against it
+    pub later: PathBuf,
+    /// The variant of the later run [default: its last]
+    #[arg(long, value_name = "NAME")]
+    pub variant: Option<String>,
+    /// The variant of the earlier run [default: the one of the same name, or else its last]
+    #[arg(long, value_name = "NAME")]
+    pub baseline: Option<String>,
+    #[command(flatten)]
+    pub rendering: Rendering,
+}
+
+#[derive(Args)]
+pub struct Shell {
+    /// A run's folder, or its results.json
+    pub run: PathBuf,
+    /// A package or a probe of that run, or a dependency that blocked one
+    #[arg(allow_hyphen_values = true)]
+    pub package: String,
+    /// Gives the secrets and the git-ignored files, which the store does not keep [default: the run's]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The variant [default: the run's last]
+    #[arg(long, value_name = "NAME")]
+    pub variant: Option<String>,
+    /// Mean the probe, where a package has the same name
+    #[arg(long)]
+    pub probe: bool,
+    /// Run this in the place of a shell; `pkgeval-step` repeats the step
+    #[arg(last = true)]
+    pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// Log files, folders of `.log` files, or `-` for standard input
+    #[arg(required = true, value_name = "LOG")]
+    pub logs: Vec<PathBuf>,
+    /// Print a line of JSON for each log
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Template {
+    /// Two Julia releases with a real allocation regression between them
+    Quickstart,
+    /// A Julia release against its own source built with assertions
+    Assertions,
+    /// Two Rust releases between which a real crate broke
+    Crates,
+}
+
+#[derive(Args)]
+pub struct Init {
+    #[arg(value_enum, default_value = "quickstart")]
+    pub template: Template,
+    /// The file to write [default: pkgeval.toml, or the name of another template with .toml]
+    #[arg(long, short, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}

@@ -1,0 +1,67 @@
+//! Gives a command this machine: its store, its interrupt and its container engine.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::events::EventFile;
+use super::output::code;
+use super::progress::Progress;
+use crate::config::Config;
+use crate::ecosystem;
+use crate::evaluate::Evaluator;
+use crate::fault::{Fault, Mistake};
+use crate::host::{Event, Host, Listener};
+use crate::sandbox::Docker;
+use crate::store::{self, Store, StoreError};
+
+pub fn open_store() -> Result<Store, Fault> {
+    Store::open(&store::default_root()?).map_err(store_fault)
+}
+
+pub fn store_fault(error: StoreError) -> Fault {
+    match error {
+        StoreError::Foreign { .. } => {
+            Mistake::new(error.to_string()).help("set PKGEVAL_STORE to a new or an empty folder").into()
+        }
+        other => other.into(),
+    }
+}
+
+/// Gives `command` this machine, and answers for an interrupt, whatever error that causes.
+pub fn with_host(jobs: Option<NonZeroUsize>, command: impl FnOnce(&Host) -> Result<u8, Fault>) -> Result<u8, Fault> {
+    with_host_and_events(jobs, None, command)
+}
+
+/// The same, with progress in the file `events` too.
+pub fn with_host_and_events(
+    jobs: Option<NonZeroUsize>,
+    events: Option<&Path>,
+    command: impl FnOnce(&Host) -> Result<u8, Fault>,
+) -> Result<u8, Fault> {
+    let mut listeners: Vec<Arc<dyn Listener>> = vec![Arc::new(Progress::new())];
+    if let Some(path) = events {
+        listeners.push(Arc::new(EventFile::create(path)?));
+    }
+    let mut host = Host::new(open_store()?, listeners)?;
+    host.jobs = jobs.map(usize::from);
+    host.catch_interrupts(code::INTERRUPTED.into())?;
+    let result = command(&host);
+    if host.is_interrupted() { Ok(code::INTERRUPTED) } else { result }
+}
+
+/// For a command that starts containers. It removes those that a killed run has left.
+pub fn connect<'a>(host: &'a Host, config: &Config) -> Result<Evaluator<'a>, Fault> {
+    let evaluator = connect_to_look(host, config)?;
+    evaluator.docker.sweep(host)?;
+    for limit in evaluator.docker.unenforced_limits() {
+        host.tell(Event::Warning(&format!("this Docker engine cannot enforce the limit on {limit}")));
+    }
+    Ok(evaluator)
+}
+
+/// For a command that changes nothing.
+pub fn connect_to_look<'a>(host: &'a Host, config: &Config) -> Result<Evaluator<'a>, Fault> {
+    let (ecosystem, docker) = (ecosystem::named(&config.ecosystem)?, Arc::new(Docker::connect(host)?));
+    Ok(Evaluator { host, ecosystem, sandbox: docker.clone(), docker, fresh: false })
+}

@@ -1,0 +1,149 @@
+//! The judges of a run, one after another, with its report kept up to date meanwhile.
+
+use std::io;
+
+use super::driver::{Driver, Watch};
+use super::snapshots::SnapshotTimes;
+use super::totals::Records;
+use crate::config::Config;
+use crate::host::Event;
+use crate::judge::{self, Attachments, Judge, OutlierJudge, RowSteps, RunJudge, TimeJudge};
+use crate::model::{Run, Status, Unfinished, WhyUnfinished};
+use crate::plan::Target;
+use crate::run_folder::RunFolder;
+
+/// One run, from its plan to its last verdict.
+pub struct Evaluation<'a> {
+    config: &'a Config,
+    pub driver: Driver<'a>,
+    pub files: Attachments,
+    snapshots: Snapshots<'a>,
+    /// Whether to stop at the first confirmed regression.
+    fail_fast: bool,
+}
+
+struct Snapshots<'a> {
+    folder: &'a mut RunFolder,
+    times: SnapshotTimes,
+    has_warned: bool,
+}
+
+impl<'a> Evaluation<'a> {
+    /// The `folder` has begun.
+    pub fn new(config: &'a Config, driver: Driver<'a>, folder: &'a mut RunFolder, fail_fast: bool) -> Self {
+        let files = folder.attachments();
+        let snapshots = Snapshots { folder, times: SnapshotTimes::default(), has_warned: false };
+        Self { config, driver, files, snapshots, fail_fast }
+    }
+
+    /// Gives `run`, which has only its variants, the rows of `targets` and all verdicts.
+    pub fn judge(&mut self, run: &mut Run, targets: Vec<Target>) -> io::Result<()> {
+        let targets = self.compare(run, targets)?;
+        let row_steps = RowSteps::new(self.config, &targets);
+        let records = Records { steps: &self.driver.steps, store: &self.driver.host.store };
+        records.add_to_rows(run, &row_steps, &mut self.files)?;
+        records.add_to_variants(run, &targets)?;
+        judge::add_code_diffs(run, &row_steps, &self.driver.steps, &mut self.files);
+
+        let suspects;
+        (run.trends, suspects) = judge::trends(run);
+        let outliers = OutlierJudge::new(self.config, run, suspects, &row_steps, &self.driver.steps);
+        let changes = self.follow("Remeasuring outliers", outliers, run)?;
+        run.changes.extend(changes.into_iter().flatten());
+        // This comes last, when nothing else of the run is using the machine.
+        if self.config.performance.processes.0 > 0 {
+            let (rows, comparisons): (Vec<_>, _) = judge::time_comparisons(run, &row_steps).into_iter().unzip();
+            let timings = self.follow("Timing", TimeJudge::new(self.config.performance, comparisons), run)?;
+            let harness_failed = self.driver.steps.has_error_in_rerun();
+            judge::add_timings(run, rows.into_iter().zip(timings.into_iter().flatten()), harness_failed);
+        }
+        let assertions = judge::unreported_assertions(run, &self.driver.steps, &mut self.files);
+        run.changes.extend(assertions);
+        run.sort_changes();
+        run.complete = !self.has_stopped(run)
+            && !self.driver.steps.has_error_in_rerun()
+            && run.observations().all(|(_, seen)| seen.outcome.status() != Status::Error);
+        Ok(())
+    }
+
+    pub fn has_stopped(&self, run: &Run) -> bool {
+        run.unfinished.is_some() || self.driver.host.is_interrupted()
+    }
+
+    pub fn into_files(self) -> Attachments {
+        self.files
+    }
+
+    /// Runs a judge whose verdict adds to `run`, unless that has been stopped.
+    pub fn follow<J: Judge>(&mut self, title: &str, mut judge: J, run: &Run) -> io::Result<Option<J::Verdict>> {
+        if self.has_stopped(run) {
+            return Ok(None);
+        }
+        self.driver.run_watched(title, &mut judge, |_, driver| {
+            self.snapshots.write_if_due(driver, |folder| folder.update(&running(run.clone(), 0), &mut self.files))
+        })
+    }
+
+    /// Gives back the targets, each with the step that it has come to.
+    fn compare(&mut self, run: &mut Run, targets: Vec<Target>) -> io::Result<Vec<Target>> {
+        let mut judge = RunJudge::new(self.config, run, targets, std::mem::take(&mut self.files));
+        let (mut done, mut has_regression) = (None, false);
+        self.driver.run_watched("Evaluating", &mut judge, |judge, driver| {
+            if done.replace(driver.done) != Some(driver.done) {
+                self.snapshots.times.note_result();
+            }
+            if tell_of_causes(judge, driver) {
+                has_regression = true;
+                self.snapshots.times.note_cause();
+            }
+            if has_regression && self.fail_fast {
+                return Watch::Stop;
+            }
+            self.snapshots.write_if_due(driver, |folder| {
+                let mut so_far = run.clone();
+                let left_out = judge.add_results(&mut so_far, &driver.steps, false);
+                folder.update(&running(so_far, left_out), &mut judge.files)
+            })
+        })?;
+        has_regression |= tell_of_causes(&mut judge, &self.driver);
+        self.snapshots.times.note_cause();
+
+        let has_stopped = has_regression && self.fail_fast;
+        let results = judge.add_results(run, &self.driver.steps, !has_stopped);
+        run.unfinished = has_stopped.then_some(Unfinished { why: WhyUnfinished::FailFast, results });
+        let targets;
+        (targets, self.files) = judge.finish();
+        Ok(targets)
+    }
+}
+
+impl Snapshots<'_> {
+    /// A run is worth more than a report of a part of it, so a failure here only warns.
+    fn write_if_due(&mut self, driver: &Driver<'_>, write: impl FnOnce(&mut RunFolder) -> io::Result<()>) -> Watch {
+        let started = driver.now();
+        if self.times.due.is_some_and(|due| due <= started) {
+            if let Err(error) = write(self.folder)
+                && !std::mem::replace(&mut self.has_warned, true)
+            {
+                driver.host.tell(Event::Warning(&format!("the report so far is not written: {error}")));
+            }
+            self.times.note_written(started, driver.now());
+        }
+        Watch::GoOn { until: self.times.due }
+    }
+}
+
+/// Says whether there were any.
+fn tell_of_causes(judge: &mut RunJudge<'_>, driver: &Driver<'_>) -> bool {
+    let causes = judge.take_confirmed();
+    for cause in &causes {
+        let (variant, subject) = (&cause.variant, &cause.subject);
+        driver.host.tell(Event::Confirmed { variant, cause: &cause.description, subject });
+    }
+    !causes.is_empty()
+}
+
+fn running(mut run: Run, results: usize) -> Run {
+    run.sort_changes();
+    Run { unfinished: Some(Unfinished { why: WhyUnfinished::Running, results }), ..run }
+}

@@ -1,0 +1,133 @@
+//! `pkgeval run`: from a selection to a run's folder.
+
+use std::io;
+use std::time::{Instant, SystemTime};
+
+use super::evaluator::installed;
+use super::stages::Evaluation;
+use super::totals::count_steps;
+use super::{Evaluator, record};
+use crate::config::Config;
+use crate::ecosystem::Selection;
+use crate::fault::Fault;
+use crate::host::{Event, Host};
+use crate::judge::{self, Attachments};
+use crate::model::{FORMAT, Run, Shard, VariantSummary, timestamp};
+use crate::plan::{Graph, Priority, Steps, Target};
+use crate::report;
+use crate::run_folder::RunFolder;
+use crate::toolchain::Toolchain;
+
+/// A run of `config` that starts now, and has nothing yet.
+pub fn new_run(config: &Config, folder: &RunFolder) -> Run {
+    Run {
+        format: FORMAT,
+        pkgeval: env!("CARGO_PKG_VERSION").to_owned(),
+        config: config.path.display().to_string(),
+        folder: folder.root().display().to_string(),
+        started: timestamp(SystemTime::now()),
+        baseline_on_failure: config.runs_baseline_on_failure(),
+        repeats_incomplete_run: config.repeats_incomplete_run,
+        ..Run::default()
+    }
+}
+
+/// What a run is to do.
+pub struct RunRequest<'a> {
+    pub config: &'a Config,
+    pub selection: Box<dyn Selection + 'a>,
+    /// Whether to stop at the first confirmed regression.
+    pub fail_fast: bool,
+    pub started: Instant,
+}
+
+/// Evaluates into a [`new_run`], and writes its folder. An interrupted run gives its results so far.
+pub fn run(
+    evaluator: &Evaluator<'_>,
+    request: &RunRequest<'_>,
+    mut run: Run,
+    folder: &mut RunFolder,
+) -> Result<Run, Fault> {
+    let (host, config, mut graph) = (evaluator.host, request.config, evaluator.empty_graph()?);
+    evaluator.ecosystem.name().clone_into(&mut run.ecosystem);
+    let (toolchains, targets) = match prepare(evaluator, request, &mut graph) {
+        Ok(prepared) => prepared,
+        Err(_) if host.is_interrupted() => (Vec::new(), Vec::new()),
+        Err(fault @ Fault::Mistake(_)) => return Err(fault),
+        // An earlier run in that folder must not be taken for this compiler's verdict.
+        Err(fault) => return folder.begin(&run).map_or_else(|error| Err(error.into()), |()| Err(fault)),
+    };
+    folder.begin(&run)?;
+    let mut evaluation = Evaluation::new(config, evaluator.driver(graph), folder, request.fail_fast);
+    run.variants = summaries(config, &toolchains, &mut evaluation.files);
+    evaluation.judge(&mut run, targets)?;
+    try_newest_versions(&mut evaluation, request, &toolchains, &mut run)?;
+
+    run.steps = count_steps(&evaluation.driver.steps);
+    let mut files = evaluation.into_files();
+    run.picture = report::picture(&run).map(|svg| files.picture(svg));
+    run.complete = run.complete && are_unchanged(host, config, &toolchains)? && !host.is_interrupted();
+    run.seconds = request.started.elapsed().as_secs_f64();
+    match &config.share {
+        Some((shard, _)) => {
+            let measured_by = run.results.iter().map(|row| row.seen.measured_by.clone()).collect();
+            run.shard = Some(Shard { measured_by, ..shard.clone() });
+        }
+        None => record(host, config.series, &mut run),
+    }
+    folder.commit(&mut run, &mut files, host.is_interrupted())?;
+    Ok(run)
+}
+
+fn prepare(
+    evaluator: &Evaluator<'_>,
+    RunRequest { config, selection, .. }: &RunRequest<'_>,
+    graph: &mut Graph,
+) -> Result<(Vec<Toolchain>, Vec<Target>), Fault> {
+    let toolchains = evaluator.toolchains(&Vec::from_iter(&config.variants))?;
+    evaluator.host.announce("Resolving and downloading");
+    let targets = selection.plan(&installed(config.variants.iter().zip(&toolchains)), false, graph)?;
+    Ok((toolchains, targets))
+}
+
+/// A run that was interrupted early has no `toolchains`.
+fn summaries(config: &Config, toolchains: &[Toolchain], files: &mut Attachments) -> Vec<VariantSummary> {
+    let summaries = config.variants.iter().enumerate().map(|(place, variant)| {
+        let (name, toolchain) = (variant.name.clone(), toolchains.get(place));
+        let build_log = toolchain.and_then(|toolchain| toolchain.build_log.clone());
+        let build_log = build_log.map(|log| files.copy(&name, "compiler.build", "log", log));
+        VariantSummary { name, build_log, ..toolchain.map(|toolchain| toolchain.summary(variant)).unwrap_or_default() }
+    });
+    summaries.collect()
+}
+
+fn try_newest_versions(
+    evaluation: &mut Evaluation<'_>,
+    RunRequest { config, selection, .. }: &RunRequest<'_>,
+    toolchains: &[Toolchain],
+    run: &mut Run,
+) -> Result<(), Fault> {
+    let (variants, mut targets) = (installed(config.variants.iter().zip(toolchains)), Vec::new());
+    for (place, variant) in variants.iter().enumerate().skip(1) {
+        let names = judge::broken_packages(run, &variant.variant.name);
+        if !names.is_empty() && !evaluation.has_stopped(run) {
+            targets.extend(selection.plan_newest(&variants, place, &names, &mut evaluation.driver.steps.graph)?);
+        }
+    }
+    let want = |steps: &mut Steps| steps.want(targets.iter().filter_map(Target::step), Priority::Normal);
+    evaluation.follow("Trying the regressions with their newest versions", want, run)?;
+    judge::add_fixing_releases(run, &targets, &evaluation.driver.steps);
+    Ok(())
+}
+
+/// A compiler of the user's is mounted as it is, and they may have rebuilt it in the meantime.
+fn are_unchanged(host: &Host, config: &Config, toolchains: &[Toolchain]) -> io::Result<bool> {
+    for (variant, toolchain) in config.variants.iter().zip(toolchains) {
+        if toolchain.has_changed(host, variant)? {
+            let warning = format!("the compiler of {} changed during the run, so its results are mixed", variant.name);
+            host.tell(Event::Warning(&warning));
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

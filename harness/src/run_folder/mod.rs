@@ -1,0 +1,11 @@
+//! A run's folder: `report.md`, `results.json` and `logs/`.
+
+mod files;
+mod replace;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use files::{folder_of, load, own_file, read_file, save};
+pub use replace::is_part_of_a_run;
+pub use writer::RunFolder;
