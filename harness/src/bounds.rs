@@ -5,6 +5,7 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 
+/// The largest size in bytes that is accepted for one kind of input.
 #[derive(Clone, Copy)]
 pub struct Bound(ByteSize);
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+/// Why a command failed: the user's mistake, or a failure of the harness or the machine.
 #[derive(Debug)]
 pub enum Fault {
     /// The user asked for something that cannot be done.
@@ -69,6 +70,7 @@ pub struct Place {
     pub span: Range<usize>,
 }
 
+/// An error in what the user asked for, with advice and its place in the input where those are known.
 #[derive(Debug)]
 pub struct Mistake {
     pub message: String,

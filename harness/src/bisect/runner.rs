@@ -10,6 +10,7 @@ use crate::config::Source;
 use crate::fault::Fault;
 use crate::model::{Bisection, Check, Sign, counted, duration, short_revision};
 
+/// One bisection in progress, with its deadline and the revisions that it has checked so far.
 pub struct Runner<'a> {
     endpoints: &'a Endpoints<'a>,
     deadline: Option<Instant>,

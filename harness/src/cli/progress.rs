@@ -14,6 +14,7 @@ use crate::secret;
 /// How often a long activity shows in a CI's log that it is alive.
 const HEARTBEAT: Duration = Duration::from_secs(30);
 
+/// Shows the events of a running command on standard error, as bars or as plain lines.
 pub struct Progress {
     on_terminal: bool,
     state: Mutex<State>,

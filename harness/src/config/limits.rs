@@ -12,6 +12,7 @@ use super::file::{File, Written};
 use crate::fault::Fault;
 use crate::model::Limits;
 
+/// A `[limits]` table as it is written, with every key optional.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Raw {
@@ -63,6 +64,7 @@ impl Raw {
     }
 }
 
+/// A duration that is parsed from the configuration's text.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub struct Time(pub Duration);

@@ -31,6 +31,7 @@ pub use run::{Baseline, KnownFailure, RunSettings};
 pub use tags::{Predicate, predicate};
 pub use variant::{GitSource, Packed, Source, Variant, is_assignment};
 
+/// A validated configuration: which variants to compare, on which packages and probes, under which limits.
 #[derive(Debug, Clone)]
 pub struct Config {
     /// As the user gave it.

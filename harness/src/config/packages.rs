@@ -13,6 +13,7 @@ use super::file::{File, Written};
 use crate::fault::Fault;
 use crate::model::is_url;
 
+/// The validated `[packages]` table: which packages are selected, from which registry, and for which goal.
 #[derive(Debug, Clone)]
 pub struct Packages {
     /// Names, each with an optional `@version`.
@@ -51,6 +52,7 @@ impl Packages {
     }
 }
 
+/// Where the package registry is read from.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum RegistrySource {
     /// The ecosystem's usual one.
@@ -62,6 +64,7 @@ pub enum RegistrySource {
     Git(String),
 }
 
+/// What is attempted with each selected package, such as running its tests or only compiling it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -80,6 +83,7 @@ struct Keys {
     packages: BTreeMap<Spanned<String>, IgnoredAny>,
 }
 
+/// The `[packages]` table as it is written, before validation.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Raw {

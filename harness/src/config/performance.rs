@@ -5,6 +5,7 @@ use serde::Deserialize;
 /// Timings are judged after each so many pairs of processes.
 pub const PAIRS_PER_LOOK: u32 = 5;
 
+/// The `[performance]` table: how large a change must be to count, and how many processes are timed.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Performance {

@@ -21,6 +21,7 @@ pub struct Probe {
     pub path: Option<Written<PathBuf>>,
 }
 
+/// What a probe runs: a single program, or a package's benchmark suite.
 #[derive(Debug, Clone, Serialize)]
 pub enum Code {
     Program {
@@ -40,6 +41,7 @@ pub enum Code {
     },
 }
 
+/// A `[[probe]]` table as it is written, before its file is read.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Raw {
@@ -69,6 +71,7 @@ impl Raw {
     }
 }
 
+/// A `[[benchmark]]` table as it is written, before validation.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RawSuite {

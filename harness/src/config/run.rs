@@ -9,6 +9,7 @@ use super::file::{File, Written};
 use crate::fault::Fault;
 use crate::model::{Outcome, Reason};
 
+/// The `[run]` table: when the baseline runs, and how a difference is confirmed and followed up.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct RunSettings {
@@ -33,6 +34,7 @@ impl Default for RunSettings {
     }
 }
 
+/// Whether the baseline runs every package, or only those that fail on another variant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Baseline {
@@ -40,6 +42,7 @@ pub enum Baseline {
     OnFailure,
 }
 
+/// A package's failure that the configuration declares as known, with a link to where it is tracked.
 #[derive(Debug, Clone)]
 pub struct KnownFailure {
     pub package: Written<String>,
@@ -64,6 +67,7 @@ impl KnownFailure {
     }
 }
 
+/// A `[[known]]` table as it is written, before validation.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RawKnown {

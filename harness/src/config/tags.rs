@@ -7,6 +7,7 @@ use winnow::error::ContextError;
 use winnow::token::take_till;
 use winnow::{Parser, Result};
 
+/// A boolean expression over tags, which selects benchmarks from a suite.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub enum Predicate {

@@ -17,6 +17,7 @@ use crate::model::{AssertionKind, DIRTY, Location, is_url};
 
 const BUILD_TIME: Duration = Duration::from_hours(4);
 
+/// One side of the comparison: a compiler, with the arguments, environment and local packages that it runs with.
 #[derive(Debug, Clone)]
 pub struct Variant {
     pub name: String,
@@ -34,6 +35,7 @@ pub struct Variant {
     pub packed: Option<Packed>,
 }
 
+/// A compiler that was built elsewhere, as a tarball with the commit that it was built from.
 #[derive(Debug, Clone)]
 pub struct Packed {
     pub tarball: PathBuf,
@@ -77,6 +79,7 @@ impl Variant {
     }
 }
 
+/// Where a variant's compiler comes from.
 #[derive(Debug, Clone)]
 pub enum Source {
     Release { version: String, mirror: Option<String> },
@@ -86,6 +89,7 @@ pub enum Source {
     Git(GitSource),
 }
 
+/// A compiler to build from a git repository, with the settings of that build.
 #[derive(Debug, Clone)]
 pub struct GitSource {
     pub repository: Location,
@@ -140,6 +144,7 @@ impl fmt::Display for Source {
 
 type Text = Option<Spanned<String>>;
 
+/// A `[[variant]]` table as it is written, before validation.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Raw {

@@ -20,6 +20,7 @@ pub fn pour(log: &mut dyn Read, mut feed: impl FnMut(&[u8])) -> io::Result<()> {
     }
 }
 
+/// Splits a step's output into lines as it arrives, and holds the unfinished one between chunks.
 #[derive(Debug, Clone, Default)]
 pub struct Lines {
     /// The unfinished line, without its middle if it is long.

@@ -28,6 +28,7 @@ use crate::plan::{Graph, StepKind, Target};
 use crate::sandbox::Container;
 use crate::toolchain::{Compiler, Toolchain};
 
+/// All that the harness needs from one language: its compiler, its packages and the meaning of its logs.
 pub trait Ecosystem: Sync {
     fn name(&self) -> &'static str;
 
@@ -70,6 +71,7 @@ pub struct Scope {
     pub how_to_select: &'static str,
 }
 
+/// The packages and probes that an ecosystem has found for a configuration, ready to be planned.
 pub trait Selection {
     /// Whether there is neither a package nor a probe.
     fn is_empty(&self) -> bool;
@@ -113,6 +115,7 @@ pub struct InstalledVariant<'a> {
     pub toolchain: &'a Toolchain,
 }
 
+/// A selected package with its expected version on each variant, known without planning it.
 pub struct Outline {
     pub name: String,
     /// For each variant: the version to expect, if it is known, or why it is skipped.

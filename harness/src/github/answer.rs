@@ -20,6 +20,7 @@ const FIRST_UPDATE: Duration = Duration::from_secs(2);
 const SLOWEST_UPDATE: Duration = Duration::from_mins(10);
 const LONGEST_DESCRIPTION: usize = 140;
 
+/// The comment and the commit status through which a run reports on a pull request.
 pub struct Answer<'a> {
     client: &'a Client<'a>,
     pull: &'a PullRequest,

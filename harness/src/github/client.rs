@@ -18,6 +18,7 @@ const SECONDARY_WAIT: Duration = Duration::from_mins(1);
 /// The primary limit is reset every hour.
 const LONGEST_WAIT: Duration = Duration::from_mins(61);
 
+/// A request to GitHub that failed, with what was said and whether to try again.
 #[derive(Debug, thiserror::Error)]
 #[error("GitHub did not take {request}: {said}")]
 pub struct Refusal {
@@ -28,6 +29,7 @@ pub struct Refusal {
     wait: Option<Duration>,
 }
 
+/// An authenticated client for GitHub's REST API.
 pub struct Client<'a> {
     pub host: &'a Host,
     http: &'a reqwest::Client,

@@ -27,6 +27,7 @@ struct Repository {
     clone_url: String,
 }
 
+/// A GitHub account, of a person or a bot, as events and the API describe it.
 #[derive(Deserialize)]
 pub struct User {
     pub login: String,
@@ -34,6 +35,7 @@ pub struct User {
     pub kind: String,
 }
 
+/// A comment on a pull request, as events and the API describe it.
 #[derive(Deserialize)]
 pub struct Comment {
     pub id: u64,

@@ -15,6 +15,7 @@ use crate::model::without_credentials;
 const TRIES: usize = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 
+/// Why an HTTP download failed.
 #[derive(Debug, thiserror::Error)]
 pub enum FetchError {
     #[error("{url} does not exist")]

@@ -14,6 +14,7 @@ use super::{Host, Interrupted, tree};
 use crate::model::{Key, without_credentials};
 use crate::secret;
 
+/// Why a `git` command could not be started, or failed.
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
     #[error("cannot run `git`, which sources from a repository need")]
@@ -26,6 +27,7 @@ pub enum GitError {
     Interrupted(#[from] Interrupted),
 }
 
+/// A git repository on this machine: the user's checkout, or a mirror in the store.
 pub struct Repository<'a> {
     pub(super) host: &'a Host,
     folder: PathBuf,

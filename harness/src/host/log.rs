@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+/// A log buffer of limited size, which keeps the start and the end and drops the middle.
 pub struct CappedLog {
     half: usize,
     head: Vec<u8>,

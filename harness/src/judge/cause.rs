@@ -16,6 +16,7 @@ pub struct Cause<'a> {
     pub cases: Vec<Case<'a>>,
 }
 
+/// How firmly the reruns have established that a failure is new.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
     Confirmed,

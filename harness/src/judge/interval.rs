@@ -5,6 +5,7 @@ use statrs::statistics::Statistics;
 
 use crate::model::Ratio;
 
+/// The mean of log ratios with its standard error and degrees of freedom, which give a confidence interval.
 pub struct Estimate {
     mean: f64,
     error: f64,

@@ -9,6 +9,7 @@ use crate::model::{AssertionKind, NewFailure, Observation, Rate, Status};
 /// In how many runs of the baseline and of the candidate.
 type Counts = [u32; 2];
 
+/// Counts how often each new failure comes back in a package's reruns, on the baseline and on the variant.
 pub struct Recurrence {
     reference: Observation,
     confirm: u32,

@@ -7,6 +7,7 @@ use crate::model::Rate;
 /// With the default of five pairs, no trial takes more than 60.
 const MOST_PAIRS_PER_CONFIRM: u32 = 12;
 
+/// What the pairs of runs so far say of a failure: the variant brings it, more are needed, or it is chance.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Decision {
     Real,
@@ -14,6 +15,7 @@ pub enum Decision {
     Chance,
 }
 
+/// The parameters of the sequential test, which decides after each pair of runs whether a failure is real.
 #[derive(Debug, Clone, Copy)]
 pub struct Rule {
     /// How many pairs settle it if they all agree.

@@ -7,6 +7,7 @@ use crate::model::{Allocation, ChangeKind, Measure, Observation, Outcome, Sign, 
 /// A whole package's measure must move by this factor to be told from noise by single runs.
 const LEAST_FACTOR: f64 = 1.25;
 
+/// One difference between two results, which bisection and reduction look for in further results.
 pub struct Symptom {
     aspect: Aspect,
     /// The baseline's result, and the one that differs from it. That need not be for the worse.

@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::model::{EarlyStop, FailedTest, Status, TestResults};
 
+/// A test-by-test comparison of one package's results on the baseline and on another variant.
 pub struct TestDiff<'a> {
     baseline: &'a TestResults,
     candidate: &'a TestResults,

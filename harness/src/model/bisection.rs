@@ -5,6 +5,7 @@ use strum::Display;
 
 use super::ChangeKind;
 
+/// The result of searching a compiler's history for the release or commit that brought a change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Bisection {
     pub subject: String,
@@ -26,6 +27,7 @@ pub struct Bisection {
     pub checks: Vec<Check>,
 }
 
+/// One revision that a bisection tried, and whether it showed the change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Check {
     pub revision: String,

@@ -7,6 +7,7 @@ use strum::Display;
 
 use super::{Bisection, Failure, Key, Observation, Outcome, Outlier, Status, Subject, VersionDifference};
 
+/// Which aspect of a result differs from the baseline's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -19,6 +20,7 @@ pub enum ChangeKind {
     Coverage,
 }
 
+/// How a change is judged: worse, better, due to chance, or merely different.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -29,6 +31,7 @@ pub enum Verdict {
     Changed,
 }
 
+/// A difference in one package or probe between the baseline and another variant, with its verdict and evidence.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     pub subject: String,
@@ -176,6 +179,7 @@ pub struct Tally {
     pub crashes: u32,
 }
 
+/// The status and the log of one run among those that were made to confirm a change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
     pub variant: String,

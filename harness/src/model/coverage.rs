@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 /// For each file within the package, how often each line of code ran.
 pub type LineCounts = BTreeMap<String, BTreeMap<u32, u64>>;
 
+/// How much of each of a package's source files its tests run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Coverage {
     pub files: BTreeMap<String, Covered>,
@@ -14,6 +15,7 @@ pub struct Coverage {
     pub lcov: Option<String>,
 }
 
+/// How many lines were run, out of those that could be.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Covered {
     pub covered: usize,

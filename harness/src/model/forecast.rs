@@ -3,6 +3,7 @@
 use serde::Serialize;
 use strum::Display;
 
+/// What a run would do with each package and probe, and how long that is expected to take.
 #[derive(Debug, Serialize)]
 pub struct Forecast {
     pub variants: Vec<PlannedVariant>,
@@ -16,6 +17,7 @@ pub struct Forecast {
     pub unrecorded: usize,
 }
 
+/// A variant in a forecast, and whether the store already has its toolchain.
 #[derive(Debug, Serialize)]
 pub struct PlannedVariant {
     pub name: String,
@@ -25,6 +27,7 @@ pub struct PlannedVariant {
     pub stored: bool,
 }
 
+/// What a run would do with one package on one variant.
 #[derive(Debug, Serialize)]
 pub struct PlannedPackage {
     pub package: String,
@@ -33,6 +36,7 @@ pub struct PlannedPackage {
     pub row: PlannedRow,
 }
 
+/// What a run would do with one probe on one variant.
 #[derive(Debug, Serialize)]
 pub struct PlannedProbe {
     pub probe: String,
@@ -40,6 +44,7 @@ pub struct PlannedProbe {
     pub row: PlannedRow,
 }
 
+/// The part of a forecast's row that packages and probes share: the variant, the action and the reason.
 #[derive(Debug, Serialize)]
 pub struct PlannedRow {
     pub variant: String,
@@ -48,6 +53,7 @@ pub struct PlannedRow {
     pub reason: Option<String>,
 }
 
+/// Whether a result would be computed, taken from the store, or skipped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+/// A 128-bit name for a stored thing: a hash of all that can affect it, or else random.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Key([u8; 16]);
@@ -20,6 +21,7 @@ impl Key {
     }
 }
 
+/// Collects the values that a [`Key`] is hashed from.
 pub struct KeyBuilder(Vec<u8>);
 
 impl KeyBuilder {

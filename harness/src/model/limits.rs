@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+/// The time, memory and other resources that one step's container may use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     pub time: Duration,
@@ -35,6 +36,7 @@ impl Default for Limits {
     }
 }
 
+/// The time and the memory that a step used.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     pub seconds: f64,

@@ -8,6 +8,7 @@ use crate::fault::Mistake;
 /// Follows a commit's id where a working tree differs from it.
 pub const DIRTY: &str = "+dirty";
 
+/// The address of a repository or a file: a URL, or a path on this machine.
 #[derive(Debug, Clone)]
 pub enum Location {
     Url(String),

@@ -8,6 +8,7 @@ use strum::{Display, EnumIter};
 
 use super::{Ratio, duration};
 
+/// A time, size or count that is recorded for a package while it is compiled and tested.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumIter)]
 #[serde(rename_all = "snake_case")]
 pub enum Measure {
@@ -35,6 +36,7 @@ pub enum Measure {
     ArtifactBytes,
 }
 
+/// The values that were measured of a package, each in the unit of its [`Measure`].
 pub type Measures = BTreeMap<Measure, f64>;
 
 impl Measure {

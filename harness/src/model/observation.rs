@@ -145,6 +145,7 @@ impl Observation {
     }
 }
 
+/// A package whose version differs from the one that the baseline used.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VersionDifference {
     pub package: String,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Key, Measure};
 
+/// Which part of a split evaluation a run is, with what merging the parts needs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Shard {
     /// It counts from 1.
@@ -20,6 +21,7 @@ pub struct Shard {
     pub measured_by: Vec<BTreeMap<Measure, Key>>,
 }
 
+/// The pull request that a run was made for, and where its answer goes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PullRequest {
     /// As `owner/name`.

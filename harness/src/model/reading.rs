@@ -62,6 +62,7 @@ pub enum CallKind {
     Throw,
 }
 
+/// A place where a probe's compiled code depends on the language's runtime.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CallSite {
     pub kind: CallKind,
@@ -75,6 +76,7 @@ pub struct CallSite {
     pub inlined: Option<SourceLine>,
 }
 
+/// A position in source code: a function, its file and a line number.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SourceLine {
     pub function: String,
@@ -99,6 +101,7 @@ impl std::fmt::Display for CallSite {
     }
 }
 
+/// How the time of a probe or a benchmark compares with the baseline's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TimeChange {

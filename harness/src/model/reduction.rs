@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Bisection, Observation, VariantSummary};
 
+/// A probe shrunk to a small program that still shows a difference, with the facts for a bug report.
 pub struct Reduction {
     pub probe: String,
     /// The name under which code blocks are highlighted.
@@ -21,6 +22,7 @@ pub struct Reduction {
     pub bisection: Option<Bisection>,
 }
 
+/// One of the two variants in a reduction, with its result for the program.
 pub struct Side {
     pub variant: VariantSummary,
     /// The names of the variables that the variant sets. Their values may be secret.

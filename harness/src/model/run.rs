@@ -160,6 +160,7 @@ pub struct StepCounts {
     pub precompile_misses: usize,
 }
 
+/// Which of a compiler's internal assertions are meant: LLVM's, or its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumIter)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -168,6 +169,7 @@ pub enum AssertionKind {
     Runtime,
 }
 
+/// Whether inspection found a kind of assertion compiled into a toolchain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Presence {
@@ -184,6 +186,7 @@ pub struct AssertionFinding {
     pub evidence: String,
 }
 
+/// What a finished run records of one variant: its compiler, its assertions and its total time.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct VariantSummary {
     pub name: String,
@@ -220,6 +223,7 @@ impl VariantSummary {
     }
 }
 
+/// The result of one package on one variant, with the version that was evaluated.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PackageResult {
     pub package: String,
@@ -228,6 +232,7 @@ pub struct PackageResult {
     pub seen: Observation,
 }
 
+/// The result of one probe or benchmark on one variant.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ProbeResult {
     pub probe: String,

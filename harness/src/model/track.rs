@@ -7,6 +7,7 @@ use super::{Observation, Outcome, SkipReason, Status};
 /// How many runs a track shows one by one.
 const RECENT: usize = 10;
 
+/// One package's statuses on one variant, over the runs of a configuration.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Track {
     /// The oldest first, and this run last.
@@ -18,6 +19,7 @@ pub struct Track {
     pub failing_since: Option<Moment>,
 }
 
+/// One run in a package's history: when it started, and with which compiler.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Moment {
     pub started: String,

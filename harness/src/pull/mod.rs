@@ -27,6 +27,7 @@ const MAIN_BRANCHES: [&str; 7] =
 /// The names of the two variants.
 pub const SIDES: [&str; 2] = ["base", "head"];
 
+/// A proposed change to a compiler or a package, such as a pull request, with what is asked to be run on it.
 pub struct Proposal {
     pub repository: Location,
     /// Without one, the checkout's working tree.
@@ -48,6 +49,7 @@ pub enum Dependents {
     All,
 }
 
+/// The configuration that compares a proposed change with its base, and the commits of the two.
 pub struct Comparison {
     pub config: Config,
     /// The baseline's, and the head's.

@@ -12,6 +12,7 @@ use crate::config::Predicate;
 use crate::fault::{Mistake, Place, SourceFile};
 use crate::secret;
 
+/// A parsed `runtests(…)` or `runbenchmarks(…)` call from a pull request's comment.
 #[derive(Debug, Default, Serialize)]
 pub struct Request {
     /// The call, without the talk around it.
@@ -35,6 +36,7 @@ pub struct Request {
     pub use_blacklist: Option<bool>,
 }
 
+/// Whether a request asks for packages' tests or for benchmarks.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Command {
@@ -43,6 +45,7 @@ pub enum Command {
     RunBenchmarks,
 }
 
+/// The revision that a request's `vs` argument names as the baseline.
 #[derive(Debug, Serialize)]
 pub struct Against {
     /// As `owner/name`, if it is another than the pull request's.
@@ -51,6 +54,7 @@ pub struct Against {
     pub name: String,
 }
 
+/// How a request's `vs` argument names its revision.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RefKind {

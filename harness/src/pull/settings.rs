@@ -11,6 +11,7 @@ use crate::ecosystem::Scope;
 use crate::fault::Mistake;
 use crate::secret;
 
+/// The options that a request's `configuration` or `vs_configuration` argument gives for one side.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Settings {
     pub julia: Option<String>,

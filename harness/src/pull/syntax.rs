@@ -17,6 +17,7 @@ type Input<'a> = LocatingSlice<&'a str>;
 const DEEPEST: usize = 20;
 const MOST_NEGATIONS: usize = 100;
 
+/// An argument's value in a request, as it is parsed and before its meaning is checked.
 #[derive(Debug)]
 pub enum Value {
     All,
@@ -29,6 +30,7 @@ pub enum Value {
     Tags(Predicate),
 }
 
+/// A positional or named item of a call, list or tuple, with its place in the request's text.
 #[derive(Debug)]
 pub struct Argument {
     /// With its place.

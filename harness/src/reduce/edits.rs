@@ -13,6 +13,7 @@ pub enum Grain {
     Expressions,
 }
 
+/// One way to shrink a program: a range of its text is removed, or replaced with a part of itself.
 #[derive(Debug, Clone)]
 pub struct Edit {
     cut: Range<usize>,

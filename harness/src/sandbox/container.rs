@@ -21,6 +21,7 @@ const COMMANDS: &str = "/pkgeval/bin";
 /// A command's `name=value` lines. Of two with one name, the later counts.
 pub type Facts = BTreeMap<String, String>;
 
+/// The description of a container to run: its image, command, inputs, outputs and limits.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Container {
     pub image: ImageId,

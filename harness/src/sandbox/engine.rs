@@ -16,6 +16,7 @@ const STORE_LABEL: &str = "pkgeval.store";
 const LEASE_LABEL: &str = "pkgeval.lease";
 const ADDRESS_LABEL: &str = "pkgeval.gives-address";
 
+/// The connection to the container engine, through which images are built and containers run.
 pub struct Docker {
     pub(super) client: bollard::Docker,
     pub(super) info: SystemInfo,
@@ -24,6 +25,7 @@ pub struct Docker {
     gives_address: Mutex<HashMap<String, bool>>,
 }
 
+/// The cores and the memory that are available to containers.
 #[derive(Debug, Clone, Copy)]
 pub struct Capacity {
     pub cores: usize,

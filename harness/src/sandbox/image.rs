@@ -29,6 +29,7 @@ const SILENCES: [Duration; 2] = [Duration::from_mins(5), Duration::from_mins(30)
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ImageId(pub String);
 
+/// Whether an image is for running steps or for building a compiler.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Run,

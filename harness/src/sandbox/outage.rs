@@ -13,6 +13,7 @@ use crate::host::{Event, Host};
 const PATIENCE: Duration = Duration::from_mins(5);
 const TIME_TO_PING: Duration = Duration::from_secs(10);
 
+/// Since when the engine has been unreachable, and the containers to remove once it is back.
 #[derive(Default)]
 pub(super) struct Outage {
     since: Mutex<Option<Instant>>,

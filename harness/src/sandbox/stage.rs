@@ -20,6 +20,7 @@ pub const REPORT: &str = "/pkgeval/out/report";
 pub const COUNTERS: &str = "/pkgeval/out/counters";
 pub const AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
 
+/// A file or folder of this machine that is mounted into a container.
 pub struct Mount {
     pub host: PathBuf,
     pub read_only: bool,
@@ -27,6 +28,7 @@ pub struct Mount {
     staged: bool,
 }
 
+/// A temporary folder that holds one container's inputs and outputs, with the mounts that it gets.
 pub struct Stage {
     scratch: Scratch,
     /// By their path in the container.

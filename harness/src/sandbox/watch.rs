@@ -30,6 +30,7 @@ const FAST_DISK: u64 = 2 << 30;
 /// Below this share of a core a step counts as waiting: timers and pollers tick in any hung program.
 const IDLE_CPU_SHARE: f64 = 0.01;
 
+/// The stream of what a running container prints, as the engine delivers it.
 pub(super) trait Output: Stream<Item = Result<LogOutput, EngineError>> + Unpin {}
 
 impl<S: Stream<Item = Result<LogOutput, EngineError>> + Unpin> Output for S {}

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::Costs;
 use crate::plan::{Step, StepKind};
 
+/// Running totals for each kind of step, from which the remaining time of a run is estimated.
 #[derive(Default)]
 pub struct TimeLeft(HashMap<StepKind, Sums>);
 

@@ -26,6 +26,7 @@ const FORMAT: u32 = 1;
 const PLAN: &str = "plan.json";
 const REGISTRY: &str = "registry.tar.gz";
 
+/// A saved plan, which fixes the compilers' versions and each shard's packages so that all shards agree.
 #[derive(Serialize, Deserialize)]
 pub struct Frozen {
     format: u32,

@@ -18,6 +18,7 @@ enum SlurmError {
     Refused(&'static str, String),
 }
 
+/// The Slurm jobs that were queued for a sharded evaluation, and where their result will be.
 pub struct Submission {
     /// Each job's purpose and id, in order.
     pub jobs: Vec<(String, String)>,

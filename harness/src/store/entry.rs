@@ -34,6 +34,7 @@ impl EntryKind {
     }
 }
 
+/// One finished piece of work in the store: its record, and the folder that holds its files.
 #[derive(Debug)]
 pub struct Entry<T> {
     /// Tells this entry from one that was made again under the same key.

@@ -13,6 +13,7 @@ use super::entry::{generations, numbered};
 use super::{Access, EntryKind, Store, StoreError, lease, lock};
 use crate::model::Key;
 
+/// What one garbage collection removed from the store, and what it left.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Collection {
     pub removed: usize,

@@ -10,6 +10,7 @@ use fs_err as fs;
 
 use crate::model::Key;
 
+/// A process's locked work folder in the store, which tells other processes that it is still running.
 pub struct Lease {
     pub id: Key,
     folder: PathBuf,

@@ -42,6 +42,7 @@ use crate::model::Key;
 
 const FORMAT: u32 = 1;
 
+/// Why the store cannot be located or opened.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("this user has no cache folder; set PKGEVAL_STORE to a folder for the store")]
@@ -54,6 +55,7 @@ pub enum StoreError {
     Io(#[from] io::Error),
 }
 
+/// The on-disk cache of toolchains, downloads and step results, which processes can share.
 pub struct Store {
     root: PathBuf,
     lease: Lease,
@@ -118,6 +120,7 @@ impl Store {
     }
 }
 
+/// A temporary folder on the store's file system, removed when it is dropped.
 pub struct Scratch(PathBuf);
 
 impl Scratch {

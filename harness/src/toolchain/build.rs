@@ -31,6 +31,7 @@ pub struct BuildScript {
     pub files: BTreeMap<String, String>,
 }
 
+/// A copy of a compiler's source at one revision, ready to be built.
 pub struct Checkout {
     git: GitSource,
     files: Scratch,

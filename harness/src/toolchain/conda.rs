@@ -34,6 +34,7 @@ enum CondaError {
     Platform,
 }
 
+/// A compiler to install from conda-forge, with the package records to solve it against.
 pub struct Request {
     /// Under which the solution is remembered, so that the same request gives the same compiler
     /// from then on, and with no network.

@@ -6,6 +6,7 @@ use std::path::Path;
 use fs_err as fs;
 use object::{Object, ObjectSymbol};
 
+/// The bytes of an ELF shared library, to be searched for symbols and strings.
 pub struct Library(Vec<u8>);
 
 impl Library {

@@ -92,6 +92,7 @@ pub struct Installation {
     home: Option<PathBuf>,
 }
 
+/// An installed compiler, with its version and what inspecting it has shown.
 #[derive(Debug, Clone)]
 pub struct Toolchain {
     pub installation: Installation,

@@ -11,6 +11,7 @@ use crate::host::{archive, tree};
 use crate::model::{Key, Location, without_credentials};
 use crate::store::EntryKind;
 
+/// The address of a compiler's tarball, with the checksum to verify it by.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Download {
     pub url: String,

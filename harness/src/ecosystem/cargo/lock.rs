@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
+/// A parsed `Cargo.lock`: the exact version of every crate in a dependency graph.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Lock {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -16,6 +17,7 @@ pub struct Lock {
     metadata: Option<toml::Table>,
 }
 
+/// One `[[package]]` entry of a `Cargo.lock`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Locked {
     pub name: String,

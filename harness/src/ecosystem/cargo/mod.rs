@@ -30,6 +30,7 @@ use crate::toolchain::Compiler;
 /// The crate of our own making that depends on a published one.
 const ROOT: &str = "pkgeval-root";
 
+/// The Rust ecosystem: rustc as the compiler, and crates as the packages.
 pub struct Cargo;
 
 impl Ecosystem for Cargo {

@@ -13,12 +13,14 @@ use super::tool::Refusal;
 /// The more crates cargo resolves at once, the likelier are bounds that conflict.
 const LARGEST: usize = 256;
 
+/// A selected library that may be resolved together with others, to share compiled dependencies.
 pub struct Candidate<'a> {
     pub choice: &'a Choice,
     /// As it is resolved by itself.
     pub alone: &'a Project,
 }
 
+/// Several selected libraries resolved as one project, so that their common dependencies are compiled once.
 pub struct Pool {
     pub project: Arc<Project>,
     /// The node of each selected crate. It has the features and the versions below it that it has alone.

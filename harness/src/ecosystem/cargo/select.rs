@@ -19,6 +19,7 @@ use crate::host::Host;
 use crate::model::SkipReason;
 use crate::plan::{Graph, Target};
 
+/// The crates that a configuration selects, with the local crates and pinned versions that go with them.
 pub struct Selected<'a> {
     pub tool: Tool<'a>,
     pub config: &'a Config,
@@ -33,6 +34,7 @@ pub struct Selected<'a> {
     pins: Vec<Locked>,
 }
 
+/// One selected crate, with the version and the features that are asked of it.
 #[derive(Clone, Serialize)]
 pub struct Choice {
     pub name: String,

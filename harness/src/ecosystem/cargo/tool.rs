@@ -42,6 +42,7 @@ impl<E: Into<Fault>> From<E> for Refusal {
     }
 }
 
+/// Runs this machine's own cargo, to resolve and download but never to build.
 pub struct Tool<'a> {
     pub host: &'a Host,
     /// Where cargo starts looking for its settings. That is never inside somebody else's crate.
@@ -57,6 +58,7 @@ pub struct Metadata {
     pub workspace_root: PathBuf,
 }
 
+/// A crate's manifest as `cargo metadata` reports it.
 #[derive(Deserialize)]
 pub struct Package {
     pub name: String,
@@ -70,6 +72,7 @@ pub struct Package {
     targets: Vec<Target>,
 }
 
+/// A dependency that a manifest declares, as `cargo metadata` reports it.
 #[derive(Deserialize)]
 pub struct Dependency {
     pub name: String,

@@ -11,6 +11,7 @@ use crate::host::tree::TreeHash;
 /// A platform's tags, such as `os` and `arch`.
 pub type Platform = BTreeMap<String, String>;
 
+/// An entry of `Artifacts.toml`: a tree of binaries or data, with its downloads and the platform that it is for.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Artifact {
     #[serde(rename = "git-tree-sha1")]
@@ -23,6 +24,7 @@ pub struct Artifact {
     tags: toml::Table,
 }
 
+/// One address from which an artifact's tarball can be downloaded, with its checksum.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Mirror {
     pub url: String,

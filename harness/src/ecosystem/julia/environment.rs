@@ -22,6 +22,7 @@ use crate::model::{Failure, Outcome, Phase, Reason, SkipReason};
 use crate::plan::Work;
 use crate::toolchain::Toolchain;
 
+/// A resolved Julia environment, with the files of all its packages at hand.
 pub struct Environment {
     /// What its project lists.
     pub direct: Vec<Uuid>,
@@ -67,6 +68,7 @@ impl JuliaContext {
     }
 }
 
+/// Resolves and downloads the environments of packages and probes, for every variant.
 pub struct Preparer<'a> {
     pub selected: &'a Selected<'a>,
     pub sources: Sources<'a>,

@@ -38,6 +38,7 @@ use crate::plan::StepKind;
 use crate::sandbox::Container;
 use crate::toolchain::Compiler;
 
+/// The Julia ecosystem: `julia` as the compiler, and a Pkg registry as the source of packages.
 pub struct Julia;
 
 impl Ecosystem for Julia {

@@ -20,6 +20,7 @@ pub const DEPOT: &str = "/pkgeval/depot";
 /// The first Julia whose Pkg reads `[sources]`.
 const SOURCES: Version = Version::new(1, 11, 0);
 
+/// One release of a Julia package with its files on this machine, and what has been read from them.
 pub struct Package {
     pub release: Arc<Release>,
     /// On this machine.

@@ -23,6 +23,7 @@ const THREADS: usize = 8;
 /// How many packages' environments are held in memory at once.
 const BATCH: usize = 256;
 
+/// Plans the steps of every selected Julia package and probe, on every variant.
 pub struct Planner<'a> {
     preparer: Preparer<'a>,
     variants: &'a [InstalledVariant<'a>],

@@ -12,6 +12,7 @@ use super::release::Dependency;
 use super::version::{self, VersionError, Versions};
 use crate::bounds;
 
+/// Why a `Project.toml` cannot be read or used.
 #[derive(Debug, thiserror::Error)]
 pub enum ProjectError {
     #[error("{name} is not valid at line {line}: {message}")]
@@ -24,6 +25,7 @@ pub enum ProjectError {
     Unreadable { name: String, source: io::Error },
 }
 
+/// A parsed `Project.toml`: a package's identity, its dependencies and their compatible versions.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Project {
@@ -42,6 +44,7 @@ pub struct Project {
     pub workspace: Workspace,
 }
 
+/// The `[workspace]` table of a `Project.toml`, which lists projects that share one manifest.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Workspace {
@@ -54,6 +57,7 @@ struct Source {
     path: Option<PathBuf>,
 }
 
+/// A TOML value that may be written as a single item or as a list.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(untagged)]
 pub enum OneOrMany<T = String> {

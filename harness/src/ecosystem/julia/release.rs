@@ -10,6 +10,7 @@ use super::project::{Project, ProjectError};
 use super::version::{Version, Versions};
 use crate::host::tree::TreeHash;
 
+/// One version of a package, with where its files come from and what it depends on.
 #[derive(Debug)]
 pub struct Release {
     pub uuid: Uuid,
@@ -23,6 +24,7 @@ pub struct Release {
     pub dependencies: Vec<Dependency>,
 }
 
+/// Where a release's files come from: the registry, a local folder or Julia's standard library.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Origin {
     Registry(TreeHash),
@@ -32,6 +34,7 @@ pub enum Origin {
     Stdlib(PathBuf),
 }
 
+/// A requirement on a package, with the versions that satisfy it.
 #[derive(Debug, Clone)]
 pub struct Dependency {
     pub uuid: Uuid,

@@ -21,6 +21,7 @@ use crate::host::Host;
 use crate::model::SkipReason;
 use crate::plan::{Graph, Target};
 
+/// The Julia packages that a configuration selects, with the registry and the local packages that they come from.
 pub struct Selected<'a> {
     pub host: &'a Host,
     pub config: &'a Config,
@@ -36,6 +37,7 @@ pub struct Selected<'a> {
     pub probes: Vec<Vec<Choice>>,
 }
 
+/// One selected package, with the versions of it that may be evaluated.
 #[derive(Debug, Clone)]
 pub struct Choice {
     pub name: String,

@@ -20,6 +20,7 @@ use crate::model::Key;
 use crate::plan::FileServer;
 use crate::store::EntryKind;
 
+/// Answers one step's Pkg requests for the registry, its packages and their artifacts.
 pub struct StepServer<'a> {
     registry: &'a SharedRegistry,
     /// The folders of the step's packages, and of those that it has downloaded.

@@ -16,6 +16,7 @@ use crate::host::{Event, FetchError, Host, archive};
 use crate::model::without_credentials;
 use crate::store::EntryKind;
 
+/// Why the files of a package or an artifact could not be brought into the store.
 #[derive(Debug, Clone)]
 pub enum Unavailable {
     /// A dry plan does not download.
@@ -32,6 +33,7 @@ const MOST_UNREACHABLE: usize = 5;
 
 type Fetched = Result<PathBuf, Unavailable>;
 
+/// Downloads package sources and artifacts into the store, each tree once.
 pub struct Sources<'a> {
     host: &'a Host,
     registry: &'a LazyRegistry<'a>,

@@ -13,8 +13,10 @@ pub struct Version {
     build: u32,
 }
 
+/// A set of versions, as a union of ranges.
 pub type Versions = Ranges<Version>;
 
+/// The error for text that is not a valid version or version range.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("`{0}` is not a valid version or range of versions")]
 pub struct VersionError(String);

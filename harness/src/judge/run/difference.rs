@@ -20,6 +20,7 @@ pub struct CauseId {
     signatures: Vec<String>,
 }
 
+/// A change that the first results suggest, with the pair of steps to rerun in order to confirm it.
 pub struct Difference {
     /// Its subject's place among the run's.
     pub subject: usize,

@@ -14,6 +14,7 @@ const OF_TARGET: &str = "pkgeval: rustc failed on ";
 const OF_CRATE: &str = "pkgeval: rustc failed in a call that the crate made";
 const ENDING: &str = "pkgeval: rustc ended with ";
 
+/// The output and the signal of one failed call of rustc that cargo did not see fail.
 #[derive(Default)]
 pub struct Call {
     /// The source file of the test program or example. A call by a build script or a test has none.

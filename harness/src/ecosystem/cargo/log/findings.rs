@@ -62,6 +62,7 @@ const REFUSALS: &[(Reason, &str)] = &[
     (Reason::ProcessLimit, r"failed to (?:spawn|create) .*(?:thread|process).*Resource temporarily unavailable"),
 ];
 
+/// A compile error from rustc, with its error code if it has one.
 pub struct Diagnostic {
     pub code: Option<String>,
     pub message: String,
@@ -77,6 +78,7 @@ pub struct Sighting {
     pub lines: Vec<String>,
 }
 
+/// The lines in one part of a cargo log that may explain a failure, kept in bounded memory.
 #[derive(Default)]
 pub struct Findings {
     pub sightings: BTreeMap<Mark, Sighting>,

@@ -14,6 +14,7 @@ pub const DOC: &str = "doc";
 /// For how many failed tests the output is kept.
 pub const MOST_REPORTS: usize = 200;
 
+/// The result that libtest printed for a single test.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     Passed,
@@ -27,6 +28,7 @@ pub enum Ending {
     Code(String),
 }
 
+/// What has been read so far from the output of one test executable.
 #[derive(Default)]
 pub struct Program {
     pub set: String,
@@ -54,6 +56,7 @@ pub struct Program {
     pub ending: Option<Ending>,
 }
 
+/// The counts of tests from libtest's summaries, with the names of those that failed.
 #[derive(Default, Clone)]
 pub struct Totals {
     pub announced: u64,

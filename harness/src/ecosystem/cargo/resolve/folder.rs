@@ -20,6 +20,7 @@ pub const DEPENDENT: &str = "root";
 /// The place of a published crate in whose own folder cargo runs.
 pub const PUBLISHED: &str = "crate";
 
+/// A temporary folder in which this machine's cargo resolves and fetches a crate's dependencies.
 pub struct ResolveFolder<'a> {
     pub tool: &'a Tool<'a>,
     pub request: &'a Request<'a>,

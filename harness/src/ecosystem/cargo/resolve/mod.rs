@@ -29,6 +29,7 @@ pub use sources::checksum_file;
 /// How long an answer holds before the registry is asked again.
 const FRESH: Duration = Duration::from_hours(1);
 
+/// A crate whose dependencies are to be resolved, with all that constrains their versions.
 #[derive(Clone, Serialize)]
 pub struct Request<'a> {
     pub choice: &'a Choice,
@@ -60,6 +61,7 @@ impl Request<'_> {
     }
 }
 
+/// What a resolution must suit: the oldest toolchain, the target platform, and whether tests are built.
 #[derive(Clone, Serialize)]
 pub struct Requirements {
     pub oldest: Version,
@@ -68,6 +70,7 @@ pub struct Requirements {
     pub tests: bool,
 }
 
+/// A crate's resolved dependencies: the lock, and the graph of what is compiled with which features.
 #[derive(Serialize, Deserialize)]
 pub struct Resolution {
     pub lock: Lock,
@@ -84,6 +87,7 @@ pub struct Resolution {
     pub passed_over: Option<PassedOver>,
 }
 
+/// What is known of a locked package beyond its lock entry: where its files are, and what its manifest says.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Crate {
     /// Under which the store has a published crate's files.
@@ -97,6 +101,7 @@ pub struct Crate {
     pub has_build_script: bool,
 }
 
+/// One compilation of a crate in the dependency graph, with the features that are turned on.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Node {
     pub package: usize,

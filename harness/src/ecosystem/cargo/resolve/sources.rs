@@ -14,6 +14,7 @@ use crate::model::Key;
 use crate::secret;
 use crate::store::{EntryKind, open_up};
 
+/// Copies the crates that one resolution has downloaded into the store.
 pub struct Sources<'a> {
     resolving: &'a ResolveFolder<'a>,
     has_vendored: bool,

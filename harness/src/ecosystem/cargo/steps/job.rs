@@ -19,6 +19,7 @@ use crate::store::remove_tree;
 /// The unit of the times in `/proc`.
 const TICKS_PER_SECOND: f64 = 100.0;
 
+/// The work of one cargo step: which crate of a project to check, build or test, under which setting.
 pub struct CargoJob {
     pub setting: Arc<Setting>,
     pub project: Arc<Project>,

@@ -12,6 +12,7 @@ use crate::ecosystem::cargo::lock::Locked;
 use crate::plan::Inputs;
 use crate::sandbox::{Container, HOME, Input, SCRATCH};
 
+/// Decides which source folders a step gets as writable copies, and which read-only.
 pub struct Layout<'a> {
     job: &'a CargoJob,
     inputs: &'a Inputs,

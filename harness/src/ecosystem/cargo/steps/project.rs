@@ -14,6 +14,7 @@ use crate::ecosystem::cargo::resolve::{Crate, Node, Request, Resolution};
 use crate::model::Key;
 use crate::store::{EntryKind, Store};
 
+/// A crate that is ready to build offline: its resolution, and the source folders of all its dependencies.
 pub struct Project {
     pub resolution: Resolution,
     /// For each package of the lock: its files in the store, and those that it lists.

@@ -17,6 +17,7 @@ use crate::toolchain::Installation;
 
 const OLDEST: Version = Version::new(1, 50, 0);
 
+/// One variant's Rust toolchain, with the flags and the environment that its steps run under.
 pub struct Setting {
     /// Covers all that is in here and can affect a result, `twin` aside.
     pub key: Key,

@@ -45,6 +45,7 @@ const KINDS: [(CallKind, &[&str]); 4] = [
 /// These only fetch the thread's state or bind a symbol, and are no use of the runtime themselves.
 const PLUMBING: [&str; 3] = ["jl_get_pgcstack", "jl_get_ptls_states", "jl_load_and_lookup"];
 
+/// What a probe's LLVM IR shows: its calls into the runtime, and a text that can be compared between variants.
 #[derive(Debug, Default)]
 pub struct Code {
     /// The likeliest cause first.

@@ -8,6 +8,7 @@ const KEPT: usize = 64;
 /// How many lines may come between two banners of one process, where they do not name it.
 const SAME_PROCESS: u64 = 20;
 
+/// The crashes and internal compiler errors found in a log so far, kept in bounded memory.
 #[derive(Debug, Clone, Default)]
 pub struct Crashes {
     all: Vec<Crash>,

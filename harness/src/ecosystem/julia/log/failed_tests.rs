@@ -68,6 +68,7 @@ struct Entry {
     summary: Summary,
 }
 
+/// The tests that a log reports as failed or as having thrown, by test set and location.
 #[derive(Debug, Clone, Default)]
 pub struct FailedTests {
     entries: Vec<Entry>,

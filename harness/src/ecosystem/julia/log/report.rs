@@ -13,6 +13,7 @@ const PATIENCE: u64 = 200;
 const LEAD_IN: usize = 24;
 const EXPRESSION_BYTES: usize = 8192;
 
+/// Whether Julia printed an uncaught exception, a test that was false, or a test that ended in an error.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Uncaught,

@@ -14,6 +14,7 @@ use crate::host::{Host, archive};
 use crate::model::Key;
 use crate::store::EntryKind;
 
+/// Where a registry's files are read from: a folder, or a tarball's content held in memory.
 pub enum Files {
     Folder(PathBuf),
     Packed {

@@ -15,6 +15,7 @@ use crate::ecosystem::julia::release::{Dependency, Origin, Release};
 use crate::ecosystem::julia::version::{self, Version, VersionError, Versions};
 use crate::host::tree::TreeHash;
 
+/// A package's entry in a registry. Its versions and dependencies are read on first use.
 pub struct Listing {
     pub uuid: Uuid,
     pub name: Arc<str>,
@@ -24,6 +25,7 @@ pub struct Listing {
     dependencies: OnceLock<Result<Dependencies, RegistryError>>,
 }
 
+/// One registered version of a package, with the hash of its source tree.
 pub struct Published {
     pub version: Version,
     pub label: String,

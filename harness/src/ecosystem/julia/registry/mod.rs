@@ -19,6 +19,7 @@ pub use files::is_foreign;
 pub use listing::Listing;
 pub use obtain::{GENERAL, LazyRegistry, PkgServer, SharedRegistry};
 
+/// Why a registry cannot be obtained, or one of its files cannot be read.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum RegistryError {
     #[error("the registry's {file} {problem}")]
@@ -27,6 +28,7 @@ pub enum RegistryError {
     Unavailable(String),
 }
 
+/// A Julia registry's index, which finds a package's listing by name or by UUID.
 pub struct Registry {
     pub name: String,
     pub uuid: Uuid,

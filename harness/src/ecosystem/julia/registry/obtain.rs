@@ -19,6 +19,7 @@ pub const GENERAL: Uuid = uuid::uuid!("23338594-aafe-5451-b93e-139f81909106");
 const GENERAL_REPOSITORY: &str = "https://github.com/JuliaRegistries/General.git";
 const PUBLIC_SERVER: &str = "https://pkg.julialang.org";
 
+/// A server that offers registries, packages and artifacts over Pkg's protocol.
 pub struct PkgServer {
     pub url: String,
     /// Whether the user named it. The public one is not asked about a private registry's packages.

@@ -40,12 +40,14 @@ pub struct Request<'a> {
     pub earlier: Option<&'a Solution>,
 }
 
+/// Chooses compatible versions for an environment, from the registry and the local packages.
 #[derive(Clone, Copy)]
 pub struct Resolver<'a> {
     pub registry: &'a LazyRegistry<'a>,
     pub locals: &'a Overrides,
 }
 
+/// The releases chosen for one variant's environment, or why none could be chosen.
 pub type Resolution = Result<Solution, Box<Failure>>;
 
 impl Resolver<'_> {

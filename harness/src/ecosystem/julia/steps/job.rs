@@ -16,6 +16,7 @@ use crate::model::{Key, Outcome, Phase};
 use crate::plan::{FileServer, Finding, Inputs, Job, LogReader, Rerun, Step, StepKind};
 use crate::sandbox::{Container, Exit};
 
+/// The work of one Julia step: an action in an environment, under one variant's setting.
 pub struct JuliaJob {
     pub setting: Arc<Setting>,
     pub action: Action,
@@ -23,6 +24,7 @@ pub struct JuliaJob {
     pub direct: Vec<Arc<Unit>>,
 }
 
+/// What a Julia step does: build, precompile, load, test, or run a probe.
 pub enum Action {
     Build {
         subject: Arc<Unit>,

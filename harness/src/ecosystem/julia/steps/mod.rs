@@ -28,6 +28,7 @@ use job::{Action, JuliaJob};
 pub use setting::{Flags, Setting};
 use unit::{Closure, Extension, Unit};
 
+/// Adds Julia steps to the plan's graph, and reuses those that environments have in common.
 pub struct Steps<'a> {
     preparer: &'a Preparer<'a>,
     graph: &'a mut Graph,

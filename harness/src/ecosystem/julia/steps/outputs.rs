@@ -22,6 +22,7 @@ pub const HOME_ADDITIONS: &str = "home";
 /// The folder of a depot in which even an empty folder counts.
 pub const SCRATCH_SPACES: &str = "scratchspaces";
 
+/// The outputs of a step that are handed on to later steps, and what it compiled unplanned.
 pub struct Kept {
     pub files: Vec<String>,
     /// The packages and extensions that the step compiled although that was not its job.

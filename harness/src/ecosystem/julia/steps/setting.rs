@@ -12,6 +12,7 @@ use crate::ecosystem::julia::version::Version;
 use crate::model::Key;
 use crate::toolchain::Installation;
 
+/// Which set of command-line flags Julia is started with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flags {
     /// As a user would start Julia.
@@ -20,6 +21,7 @@ pub enum Flags {
     Test,
 }
 
+/// One variant's Julia, with the arguments and the environment that its steps run under.
 pub struct Setting {
     /// Covers all that is in here and can affect a result, `twin` aside.
     pub key: Key,

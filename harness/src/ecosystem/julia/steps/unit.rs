@@ -11,6 +11,7 @@ use crate::ecosystem::julia::release::EXTENSIONS;
 use crate::model::Key;
 use crate::plan::StepId;
 
+/// A package with the exact dependencies that it is compiled against, and the steps that build and precompile it.
 #[derive(Clone)]
 pub struct Unit {
     pub package: Arc<Package>,
@@ -46,6 +47,7 @@ impl Unit {
 /// Some units and all that they depend on, by their UUIDs as numbers, which compare faster.
 pub struct Closure<'a>(BTreeMap<u128, &'a Arc<Unit>>);
 
+/// A package extension that Julia will load, because all its trigger packages are in the environment.
 pub struct Extension<'a> {
     pub name: &'a str,
     /// The package that it is part of.
