@@ -31,10 +31,11 @@ impl Question {
         subject: Subject<'_>,
         kind: Option<ChangeKind>,
     ) -> Result<Self, Fault> {
-        let Some(candidate) = config.variants.get(candidate).filter(|_| candidate > 0) else {
+        if candidate == 0 || candidate >= config.variants.len() {
             let mistake = Mistake::new(format!("{} has no variant to compare with its first", config.path.display()));
             return Err(mistake.help("the first [[variant]] is the good one, and the second the bad one").into());
-        };
+        }
+        let candidate = &config.variants[candidate];
         let mut config = Config { variants: vec![config.variants[0].clone(), candidate.clone()], ..config.clone() };
         let mut suites = config.probes.iter().filter(|probe| matches!(probe.code, Code::Suite { .. }) && subject.probe);
         let within = suites

@@ -64,8 +64,8 @@ pub fn bisect(evaluator: &Evaluator<'_>, question: &Question, options: &Options)
                 [&good.version, &bad.version],
             )?;
             let found = runner.search(&range)?.map_err(of_settings)?;
-            match git.filter(|_| runner.has_time()) {
-                Some(git) => {
+            match git {
+                Some(git) if runner.has_time() => {
                     let end = |version: &str| {
                         [good, bad]
                             .into_iter()
@@ -82,7 +82,7 @@ pub fn bisect(evaluator: &Evaluator<'_>, question: &Question, options: &Options)
                         .search(&range)?
                         .unwrap_or_else(|why| Bisection { note: Some(format!("from source, {why}")), ..found })
                 }
-                None => found,
+                _ => found,
             }
         }
     };

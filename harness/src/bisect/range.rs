@@ -106,7 +106,10 @@ impl RevisionRange {
 
     pub fn link(&self, revision: usize) -> Option<String> {
         let id = &self.ids[revision];
-        self.page.as_ref().filter(|_| !id.ends_with(DIRTY)).map(|page| format!("{page}/commit/{id}"))
+        if id.ends_with(DIRTY) {
+            return None;
+        }
+        self.page.as_ref().map(|page| format!("{page}/commit/{id}"))
     }
 }
 
@@ -124,8 +127,10 @@ fn page(origin: &str) -> Option<String> {
     let scp_like = || url::Url::parse(&format!("ssh://{}", origin.replacen(':', "/", 1))).ok();
     let url = if origin.contains("://") {
         url::Url::parse(origin).ok()?
+    } else if origin.contains('@') {
+        scp_like()?
     } else {
-        scp_like().filter(|_| origin.contains('@'))?
+        return None;
     };
     let path = url.path().trim_end_matches('/').trim_end_matches(".git");
     match url.scheme() {

@@ -41,9 +41,12 @@ pub fn pr(arguments: &Pr) -> Result<u8, Fault> {
 
 fn answer(host: &Host, arguments: &Pr, event: &Event) -> Result<u8, Fault> {
     let request = event.comment().map_or_else(|| Ok(Some(Request::default())), Request::find).transpose();
-    let Some(request) = request.filter(|_| event.is_of_interest()) else {
-        say("This event asks for no run.");
-        return Ok(code::NO_REGRESSION);
+    let request = match request {
+        Some(request) if event.is_of_interest() => request,
+        _ => {
+            say("This event asks for no run.");
+            return Ok(code::NO_REGRESSION);
+        }
     };
     let client = Client::from_environment(host)?;
     let accepted = event.accept(&client)?;

@@ -19,7 +19,10 @@ pub fn shell(arguments: &Shell) -> Result<u8, Fault> {
     // A package's name has no dot, so what follows one is a suffix, as in the name of its repository.
     let typed = arguments.package.as_str();
     let is_exact = run.observations().any(|(subject, _)| subject.name == typed);
-    let name = typed.rsplit_once('.').filter(|_| !is_exact).map_or(typed, |(stem, _)| stem);
+    let name = match typed.rsplit_once('.') {
+        Some((stem, _)) if !is_exact => stem,
+        _ => typed,
+    };
     let seen = find(&run, name, variant, arguments.probe)?;
     let ran_nowhere =
         || Mistake::new(format!("{name} ran in no container on {variant}; its status is `{}`", seen.outcome.status()));
@@ -67,9 +70,11 @@ pub fn shell(arguments: &Shell) -> Result<u8, Fault> {
             );
         }
         ecosystem.open_for_shell(&mut container, &arguments.command);
-        container.env.extend(
-            std::env::var("TERM").ok().filter(|_| arguments.command.is_empty()).map(|name| ("TERM".to_owned(), name)),
-        );
+        if arguments.command.is_empty()
+            && let Ok(name) = std::env::var("TERM")
+        {
+            container.env.insert("TERM".to_owned(), name);
+        }
         Ok(docker.interact(host, &container)? as u8)
     })
 }

@@ -236,7 +236,9 @@ impl Raw {
             ("buildtime", span(&self.buildtime), &["git"]),
         ];
         for (key, span, sources) in keys {
-            if let Some(span) = span.filter(|_| !sources.contains(&source)) {
+            if let Some(span) = span
+                && !sources.contains(&source)
+            {
                 let mistake =
                     Mistake::new(format!("`{key}` does nothing for a `{source}` variant")).at(file.place(span));
                 return Err(mistake.help(format!("it goes with `{}`", sources.join("` or `"))).into());

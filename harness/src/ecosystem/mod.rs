@@ -146,11 +146,11 @@ pub fn check_scope(ecosystem: &dyn Ecosystem, config: &Config) -> Result<(), Mis
         let mistake = Mistake::new(format!("the ecosystem `{name}` has no goal `{}`", packages.goal));
         return Err(mistake.at(place).help(format!("it has `{}`", goals.join("`, `"))));
     }
-    match config.probes.first().filter(|_| ecosystem.grammar().is_none()) {
-        Some(probe) => {
+    match config.probes.first() {
+        Some(probe) if ecosystem.grammar().is_none() => {
             Err(Mistake::new(format!("the ecosystem `{name}` has no probes or benchmarks, such as `{}`", probe.name)))
         }
-        None => Ok(()),
+        _ => Ok(()),
     }
 }
 

@@ -18,7 +18,10 @@ struct Series {
 /// An incomplete run is left out: it will be resumed. A run is worth more than its history, so a
 /// failure here only warns.
 pub fn record(host: &Host, series: Option<Key>, run: &mut Run) {
-    let Some(key) = series.filter(|_| run.complete && !run.results.is_empty()) else { return };
+    let Some(key) = series else { return };
+    if !run.complete || run.results.is_empty() {
+        return;
+    }
     if let Err(error) = host.store.update_series(key, |series: &mut Series| series.add(run)) {
         host.tell(Event::Warning(&format!("this run is not added to the history: {error}")));
     }

@@ -132,7 +132,8 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 
 fn wait(status: StatusCode, headers: &HeaderMap, message: &str) -> Option<Duration> {
     let seconds = |name| header(headers, name)?.parse().ok().map(Duration::from_secs);
-    let reset = seconds("x-ratelimit-reset").filter(|_| header(headers, "x-ratelimit-remaining") == Some("0"));
+    let is_used_up = header(headers, "x-ratelimit-remaining") == Some("0");
+    let reset = if is_used_up { seconds("x-ratelimit-reset") } else { None };
     let until_reset = reset.map(|reset| {
         reset.saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()) + Duration::from_secs(1)
     });

@@ -49,7 +49,9 @@ impl<'a> Repository<'a> {
         self.host.announce(&format!("Fetching {}", self.name()));
         self.fetch_branches_and_tags()?;
         let is_special = rev == "HEAD" || rev.trim_start_matches("refs/").starts_with("pull/");
-        if let Some(commit) = self.resolve(rev, "commit")?.filter(|_| !is_special) {
+        if let Some(commit) = self.resolve(rev, "commit")?
+            && !is_special
+        {
             return Ok(Some(commit));
         }
         // A pull request, or a commit on no branch, comes only when it is asked for by name. The

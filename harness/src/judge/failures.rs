@@ -45,7 +45,9 @@ pub fn new_failures<'a>(baseline: &'a Observation, candidate: &'a Observation) -
         (Unseen | Unsupported, _) | (_, Unseen) => return Vec::new(),
         (standing, _) => matches!(standing, Works | Loads),
     };
-    if let Some(why) = candidate.ruled_out.as_ref().filter(|_| worked) {
+    if let Some(why) = candidate.ruled_out.as_ref()
+        && worked
+    {
         let failure = Failure { phase: Some(Phase::Resolve), ..Failure::new(Reason::Unresolvable, why) };
         return vec![Difference::of(Cow::Owned(failure))];
     }

@@ -30,7 +30,9 @@ pub fn count_survived_crashes(run: &mut Run) {
                 seen.outcome = own;
             }
             let is_crash = seen.outcome.failure().is_some_and(|failure| failure.reason.status() == Status::Crash);
-            if let Some(crash) = gravest.filter(|_| !is_crash) {
+            if let Some(crash) = gravest
+                && !is_crash
+            {
                 seen.without_crashes = Some(std::mem::replace(&mut seen.outcome, crash.failure.into()));
             }
         }

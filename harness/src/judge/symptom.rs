@@ -55,8 +55,10 @@ impl Symptom {
         let both_pass = good.outcome == Outcome::Pass && bad.outcome == Outcome::Pass;
         let hidden =
             mark(good) != Some("") || bad.crashes().any(|(crash, _)| Some(crash.signature.as_str()) != mark(bad));
-        let failure = new_failures(good, bad).into_iter().next().filter(|_| hidden);
-        let failure = failure.map(|new| (new.id, new.failure.signature.clone()));
+        let failure = match new_failures(good, bad).into_iter().next() {
+            Some(new) if hidden => Some((new.id, new.failure.signature.clone())),
+            _ => None,
+        };
         let differs = |aspect: &Aspect| match aspect {
             Aspect::Failure => failure.is_some(),
             Aspect::Status => mark(good).zip(mark(bad)).is_some_and(|(a, b)| a != b),

@@ -52,7 +52,10 @@ pub fn values(measure: Measure, baseline: &Observation, candidate: &Observation)
     };
     let side_by_side =
         baseline.measured_by.get(&measure).is_some_and(|one| Some(one) == candidate.measured_by.get(&measure));
-    value(baseline).zip(value(candidate)).filter(|_| side_by_side || !measure.is_time())
+    if measure.is_time() && !side_by_side {
+        return None;
+    }
+    value(baseline).zip(value(candidate))
 }
 
 pub fn trends(run: &Run) -> (Vec<Trend>, Vec<Suspect>) {

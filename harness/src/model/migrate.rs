@@ -19,7 +19,10 @@ impl Run {
         {
             let Some(seen) = rows.get(&(change.about(), &change.variant)).copied() else { continue };
             let is_new = change.verdict == Verdict::Regressed || change.verdict == Verdict::Flaky || change.unconfirmed;
-            let Some(failure) = seen.outcome.failure().filter(|_| is_new && seen.tests.is_none()) else { continue };
+            let Some(failure) = seen.outcome.failure() else { continue };
+            if !is_new || seen.tests.is_some() {
+                continue;
+            }
             let mut new = NewFailure::new(failure.clone(), seen);
             if let Some(counts) = &change.confirmation {
                 let is_crash = failure.reason.status() == Status::Crash;

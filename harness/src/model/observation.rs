@@ -107,10 +107,10 @@ impl Observation {
 
     /// In a few words, all of them our own.
     pub fn state(&self) -> String {
-        match (self.reading.allocation.filter(|_| self.outcome == Outcome::Pass), self.outcome.reason()) {
-            (Some(allocation), _) => allocation.to_string(),
-            (None, Some(reason)) => format!("{} ({reason})", self.outcome.status()),
-            (None, None) => self.outcome.status().to_string(),
+        match (self.reading.allocation, self.outcome.reason()) {
+            (Some(allocation), _) if self.outcome == Outcome::Pass => allocation.to_string(),
+            (_, Some(reason)) => format!("{} ({reason})", self.outcome.status()),
+            (_, None) => self.outcome.status().to_string(),
         }
     }
 

@@ -158,7 +158,8 @@ fn find_sides(host: &Host, proposal: &Proposal) -> Result<[(Location, String); 2
 fn compiler(template: &Config, request: &Request, repository: Location, commit: &str) -> Variant {
     let pattern = template.variants.iter().find(|variant| matches!(variant.source.value, Source::Git(_))).cloned();
     let mut variant = pattern.unwrap_or_else(|| {
-        let assertions = AssertionKind::iter().filter(|_| request.command == Command::RunTests).collect();
+        let assertions =
+            if request.command == Command::RunTests { AssertionKind::iter().collect() } else { Default::default() };
         Variant {
             assertions: Written::nowhere(assertions),
             ..Variant::new("", Source::Git(GitSource::new(repository.clone())))
@@ -208,9 +209,11 @@ fn select_benchmarks(config: &mut Config, request: &Request, package: Option<Str
             path: None,
         });
     }
-    for probe in config.probes.iter_mut().filter(|_| request.tags.is_some()) {
-        if let Code::Suite { tags, .. } = &mut probe.code {
-            tags.clone_from(&request.predicate);
+    if request.tags.is_some() {
+        for probe in &mut config.probes {
+            if let Code::Suite { tags, .. } = &mut probe.code {
+                tags.clone_from(&request.predicate);
+            }
         }
     }
     Ok(())

@@ -142,8 +142,8 @@ impl Settings {
         );
 
         config.packages.goal = self.goal.unwrap_or(config.packages.goal);
-        if let Some((repository, rev)) =
-            self.registry.as_deref().and_then(registry).filter(|_| self.registry.as_deref() != Some("master"))
+        if let Some((repository, rev)) = self.registry.as_deref().and_then(registry)
+            && self.registry.as_deref() != Some("master")
         {
             let refusal = || Mistake::new("this ecosystem's registry has no branches, so `registry` must be left out");
             let repository = scope.registry.map(|usual| repository.unwrap_or(usual)).ok_or_else(refusal)?;

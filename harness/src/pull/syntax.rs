@@ -74,7 +74,7 @@ fn expect<'a, T>(
 fn tags(input: &mut Input<'_>) -> ModalResult<Value> {
     let mut text: &str = input;
     let is_shallow = text.lines().next().is_none_or(|line| line.matches(['(', '!']).count() <= MOST_NEGATIONS);
-    text = text.lines().next().filter(|_| is_shallow).unwrap_or_default();
+    text = if is_shallow { text.lines().next().unwrap_or_default() } else { "" };
     let length = text.len();
     let Ok(predicate) = config::predicate(&mut text) else { return fail(input) };
     input.next_slice(length - text.len());

@@ -51,27 +51,33 @@ pub fn edits(tree: &Tree, text: &str, grain: Grain) -> Vec<Edit> {
     let (root, mut edits) = (tree.root_node(), Vec::new());
     if grain == Grain::Definitions {
         add_removals(&mut edits, text, &children(root), 0..text.len());
-    }
-    for definition in children(root).into_iter().filter(|_| grain != Grain::Definitions) {
-        let context = definition.byte_range();
-        let mut pending = vec![definition];
-        while let Some(node) = pending.pop() {
-            let all = children(node);
-            let is_of_grain =
-                |node: Node<'_>| own_lines(text, node.byte_range()).is_some() == (grain == Grain::Statements);
-            let (fitting, others): (Vec<_>, Vec<_>) = all.iter().partition(|&&child| is_of_grain(child));
-            add_removals(&mut edits, text, &fitting, context.clone());
-            // A block gives way to its body, and an expression to one of its parts.
-            let body = fitting.first().zip(fitting.last()).map(|(first, last)| first.start_byte()..last.end_byte());
-            let parts = fitting.iter().filter(|child| child.named_child_count() > 0).map(Node::byte_range);
-            let kept: Vec<_> = match grain {
-                Grain::Statements => body.into_iter().collect(),
-                _ if others.is_empty() => parts.collect(),
-                _ => Vec::new(),
-            };
-            let shorter = kept.into_iter().filter(|kept| kept.len() < node.byte_range().len());
-            edits.extend(shorter.map(|kept| Edit { cut: node.byte_range(), kept, width: 1, context: context.clone() }));
-            pending.extend(all);
+    } else {
+        for definition in children(root) {
+            let context = definition.byte_range();
+            let mut pending = vec![definition];
+            while let Some(node) = pending.pop() {
+                let all = children(node);
+                let is_of_grain =
+                    |node: Node<'_>| own_lines(text, node.byte_range()).is_some() == (grain == Grain::Statements);
+                let (fitting, others): (Vec<_>, Vec<_>) = all.iter().partition(|&&child| is_of_grain(child));
+                add_removals(&mut edits, text, &fitting, context.clone());
+                // A block gives way to its body, and an expression to one of its parts.
+                let body = fitting.first().zip(fitting.last()).map(|(first, last)| first.start_byte()..last.end_byte());
+                let parts = fitting.iter().filter(|child| child.named_child_count() > 0).map(Node::byte_range);
+                let kept: Vec<_> = match grain {
+                    Grain::Statements => body.into_iter().collect(),
+                    _ if others.is_empty() => parts.collect(),
+                    _ => Vec::new(),
+                };
+                let shorter = kept.into_iter().filter(|kept| kept.len() < node.byte_range().len());
+                edits.extend(shorter.map(|kept| Edit {
+                    cut: node.byte_range(),
+                    kept,
+                    width: 1,
+                    context: context.clone(),
+                }));
+                pending.extend(all);
+            }
         }
     }
     edits.sort_by_key(|edit| (std::cmp::Reverse((edit.width, edit.cut.end)), edit.cut.start));

@@ -53,7 +53,8 @@ impl<'a> Versions<'a> {
 
     /// The package of `case` with its version, as a link to its log.
     fn package(&self, case: &Case<'_>) -> String {
-        let version = self.0.get(&(&*case.change.subject, &*case.change.variant)).filter(|_| !case.change.probe);
+        let version =
+            if case.change.probe { None } else { self.0.get(&(&*case.change.subject, &*case.change.variant)) };
         with_version(logged(&code(&case.change.subject), case.new.log.as_deref()), version.copied())
     }
 }

@@ -161,9 +161,9 @@ fn changes(run: &Run, index: &Index<'_>, wanted: &dyn Fn(&Change) -> bool) -> Op
     changes.sort_by_key(|change| change.verdict);
     let row = |change: &Change| {
         let (baseline, candidate) = index.sides(change)?;
-        let note = match candidate.known.as_ref().filter(|_| candidate.outcome.failure().is_some()) {
-            Some(known) => link("a known failure", known),
-            None => change.note.as_deref().map_or_else(|| change::evidence(change, candidate), code),
+        let note = match &candidate.known {
+            Some(known) if candidate.outcome.failure().is_some() => link("a known failure", known),
+            _ => change.note.as_deref().map_or_else(|| change::evidence(change, candidate), code),
         };
         let newly_failing = change.failures.iter().flat_map(|new| &new.tests);
         let tests = if change.verdict == Verdict::Improved {

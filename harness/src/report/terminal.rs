@@ -59,7 +59,8 @@ pub fn terminal(run: &Run) -> String {
     let unexplained = run.observations().filter_map(|(subject, seen)| {
         let why = match &seen.outcome {
             Outcome::Error(message) => message,
-            outcome => &outcome.failure().filter(|_| run.variants.len() == 1)?.signature,
+            outcome if run.variants.len() == 1 => &outcome.failure()?.signature,
+            _ => return None,
         };
         Some(vec![subject.name.to_owned(), seen.variant.clone(), seen.state(), why.clone()])
     });

@@ -129,7 +129,8 @@ impl Docker {
         let options = ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
         for container in host.wait(self.client.list_containers(Some(options)))?.map_err(failed("list containers"))? {
             let lease = container.labels.as_ref().and_then(|labels| labels.get(LEASE_LABEL));
-            if let Some(id) = container.id.as_ref().filter(|_| lease.is_some_and(|lease| host.store.has_lapsed(lease)))
+            if let Some(id) = container.id.as_ref()
+                && lease.is_some_and(|lease| host.store.has_lapsed(lease))
             {
                 self.remove(host, id);
             }

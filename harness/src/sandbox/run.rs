@@ -91,9 +91,9 @@ impl Docker {
             }
             let exit_code = tokio::time::timeout(TIME_TO_EXIT, self.exit_code(&created.id)).await;
             // A broken connection looks like the end of the output, except that the command outlives it.
-            match exit_code.ok().filter(|_| had_ended || !stage.has_ended()) {
-                Some(exit_code) => Ok((seconds, stopped, exit_code?)),
-                None => Err(SandboxError::Disconnected),
+            match exit_code {
+                Ok(exit_code) if had_ended || !stage.has_ended() => Ok((seconds, stopped, exit_code?)),
+                _ => Err(SandboxError::Disconnected),
             }
         })??;
 

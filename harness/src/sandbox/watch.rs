@@ -65,7 +65,7 @@ impl Docker {
 
         log(stop_line(reason, limits).as_bytes());
         // Waiting for the stacks would let it go on writing.
-        let prints_stack = container.prints_stack.as_deref().filter(|_| stop != Some(Stop::DiskLimit));
+        let prints_stack = if stop == Some(Stop::DiskLimit) { None } else { container.prints_stack.as_deref() };
         let ask = prints_stack.map(|name| (ASK_FOR_STACKS, name));
         for (script, argument) in ask.into_iter().chain([(KILL_THE_REST, "")]) {
             if let Err(error) = self.execute(id, script, argument).await {

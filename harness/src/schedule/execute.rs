@@ -68,7 +68,9 @@ impl Execution {
             })?,
         };
         let exit = exit?;
-        if let Some(message) = failed_download.filter(|_| exit.ending.exit_code != 0) {
+        if let Some(message) = failed_download
+            && exit.ending.exit_code != 0
+        {
             return Err(SandboxError::Download(message));
         }
         // Files that are only read for the record can be masked. Those that are handed on must stay as they are.

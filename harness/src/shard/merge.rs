@@ -82,7 +82,8 @@ fn adopt(files: &mut Attachments, source: &Path, path: &str) -> std::io::Result<
 fn durations(run: &Run, known: &History) -> History {
     let mut history = History::new();
     for PackageResult { package, seen, .. } in &run.results {
-        let test = seen.duration.filter(|_| seen.measures.contains_key(&Measure::TestSeconds) || ended_in_tests(seen));
+        let ran_tests = seen.measures.contains_key(&Measure::TestSeconds) || ended_in_tests(seen);
+        let test = if ran_tests { seen.duration } else { None };
         let [precompile, compile] =
             [Measure::PrecompileSeconds, Measure::CompileSeconds].map(|measure| seen.measures.get(&measure).copied());
         for (kind, seconds) in

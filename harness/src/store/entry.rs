@@ -218,8 +218,8 @@ impl Store {
     pub fn hold(&self, path: &Path) -> io::Result<bool> {
         let _guard = lock(&self.root.join("gc.lock"), Access::Shared)?;
         let entries = self.root.join("entries");
-        if let Some(entry) =
-            path.ancestors().find(|folder| folder.ancestors().nth(3) == Some(&entries)).filter(|_| path.exists())
+        if let Some(entry) = path.ancestors().find(|folder| folder.ancestors().nth(3) == Some(&entries))
+            && path.exists()
         {
             touch(entry)?;
         }

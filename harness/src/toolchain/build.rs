@@ -72,7 +72,7 @@ impl Provider<'_> {
             }
         };
         let is_working_tree = matches!(git.repository, Location::Local(_)) && git.rev.is_none();
-        let submodules = repository.submodules(commit.as_deref().filter(|_| !is_working_tree))?;
+        let submodules = repository.submodules(if is_working_tree { None } else { commit.as_deref() })?;
         let stamp =
             commit.as_ref().map(|commit| self.compiler.build_stamp(&repository, commit.trim_end_matches(DIRTY)));
         let (stamp, tree) = (stamp.transpose()?.unwrap_or_default(), TreeHash::of(files.path(), &tree::nothing)?);
@@ -93,8 +93,8 @@ impl Provider<'_> {
 
         let entry = self.once(EntryKind::Toolchains, id, |draft| {
             let failure = Key::of("failed build").with(&id).finish();
-            if let Some(earlier) =
-                store.find::<String>(EntryKind::Notes, failure)?.filter(|_| self.effort == Effort::Sparing)
+            if let Some(earlier) = store.find::<String>(EntryKind::Notes, failure)?
+                && self.effort == Effort::Sparing
             {
                 return Err(Halt::Unusable(Mistake::new(earlier.record).into()));
             }

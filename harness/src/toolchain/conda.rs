@@ -55,10 +55,10 @@ impl Provider<'_> {
         self.unless_dry()?;
 
         let is_version = version.split('.').all(|part| part.parse::<u32>().is_ok());
-        let spec = MatchSpec::from_str(&format!("{package} {version}.*"), ParseStrictness::Lenient)
-            .ok()
-            .filter(|_| is_version);
-        let spec = spec.ok_or_else(|| variant.source.mistake(format!("`{version}` is not a version number")))?;
+        let spec = match MatchSpec::from_str(&format!("{package} {version}.*"), ParseStrictness::Lenient) {
+            Ok(spec) if is_version => spec,
+            _ => return Err(variant.source.mistake(format!("`{version}` is not a version number")).into()),
+        };
         self.host.announce(&format!("Looking up {package} {version} on conda-forge"));
         let available = query(self.host, &spec, mirror, true)?;
         if !available.iter().flat_map(RepoData::iter).any(|record| spec.matches(&record.package_record)) {

@@ -205,8 +205,11 @@ impl Preparer<'_> {
         // A dependent must not escape a replaced package by going back to an older version of itself.
         let is_held = self.contexts.iter().any(|context| !context.replacements.is_empty())
             && !self.selected.all_locals().any(|local| local.uuid == uuid);
-        let held = newest.parse::<version::Version>().ok().filter(|_| is_held).map(version::Versions::singleton);
-        Ok(Dependency::on(&choice.name, uuid, held.unwrap_or_else(|| choice.versions.clone())))
+        let versions = match newest.parse::<version::Version>() {
+            Ok(held) if is_held => version::Versions::singleton(held),
+            _ => choice.versions.clone(),
+        };
+        Ok(Dependency::on(&choice.name, uuid, versions))
     }
 
     fn named(&self, name: &str, context: &JuliaContext) -> Result<Dependency, Work> {

@@ -107,10 +107,12 @@ impl Package {
         let mut seen = BTreeSet::new();
         wanted.retain(|dependency| seen.insert(dependency.uuid));
 
-        let by_path = project.source_paths().map(|path| base.join(path));
-        let by_path = by_path.chain(self.project.source_paths().map(|path| self.folder.join(path)));
-        let by_path = by_path.filter(|_| julia >= SOURCES);
-        let by_path = by_path.chain(manifest_paths(&own).into_iter().map(|path| own.join(path)));
+        let mut by_path = Vec::new();
+        if julia >= SOURCES {
+            by_path.extend(project.source_paths().map(|path| base.join(path)));
+            by_path.extend(self.project.source_paths().map(|path| self.folder.join(path)));
+        }
+        by_path.extend(manifest_paths(&own).into_iter().map(|path| own.join(path)));
         let mut preferences = project.preferences.clone();
         for (package, local) in read_toml::<Table>(base, "LocalPreferences.toml")?.unwrap_or_default() {
             match (preferences.entry(package).or_insert(Table::new().into()), local) {
@@ -123,7 +125,7 @@ impl Package {
         Ok(Sandbox {
             wanted,
             by_name,
-            helpers: by_path.filter_map(|path| inside(&self.folder, &path)).collect(),
+            helpers: by_path.into_iter().filter_map(|path| inside(&self.folder, &path)).collect(),
             preferences,
         })
     }

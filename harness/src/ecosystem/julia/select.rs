@@ -118,8 +118,10 @@ impl<'a> Selected<'a> {
         let choose = |name: &String| {
             // A bare name keeps the version that the configuration gives it.
             let selected = self.config.packages.select.iter().find(|entry| split(&entry.value).0 == split(name).0);
-            let choice =
-                self.choose(selected.filter(|_| !name.contains('@')).unwrap_or(&Written::nowhere(name.clone())))?;
+            let choice = match selected {
+                Some(entry) if !name.contains('@') => self.choose(entry)?,
+                _ => self.choose(&Written::nowhere(name.clone()))?,
+            };
             Ok((choice.name.clone(), choice))
         };
         names.iter().map(choose).collect()

@@ -66,7 +66,10 @@ impl Prefix {
     fn parse(text: &str) -> Option<Self> {
         let mut prefix = Self::EMPTY;
         let text = text.trim();
-        for part in text.strip_prefix('v').unwrap_or(text).split('.').filter(|_| text != "*") {
+        if text == "*" {
+            return Some(prefix);
+        }
+        for part in text.strip_prefix('v').unwrap_or(text).split('.') {
             *prefix.numbers.get_mut(prefix.length)? = part.parse().ok()?;
             prefix.length += 1;
         }

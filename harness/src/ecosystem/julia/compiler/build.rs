@@ -23,7 +23,7 @@ pub fn flag(kind: AssertionKind) -> &'static str {
 
 pub fn script(variant: &Variant, git: &GitSource) -> BuildScript {
     // Julia 1.6 reads only the second of these, and later ones only the first.
-    let debug = ["JULIA_BUILD_MODE=debug", "BUNDLE_DEBUG_LIBS=1"].into_iter().filter(|_| git.debug);
+    let debug = if git.debug { vec!["JULIA_BUILD_MODE=debug", "BUNDLE_DEBUG_LIBS=1"] } else { Vec::new() };
     let assertions = variant.assertions.value.iter().map(|kind| flag(*kind));
     let flags = git.buildflags.iter().map(String::as_str).chain(debug).chain(assertions);
     let preparation =

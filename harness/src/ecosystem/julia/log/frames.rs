@@ -90,13 +90,16 @@ pub struct Backtrace {
 impl Backtrace {
     /// Takes `line` if it is part of a backtrace.
     pub fn read(&mut self, line: &str) -> bool {
-        let split = line.rfind(" at ").filter(|_| {
+        let is_frame = || {
             let end = line.trim_end_matches(" [inlined]");
             let numbered = end.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
             !line.starts_with(' ') && (numbered.ends_with(':') && numbered != end || end.ends_with("(unknown line)"))
-        });
+        };
         if !line.starts_with("unknown function (ip") && !line.starts_with("in expression starting") {
-            let Some(split) = split else { return false };
+            let Some(split) = line.rfind(" at ") else { return false };
+            if !is_frame() {
+                return false;
+            }
             if self.frames.len() < KEPT {
                 let line = line.to_owned();
                 self.frames.push(Frame { line, split });

@@ -326,17 +326,23 @@ impl Report {
         let second = self.message.get(1).map_or("", String::as_str);
         let explains = |line: &&String| rules::reason(line).is_some();
         let cause = self.causes.iter().find(explains);
-        let text = if let Some(cause) = cause.filter(|_| !self.message.iter().any(|line| explains(&line))) {
+        let text = if let Some(cause) = cause
+            && !self.message.iter().any(|line| explains(&line))
+        {
             cause.clone()
         } else if first.starts_with("ParseError:") {
             format!("ParseError: {}", self.after(" ── ").unwrap_or_default())
-        } else if let Some(why) = self.after("Reason: ").filter(|_| first.contains("InvalidIRError")) {
+        } else if let Some(why) = self.after("Reason: ")
+            && first.contains("InvalidIRError")
+        {
             // The first line names the kernel, which differs between the victims of one change.
             format!("InvalidIRError: {why}")
         } else if first.starts_with("PyError") {
             // The first line only shows the call into Python.
             format!("PyError: {second}")
-        } else if let Some(expression) = self.expression.as_ref().filter(|_| self.is_about_the_test()) {
+        } else if let Some(expression) = self.expression.as_ref()
+            && self.is_about_the_test()
+        {
             format!("{first}: {expression}")
         } else if first.ends_with(':') && normalize::message(first).len() < LEAD_IN {
             format!("{first} {second}")

@@ -237,7 +237,9 @@ fn add_earlier_outputs(container: &mut Container, inputs: &Inputs) {
         let (data, id) = (entry.data(), entry.id.to_string());
         for output in &entry.record.finding.outputs {
             let host = data.join(output);
-            if let Some((stem, extension)) = output.rsplit_once('.').filter(|_| output.starts_with(COMPILED)) {
+            if let Some((stem, extension)) = output.rsplit_once('.')
+                && output.starts_with(COMPILED)
+            {
                 // Two steps can give one name to different files. Julia tries all that start alike.
                 container.inputs.push(Input::Link { host, target: format!("{SHARED}/{stem}{}.{extension}", &id[..8]) });
             } else if let Some(folder) = output.strip_prefix(DEPOT_ADDITIONS) {

@@ -145,8 +145,10 @@ impl LogReader for Reader<'_> {
     fn conclude(self: Box<Self>, exit: &Exit, folder: &Path) -> io::Result<Finding> {
         let action = &self.job.action;
         // Only where precompiling is the goal is it a failure to have been kept from it.
-        let overwritten =
-            self.scanner.method_overwritten().filter(|_| matches!(action, Action::Precompile { must_load: false, .. }));
+        let overwritten = match self.scanner.method_overwritten() {
+            Some(failure) if matches!(action, Action::Precompile { must_load: false, .. }) => Some(failure),
+            _ => None,
+        };
         let facts = Facts {
             subject: &self.step.subject,
             phase: action.phase(exit),

@@ -65,7 +65,9 @@ impl<'a> Steps<'a> {
         let direct = self.units_of(setting, environment, &environment.direct, &mut Seen::new());
         let unit =
             Arc::clone(direct.iter().find(|unit| unit.uuid() == subject).expect("an environment lists its subject"));
-        if let Some(imports) = package.test_imports().filter(|_| goal == Goal::Test) {
+        if let Some(imports) = package.test_imports()
+            && goal == Goal::Test
+        {
             let counts_lines = self.preparer.selected.covered.contains(package.name());
             let action =
                 Action::Test { subject: Arc::clone(&unit), preferences: environment.preferences.clone(), counts_lines };

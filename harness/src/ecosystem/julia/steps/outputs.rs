@@ -45,7 +45,9 @@ pub fn sift(job: &JuliaJob, inputs: &Inputs, folder: &Path, passed: bool) -> io:
         files.clear();
         remove_tree(&folder.join(COMPILED))?;
     }
-    if let Some(subject) = job.action.subject().filter(|_| folder.join(TREE).exists()) {
+    if let Some(subject) = job.action.subject()
+        && folder.join(TREE).exists()
+    {
         match passed && tree::fingerprint(&folder.join(TREE))? != tree::fingerprint(&latest_tree(subject, inputs))? {
             true => files.push(TREE.to_owned()),
             false => remove_tree(&folder.join(TREE))?,

@@ -101,15 +101,15 @@ pub fn conclude(code: &Code, step: &Step, exit: &Exit, folder: &Path) -> Finding
 
 fn static_outcome(reading: &Reading) -> Outcome {
     let needs_runtime = reading.runtime_calls.as_ref().is_some_and(|calls| !calls.is_empty());
-    match (reading.call_sites.first().filter(|_| needs_runtime), reading.unfollowed.first()) {
-        (Some(cause), _) => {
+    match (reading.call_sites.first(), reading.unfollowed.first()) {
+        (Some(cause), _) if needs_runtime => {
             let signature = format!("Not static: {} ({}) in {}", cause.kind, cause.name, cause.place.function);
             failure(Reason::InvalidIr, signature, reading.call_sites.iter().take(12).map(ToString::to_string).collect())
         }
-        (None, Some(callee)) => {
+        (_, Some(callee)) => {
             failure(Reason::Unknown, format!("Not shown to be static: the code of {callee} cannot be read"), Vec::new())
         }
-        (None, None) => Outcome::Pass,
+        (_, None) => Outcome::Pass,
     }
 }
 

@@ -78,8 +78,11 @@ impl<'a> Closure<'a> {
 
     /// The extensions whose triggers are all here.
     pub fn extensions(&self, setting: &Setting) -> Vec<Extension<'a>> {
+        if setting.julia() < EXTENSIONS {
+            return Vec::new();
+        }
         let mut extensions = Vec::new();
-        for parent in self.units().filter(|_| setting.julia() >= EXTENSIONS) {
+        for parent in self.units() {
             let project = &parent.package.project;
             for (name, triggers) in &project.extensions {
                 let uuids = triggers
