@@ -4,7 +4,7 @@
 
 use crate::model::Rate;
 
-/// With the default of five pairs, no trial takes more than 60.
+/// With the default of five pairs, no failure takes more than 60 to decide.
 const MOST_PAIRS_PER_CONFIRM: u32 = 12;
 
 /// What the pairs of runs so far say of a failure: the variant brings it, more are needed, or it is chance.
@@ -66,7 +66,7 @@ mod tests {
 
     use super::*;
 
-    /// The exact chance of `Real`, over every way that a trial can go from a first pair in which the variant failed.
+    /// The exact chance of `Real`, over every way that the reruns can go from a first pair in which the variant failed.
     /// `baseline` has the baseline's runs so far.
     fn chance_of_real(baseline: Rate, on_baseline: f64, on_variant: f64) -> f64 {
         let (mut open, mut real) = (BTreeMap::from([((baseline.seen, 1), 1.0)]), 0.0);

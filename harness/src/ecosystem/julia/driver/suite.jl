@@ -1,7 +1,7 @@
 # Measures a BenchmarkTools suite. Its arguments are a mode as for `probe.jl`, a folder for the
 # results, the package's name and folder, a tag predicate, and the groups of BaseBenchmarks to load.
 #
-# The file `focus` in the first folder may name the benchmarks to measure, each with its number of
+# The file `benchmarks` in the first folder may name the benchmarks to measure, each with its number of
 # evaluations. The file `members` gets a line for each: its name and `error` with a message, or its
 # bytes, allocations, seconds and evaluations. Tabs separate the fields of both.
 module PkgevalSuite
@@ -48,15 +48,15 @@ function measure(benchmark::Any, mode::String, given::Int)::Vector{Any}
 end
 
 function main(suite::Any, mode::String, folder::String)::Nothing
-    focus = Dict(String(name) => parse(Int, evals) for (name, evals) in split.(readlines(folder * "/focus"), '\t'))
+    named = Dict(String(name) => parse(Int, evals) for (name, evals) in split.(readlines(folder * "/benchmarks"), '\t'))
     benchmarks = [escape_string(join(path, "/"), "") => one for (path, one) in BenchmarkTools.leaves(suite)]
     isempty(benchmarks) && error("the suite has no benchmark with these tags")
     open(folder * "/members", "w") do members
         for (name, benchmark) in sort!(benchmarks; by = first)
-            isempty(focus) || haskey(focus, name) || continue
+            isempty(named) || haskey(named, name) || continue
             println(name)
             fields = try
-                measure(benchmark, mode, get(focus, name, 0))
+                measure(benchmark, mode, get(named, name, 0))
             catch problem
                 showerror(stdout, problem, catch_backtrace())
                 println()

@@ -73,9 +73,9 @@ impl Crashes {
     /// The gravest failure of the process that had `crash`, and of equals the first.
     pub fn failure_of(&self, crash: &Crash, subject: &str) -> Failure {
         let banners = self.all.iter().filter(|other| other.process == crash.process);
-        let witnessed = banners.filter(|other| other.trace.printed || other.words.is_some());
+        let credible = banners.filter(|other| other.trace.printed || other.words.is_some());
         let gravest =
-            witnessed.map(|other| other.failure(subject)).min_by_key(|failure| rules::precedence(failure.reason));
+            credible.map(|other| other.failure(subject)).min_by_key(|failure| rules::precedence(failure.reason));
         gravest.unwrap_or_else(|| crash.failure(subject))
     }
 }

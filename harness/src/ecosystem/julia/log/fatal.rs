@@ -146,8 +146,8 @@ impl ChildDeath {
     pub fn crash(&self, findings: &Findings) -> Option<Crash> {
         let words = unannounced(findings);
         let crashes = findings.crashes.all().iter().chain(&words);
-        let witnessed = crashes.filter(|crash| self.is_julia || crash.trace.printed || crash.exits());
-        let near = witnessed.filter(|crash| crash.end > self.after && crash.at < self.before);
+        let credible = crashes.filter(|crash| self.is_julia || crash.trace.printed || crash.exits());
+        let near = credible.filter(|crash| crash.end > self.after && crash.at < self.before);
         near.min_by_key(|crash| (crash.banner.is_none(), crash.end.abs_diff(self.at))).cloned()
     }
 

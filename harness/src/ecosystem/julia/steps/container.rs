@@ -112,7 +112,7 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
             }
         }
         Action::Probe { code, .. } => {
-            probe::equip(&mut container, code, step);
+            probe::add_inputs(&mut container, code, step);
             container.set_env("JULIA_LOAD_PATH", format!("@:{PROJECT}:@stdlib"));
         }
         Action::Precompile { .. } | Action::Load => {}

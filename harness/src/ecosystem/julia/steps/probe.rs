@@ -50,7 +50,7 @@ fn predicate(tags: &Predicate) -> String {
     }
 }
 
-pub fn equip(container: &mut Container, code: &Code, step: &Step) {
+pub fn add_inputs(container: &mut Container, code: &Code, step: &Step) {
     container.pinned = matches!(step.rerun, Some(Rerun::Timing(_)));
     results::add_folder(container);
     match code {
