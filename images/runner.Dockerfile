@@ -5,6 +5,7 @@ ARG BASE
 FROM ${BASE}
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-      build-essential ca-certificates cmake curl fonts-dejavu-core gdb git iproute2 socat time unzip xauth xvfb \
+      build-essential ca-certificates cmake curl fonts-dejavu-core gdb git iproute2 pkg-config socat time unzip \
+      xauth xvfb \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin /var/cache/apt/archives/*.deb
 LABEL pkgeval.gives-address=true
