@@ -48,7 +48,8 @@ def run_pkg(julia: Path, row: dict[str, Any], folder: Path | None, log: Path, de
         registered = f'withenv(() -> {install}, "JULIA_PKG_PRECOMPILE_AUTO" => 0); Pkg.test({name})'
         program = f"using Pkg; {'Pkg.test()' if folder else registered}"
         env = os.environ | {"CI": "true", "HOME": scratch, "JULIA_DEPOT_PATH": f"{depot}:", "LANG": "C.UTF-8"}
-        command = ["timeout", "--kill-after=5", str(seconds), julia / "bin/julia", f"--project={project}", "-e", program]
+        command = ["timeout", "--kill-after=5", str(seconds)]
+        command += [str(julia / "bin/julia"), f"--project={project}", "-e", program]
         ended = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=scratch)
         output.seek(0)
         status = {0: "pass", 124: "killed", 137: "killed"}.get(ended.returncode, "fail")
