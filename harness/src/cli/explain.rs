@@ -12,9 +12,9 @@ use walkdir::WalkDir;
 
 use super::args::Explain;
 use super::output::{code, print, say};
-use crate::ecosystem;
 use crate::fault::Fault;
 use crate::model::{Outcome, Status, counted, printable};
+use crate::{ecosystem, secret};
 
 #[derive(Serialize)]
 struct Explanation {
@@ -82,13 +82,14 @@ fn explanation(file: &Path, outcome: &Outcome) -> Explanation {
         Outcome::Error(message) => std::slice::from_ref(message),
         _ => outcome.failure().map_or(&[][..], |failure| &failure.evidence),
     };
+    let shown = |text: &str| printable(&secret::mask(text));
     Explanation {
         file: file.display().to_string(),
         status: outcome.status(),
         reason: outcome.reason(),
-        blame: outcome.blame().map(printable),
-        signature: outcome.failure().map(|failure| printable(&failure.signature)),
-        evidence: lines.iter().map(|line| printable(line)).collect(),
+        blame: outcome.blame().map(shown),
+        signature: outcome.failure().map(|failure| shown(&failure.signature)),
+        evidence: lines.iter().map(|line| shown(line)).collect(),
     }
 }
 

@@ -4,20 +4,20 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 
 use crate::model::without_escapes;
+use crate::secret::{self, MaskedStream};
 
 /// How much is kept from each end of a long line. The end matters because an old-style stack
 /// frame has its location after the argument types.
 const KEPT: usize = 2048;
 
-/// Gives `feed` all of `log`, a piece at a time.
+/// Gives `feed` all of a saved `log`, a piece at a time, with this process's secrets masked.
 pub fn pour(log: &mut dyn Read, mut feed: impl FnMut(&[u8])) -> io::Result<()> {
-    let mut buffer = vec![0; 1 << 16];
-    loop {
-        match log.read(&mut buffer)? {
-            0 => return Ok(()),
-            length => feed(&buffer[..length]),
-        }
+    let (mut buffer, mut masked) = (vec![0; 1 << 16], MaskedStream::new(secret::of_process()));
+    while let length @ 1.. = log.read(&mut buffer)? {
+        masked.feed(&buffer[..length], &mut feed);
     }
+    masked.flush(&mut feed);
+    Ok(())
 }
 
 /// Splits a step's output into lines as it arrives, and holds the unfinished one between chunks.

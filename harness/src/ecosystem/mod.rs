@@ -23,7 +23,7 @@ use std::path::Path;
 use crate::config::{Config, Goal, Variant, Written};
 use crate::fault::{Fault, Mistake};
 use crate::host::Host;
-use crate::model::{Outcome, SkipReason};
+use crate::model::{AssertionKind, Outcome, SkipReason};
 use crate::plan::{Graph, StepKind, Target};
 use crate::sandbox::Container;
 use crate::toolchain::{Compiler, Toolchain};
@@ -63,6 +63,8 @@ pub struct Scope {
     pub goals: &'static [Goal],
     /// The kind of step that a package's dependents wait for.
     pub compiling: StepKind,
+    /// The kinds of assertion of which even a release of its compiler has some.
+    pub release_assertions: &'static [AssertionKind],
     /// The variable that gives a package's tests their threads.
     pub threads: &'static str,
     /// The usual registry as `owner/repository`, if it is one on GitHub whose branches a request can name.

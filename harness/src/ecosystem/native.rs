@@ -1,6 +1,15 @@
-//! Reads what C and C++ code prints as it fails, whichever compiler it is part of.
+//! How native code fails, whichever compiler it is part of: its assertions, and the signals that end it.
 
-use crate::model::FailedAssertion;
+use crate::model::{FailedAssertion, Reason};
+
+/// The signals that no fault of a process raises, and the limit for which each is usually sent.
+pub const FROM_OUTSIDE: [(i64, &str, Reason); 5] = [
+    (1, "SIGHUP", Reason::TimeLimit),
+    (9, "SIGKILL", Reason::MemoryLimit),
+    (15, "SIGTERM", Reason::TimeLimit),
+    (24, "SIGXCPU", Reason::TimeLimit),
+    (25, "SIGXFSZ", Reason::DiskLimit),
+];
 
 /// Reads the forms of glibc, of macOS and the BSDs, and of musl.
 pub fn failed_assertion(line: &str) -> Option<FailedAssertion> {

@@ -145,5 +145,15 @@ fn tell_of_causes(judge: &mut RunJudge<'_>, driver: &Driver<'_>) -> bool {
 
 fn running(mut run: Run, results: usize) -> Run {
     run.sort_changes();
-    Run { unfinished: Some(Unfinished { why: WhyUnfinished::Running, results }), ..run }
+    Run { complete: false, unfinished: Some(Unfinished { why: WhyUnfinished::Running, results }), ..run }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_is_not_complete_while_any_stage_is_running() {
+        assert!(!running(Run { complete: true, ..Run::default() }, 0).complete);
+    }
 }

@@ -60,6 +60,7 @@ pub fn run(
     folder.begin(&run)?;
     let mut evaluation = Evaluation::new(config, evaluator.driver(graph), folder, request.fail_fast);
     run.variants = summaries(config, &toolchains, &mut evaluation.files);
+    run.variants[0].release_assertions = evaluator.ecosystem.scope().release_assertions.to_vec();
     evaluation.judge(&mut run, targets)?;
     try_newest_versions(&mut evaluation, request, &toolchains, &mut run)?;
 

@@ -38,7 +38,7 @@ pub fn unreported_assertions(run: &Run, steps: &Steps, files: &mut Attachments) 
                         |&&other: &&StepId| assertions(steps, other).any(|one| one.0.signature == failure.signature);
                     Rate { seen: runs.clone().filter(has_it).count() as u32, runs: runs.count() as u32 }
                 });
-                let confirmed = there.seen == 0 && !baseline.assertions.contains(&kind);
+                let confirmed = there.seen == 0 && !run.baseline_assertions().contains(&kind);
                 let new = NewFailure::new(failure.clone(), &observe_with_log(steps, step, variant, files));
                 let verdict = if confirmed { Verdict::Regressed } else { Verdict::Flaky };
                 let failures = vec![NewFailure { baseline: there, candidate: here, confirmed, ..new }];

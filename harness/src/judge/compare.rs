@@ -1,42 +1,11 @@
 //! What the difference between two results means, before any rerun.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::failures::{by_signature, new_failures};
 use super::sites_beyond;
-use crate::model::{
-    Allocation, Change, ChangeKind, Coverage, FORMAT, NewFailure, Observation, Outcome, PackageResult, Phase,
-    ProbeResult, Reason, Run, SkipReason, Status, Subject, VariantSummary, Verdict,
-};
-
-/// What an outcome says about the compiler. A blocked package says what its blocker does.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
-    Works,
-    /// It loads, and has no tests that could say more.
-    Loads,
-    Fails,
-    Crashes,
-    Unsupported,
-    Unseen,
-}
-
-pub(super) fn standing(outcome: &Outcome) -> Standing {
-    match outcome {
-        Outcome::Pass => Standing::Works,
-        // Its source could not be fetched, whatever the compiler.
-        Outcome::Failed(failure) if (failure.reason, failure.phase) == (Reason::Network, Some(Phase::Resolve)) => {
-            Standing::Unseen
-        }
-        Outcome::Failed(failure) | Outcome::Blocked { failure, .. } => match failure.reason.status() {
-            Status::Crash => Standing::Crashes,
-            _ => Standing::Fails,
-        },
-        Outcome::Skip(SkipReason::NoTests) => Standing::Loads,
-        Outcome::Skip(SkipReason::Incompatible) => Standing::Unsupported,
-        Outcome::Skip(SkipReason::Excluded | SkipReason::NotNeeded) | Outcome::Error(_) => Standing::Unseen,
-    }
-}
+use super::standing::{Standing, standing};
+use crate::model::{Allocation, Change, ChangeKind, Observation, Outcome, Run, Subject, Verdict};
 
 /// The kinds of difference that one pair of results can show. Time takes many pairs.
 const KINDS: [ChangeKind; 5] =
@@ -69,9 +38,10 @@ pub(super) fn answer(seen: &Observation) -> [&Option<String>; 2] {
 
 fn compare_status(baseline: &Observation, candidate: &Observation) -> Option<Verdict> {
     let (before, after) = (baseline.own_outcome(), candidate.own_outcome());
+    let both_ran = ![before, after].map(standing).contains(&Standing::Unsupported);
     if !new_failures(baseline, candidate).is_empty() {
         Some(Verdict::Regressed)
-    } else if standing(before) != Standing::Unsupported && !new_failures(candidate, baseline).is_empty() {
+    } else if both_ran && !new_failures(candidate, baseline).is_empty() {
         Some(Verdict::Improved)
     } else if standing(before) == Standing::Unseen || standing(after) == Standing::Unseen {
         None
@@ -156,78 +126,16 @@ fn status_changes(mut change: Change, baseline: &Observation, candidate: &Observ
 
 /// For each test set, how many of the baseline's tests a candidate that stopped early never ran.
 fn unreached(baseline: &Observation, candidate: &Observation) -> BTreeMap<String, u64> {
-    let (Some(old), Some(_)) = (&baseline.tests, candidate.own_outcome().failure()) else { return BTreeMap::new() };
-    let new = candidate.tests.as_deref();
-    if new.is_some_and(|new| new.stops.is_empty() || new.runs() >= old.runs()) {
+    let (Some(old), new) = (&baseline.tests, candidate.tests.as_deref()) else { return BTreeMap::new() };
+    let has_stopped = match new {
+        Some(new) => !new.stops.is_empty() && new.runs() < old.runs(),
+        None => candidate.own_outcome().failure().is_some(),
+    };
+    if !has_stopped {
         return BTreeMap::new();
     }
     let lost = |(set, runs): (&String, &u64)| {
         (set.clone(), runs.saturating_sub(new.and_then(|new| new.sets.get(set).copied()).unwrap_or(0)))
     };
     old.sets.iter().map(lost).filter(|(_, lost)| *lost > 0).collect()
-}
-
-/// One run whose baseline is a variant of `earlier` and whose candidate is one of `later`. Nothing
-/// can be rerun, but what either run found to be flaky stays so, unless the later one confirmed it.
-pub fn across_runs((earlier, first): (&Run, &str), (later, second): (&Run, &str)) -> Run {
-    let baseline = if first == second { format!("{first} (earlier)") } else { first.to_owned() };
-    let mut run = Run {
-        format: FORMAT,
-        complete: earlier.complete && later.complete,
-        ecosystem: later.ecosystem.clone(),
-        pkgeval: later.pkgeval.clone(),
-        config: later.config.clone(),
-        folder: later.folder.clone(),
-        started: later.started.clone(),
-        command: later.command.clone(),
-        narrowing: later.narrowing.clone(),
-        across_runs: true,
-        ..Run::default()
-    };
-    for (source, old, new) in [(earlier, first, baseline.as_str()), (later, second, second)] {
-        let adopt = |seen: &Observation| {
-            let rooted = |path: &Option<String>| path.as_ref().map(|path| format!("{}/{path}", source.folder));
-            (seen.variant == old).then(|| Observation {
-                variant: new.to_owned(),
-                log: rooted(&seen.log),
-                coverage: seen.coverage.as_ref().map(|own| Coverage { lcov: rooted(&own.lcov), ..own.clone() }),
-                version_differences: Vec::new(),
-                timing: None,
-                history: None,
-                ..seen.clone()
-            })
-        };
-        let variant = source.variants.iter().find(|variant| variant.name == old).cloned();
-        run.variants.extend(variant.map(|variant| VariantSummary {
-            name: new.to_owned(),
-            time_ratio: None,
-            build_log: None,
-            ..variant
-        }));
-        run.results.extend(
-            source.results.iter().filter_map(|row| Some(PackageResult { seen: adopt(&row.seen)?, ..row.clone() })),
-        );
-        run.probes.extend(
-            source.probes.iter().filter_map(|row| Some(ProbeResult { seen: adopt(&row.seen)?, ..row.clone() })),
-        );
-    }
-    let flaky = earlier.changes.iter().chain(&later.changes).filter(|change| change.verdict == Verdict::Flaky);
-    let mut flaky: HashSet<_> = flaky.map(|change| (change.about(), change.kind)).collect();
-    for change in later.changes.iter().filter(|change| change.variant == second && change.verdict == Verdict::Regressed)
-    {
-        flaky.remove(&(change.about(), change.kind));
-    }
-    super::count_survived_crashes(&mut run);
-    (run.changes, run.trends) = (changes(&run), super::trends(&run).0);
-    for change in run.changes.iter_mut().filter(|change| flaky.contains(&(change.about(), change.kind))) {
-        // Only what was seen to come and go is excused, where the runs say what that was.
-        let same_subject = earlier.changes.iter().chain(&later.changes).filter(|other| other.about() == change.about());
-        let varying = Vec::from_iter(same_subject.flat_map(|other| &other.failures).map(|one| &one.failure.signature));
-        let is_excused = |one: &NewFailure| varying.is_empty() || varying.contains(&&one.failure.signature);
-        if change.failures.iter().all(is_excused) {
-            change.verdict = Verdict::Flaky;
-            change.note = Some("one of the two runs found it flaky".to_owned());
-        }
-    }
-    run
 }

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use super::compare::{Standing, standing};
+use super::standing::{Standing, standing};
 use super::test_diff::TestDiff;
-use crate::model::{Failure, Key, NewFailure, Observation, Outcome, Phase, Reason, Status, TestResults};
+use crate::model::{EarlyStop, Failure, Key, NewFailure, Observation, Outcome, Phase, Reason, Status, TestResults};
 
 /// What makes a failure the same one in another attempt.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -42,7 +42,7 @@ pub fn new_failures<'a>(baseline: &'a Observation, candidate: &'a Observation) -
     use Standing::*;
     let (before, after) = (baseline.own_outcome(), candidate.own_outcome());
     let worked = match (standing(before), standing(after)) {
-        (Unseen | Unsupported, _) | (_, Unseen) => return Vec::new(),
+        (Unseen, _) | (_, Unseen) => return Vec::new(),
         (standing, _) => matches!(standing, Works | Loads),
     };
     if let Some(why) = candidate.ruled_out.as_ref()
@@ -53,10 +53,15 @@ pub fn new_failures<'a>(baseline: &'a Observation, candidate: &'a Observation) -
     }
 
     let old_crashes: HashSet<_> = baseline.crashes().map(|(crash, _)| &crash.signature).collect();
-    let crashes = candidate.crashes().filter(|(crash, _)| !old_crashes.contains(&crash.signature));
+    let has_run = standing(before) != Unsupported;
+    let is_new = |crash: &Failure| !old_crashes.contains(&crash.signature) && (has_run || is_the_compilers(crash));
+    let crashes = candidate.crashes().filter(|(crash, _)| is_new(crash));
     let mut found =
         Vec::from_iter(crashes.map(|(crash, step)| Difference { step, ..Difference::of(Cow::Borrowed(crash)) }));
-    let Some(failure) = after.failure() else { return distinct(found) };
+    let (Some(failure), true) = (after.failure(), has_run) else {
+        found.extend(early_exits(baseline, candidate).into_iter().map(|exit| Difference::of(Cow::Borrowed(exit))));
+        return distinct(found);
+    };
 
     let mut in_tests = Vec::new();
     static NO_TESTS: LazyLock<TestResults> = LazyLock::new(TestResults::default);
@@ -80,6 +85,27 @@ pub fn new_failures<'a>(baseline: &'a Observation, candidate: &'a Observation) -
     distinct(found)
 }
 
+/// Any other crash may be the package's own doing, and takes a baseline to tell.
+fn is_the_compilers(crash: &Failure) -> bool {
+    use Reason::*;
+    matches!(crash.reason, LlvmAssertion | RuntimeAssertion | Codegen | Internal | GcCorruption)
+}
+
+/// Where a candidate that passes has exited with 0 in mid-run. Tests that end by exiting do so on both sides.
+fn early_exits<'a>(baseline: &Observation, candidate: &'a Observation) -> Vec<&'a Failure> {
+    let Some((old, new)) = baseline.tests.as_deref().zip(candidate.tests.as_deref()) else { return Vec::new() };
+    let is_new = |stop: &&EarlyStop| {
+        let signature = |stop: &EarlyStop| stop.failure.as_ref().map(|failure| failure.signature.clone());
+        let runs = |tests: &TestResults| match stop.set.as_str() {
+            "" => tests.runs(),
+            set => tests.sets.get(set).copied().unwrap_or(0),
+        };
+        let exits_too = |other: &EarlyStop| other.set == stop.set && signature(other) == signature(stop);
+        runs(old) > runs(new) && !old.stops.iter().any(exits_too)
+    };
+    new.stops.iter().filter(is_new).filter_map(|stop| stop.failure.as_ref()).collect()
+}
+
 fn distinct(mut found: Vec<Difference<'_>>) -> Vec<Difference<'_>> {
     let mut seen = HashSet::new();
     found.retain(|one| seen.insert((one.id.clone(), one.test.clone())));
@@ -93,7 +119,7 @@ fn fails_earlier(before: &Outcome, after: &Outcome) -> bool {
     match (before, after) {
         (Outcome::Blocked { by, .. }, Outcome::Blocked { by: other, .. }) => by == other && new < old,
         (Outcome::Blocked { .. }, _) => new == Phase::Resolve,
-        (_, Outcome::Blocked { .. }) => old >= Phase::Test || new < old,
+        (_, Outcome::Blocked { .. }) => old >= Phase::Test || new <= old,
         _ => new < old,
     }
 }

@@ -1,5 +1,6 @@
 //! Pure: from steps' ends to changes, confirmed verdicts and causes, and to the further steps that those take.
 
+mod across_runs;
 mod assertions;
 mod attachments;
 mod attempts;
@@ -20,6 +21,7 @@ mod recurrence;
 mod run;
 mod scope;
 mod sequential;
+mod standing;
 mod survived;
 mod symptom;
 mod test_diff;
@@ -29,13 +31,14 @@ mod time_comparison;
 mod timing;
 mod trend;
 
+pub use across_runs::across_runs;
 pub use assertions::unreported_assertions;
 pub use attachments::{Attachments, Content};
 pub use attempts::{AttemptError, AttemptId, Attempted, Attempts};
 pub use cause::{Case, Cause, Certainty, causes};
 pub use code::sites_beyond;
 pub use code_diffs::add_code_diffs;
-pub use compare::{Index, across_runs, changes};
+pub use compare::{Index, changes};
 use failures::new_failures;
 pub use machine::Judge;
 pub use newest::{add_fixing_releases, broken_packages};

@@ -1,8 +1,9 @@
 //! Decides, from pairs of runs, whether a difference is real, and when enough have been seen.
 
-use super::compare::{Standing, answer, compare, standing};
+use super::compare::{answer, compare};
 use super::recurrence::Recurrence;
 use super::sequential::Decision;
+use super::standing::{Standing, standing};
 use crate::model::{
     Allocation, AssertionKind, ChangeKind, NewFailure, Observation, Outcome, Reason, Tally, Verdict, duration,
 };

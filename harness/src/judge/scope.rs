@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Index;
-use super::compare::{Standing, standing};
+use super::standing::{Standing, standing};
 use crate::model::{Observation, Outcome, Run, SkipReason, Subject, TestResults, Verdict, WhyUnfinished};
 
 /// What a run's verdict speaks for. A package counts once, however many variants it is compared on.
@@ -25,6 +25,8 @@ pub struct Scope<'a> {
 pub enum Inconclusive {
     NothingInCommon,
     NothingCompared,
+    /// On the variant at this place, though something was on another.
+    NothingComparedOn(usize),
     NoDependentCompared,
     RepeatsIncompleteRun,
 }
@@ -108,9 +110,22 @@ pub fn inconclusive(run: &Run) -> Option<Inconclusive> {
         Some(Inconclusive::NothingInCommon)
     } else if compared.is_empty() {
         Some(Inconclusive::NothingCompared)
+    } else if let Some(place) = uncompared_variant(run) {
+        Some(Inconclusive::NothingComparedOn(place))
     } else if compared.is_subset(&own) && subjects(&|_| true) != own {
         Some(Inconclusive::NoDependentCompared)
     } else {
         run.repeats_incomplete_run.then_some(Inconclusive::RepeatsIncompleteRun)
     }
+}
+
+fn uncompared_variant(run: &Run) -> Option<usize> {
+    let index = Index::new(run);
+    let rows = run.observations().filter(|(subject, seen)| {
+        index.get(*subject, &run.variants[0].name).is_some_and(|baseline| are_comparable(baseline, seen))
+    });
+    let improved = run.changes.iter().filter(|change| change.verdict == Verdict::Improved);
+    let compared =
+        BTreeSet::from_iter(rows.map(|(_, seen)| &seen.variant).chain(improved.map(|change| &change.variant)));
+    (1..run.variants.len()).find(|&place| !compared.contains(&run.variants[place].name))
 }

@@ -1,7 +1,8 @@
 //! One particular difference, and whether another compiler or another program shows the same.
 
-use super::compare::{Standing, answer, standing};
+use super::compare::answer;
 use super::failures::{FailureId, new_failures};
+use super::standing::{Standing, standing};
 use crate::model::{Allocation, ChangeKind, Measure, Observation, Outcome, Sign, TimeChange, Timing};
 
 /// A whole package's measure must move by this factor to be told from noise by single runs.

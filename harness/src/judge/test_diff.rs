@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::model::{EarlyStop, FailedTest, Status, TestResults};
+use crate::model::{EarlyStop, FailedTest, Failure, Reason, Status, TestResults};
 
 /// A test-by-test comparison of one package's results on the baseline and on another variant.
 pub struct TestDiff<'a> {
@@ -79,7 +79,10 @@ impl<'a> TestDiff<'a> {
                 // A loop over what the compiler offers can have more turns, and so more failures.
                 return is_first_failure || passes_less || !self.same_source || before.is_none();
             }
-            let ran_the_set = (1..=runs_in(self.baseline, &test.set)).contains(&runs_in(self.candidate, &test.set));
+            let (old_runs, new_runs) = (runs_in(self.baseline, &test.set), runs_in(self.candidate, &test.set));
+            let is_whole = self.baseline_stops.iter().all(|stop| stop.failure.is_none());
+            let has_grown = !self.same_source && is_whole && old_runs > 0;
+            let ran_the_set = has_grown || (1..=old_runs).contains(&new_runs);
             passes_less || ran_the_set && (is_first_failure && before.is_some() || !self.same_source)
         };
         unmatched.into_iter().filter(|entry| entry.1 > 0 && is_new(entry)).map(|(test, _)| test).collect()
@@ -99,6 +102,9 @@ impl<'a> TestDiff<'a> {
         if self.baseline_went_everywhere {
             return true;
         }
+        if is_uncompiled(stop) && self.baseline.sets.contains_key(&stop.set) {
+            return true;
+        }
         if !stop.set.is_empty() && runs_in(self.baseline, &stop.set) > runs_in(self.candidate, &stop.set) {
             return true;
         }
@@ -115,7 +121,7 @@ impl<'a> TestDiff<'a> {
     }
 
     fn is_same_stop(&self, old: &EarlyStop, new: &EarlyStop) -> bool {
-        if is_kill(old) || is_kill(new) {
+        if is_kill(old) || is_kill(new) || is_uncompiled(old) != is_uncompiled(new) {
             return false;
         }
         let signature = |stop: &'_ EarlyStop| stop.failure.as_ref().map(|failure| failure.signature.clone());
@@ -123,7 +129,9 @@ impl<'a> TestDiff<'a> {
         if self.same_source && old.line.is_some() && new.line.is_some() {
             let same_line = (&old.file, old.line) == (&new.file, new.line);
             let both_follow_from_tests = old.failure.is_none() && new.failure.is_none();
-            return same_line && (both_follow_from_tests || !self.is_another_turn(old, new))
+            // One line can hold many tests, as an `include` does.
+            let same_way = old.inner_places == new.inner_places && (same_failure || !old.inner_places.is_empty());
+            return same_line && (both_follow_from_tests || (same_test || same_way) && !self.is_another_turn(old, new))
                 || same_failure && same_test;
         }
         let got_as_far = runs_in(self.baseline, &old.set) <= runs_in(self.candidate, &new.set);
@@ -189,6 +197,12 @@ fn passes(tests: &TestResults) -> HashMap<&str, u64> {
 
 fn is_kill(stop: &EarlyStop) -> bool {
     stop.failure.as_ref().is_some_and(|failure| failure.reason.status() == Status::Killed)
+}
+
+/// Whether it is a test program that could not be built.
+fn is_uncompiled(stop: &EarlyStop) -> bool {
+    let is_of_building = |failure: &Failure| matches!(failure.reason, Reason::Compile | Reason::Link);
+    stop.file.as_ref() == Some(&stop.set) && stop.failure.as_ref().is_some_and(is_of_building)
 }
 
 fn follows_same_test(one: &EarlyStop, other: &EarlyStop) -> bool {

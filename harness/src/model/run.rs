@@ -117,6 +117,14 @@ impl Run {
         own.any(|kind| !self.variants[0].assertions.contains(kind))
     }
 
+    /// The kinds of assertion that the baseline can fail as the other variants can.
+    pub fn baseline_assertions(&self) -> Vec<AssertionKind> {
+        let baseline = &self.variants[0];
+        let is_added = |kind: &&AssertionKind| self.variants.iter().any(|variant| variant.assertions.contains(kind));
+        let of_releases = baseline.release_assertions.iter().filter(|kind| !is_added(kind));
+        baseline.assertions.iter().chain(of_releases).copied().collect()
+    }
+
     /// How many packages have `status` on `variant`.
     pub fn count(&self, variant: &str, status: Status) -> usize {
         let rows = self.results.iter().map(|row| &row.seen);
@@ -194,6 +202,9 @@ pub struct VariantSummary {
     /// The kinds that inspection proved to be on, whether or not they were asked for.
     #[serde(default)]
     pub assertions: Vec<AssertionKind>,
+    /// The kinds of which every build of the compiler has some.
+    #[serde(skip)]
+    pub release_assertions: Vec<AssertionKind>,
     #[serde(default)]
     pub assertion_findings: Vec<AssertionFinding>,
     #[serde(default)]

@@ -1,6 +1,6 @@
 //! What a package's tests did, test by test.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -46,8 +46,8 @@ pub struct FailedTest {
 }
 
 /// A point at which the tests, or those of one set, ended before their end: an exception outside a test, a test
-/// program that did not compile or that died, a failed set that ends the whole script, or a kill.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// program that did not compile or that died, a failed set that ends the whole script, an exit, or a kill.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EarlyStop {
     /// The test set that was left unfinished. It is empty if that is all of the tests.
     pub set: String,
@@ -56,6 +56,9 @@ pub struct EarlyStop {
     pub file: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
+    /// The further places among the tests that this line had led to, as by `include` or a call.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub inner_places: BTreeSet<String>,
     /// The last test that ran before it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<TestRun>,

@@ -30,7 +30,7 @@ pub use coverage::lcov;
 pub use html::html;
 pub use junit::junit;
 pub use markdown::markdown;
-pub use pages::pages;
+pub use pages::{is_page, pages};
 pub use picture::picture;
 pub use summary::headline;
 pub use terminal::{forecast, terminal, toolchains};

@@ -35,6 +35,11 @@ pub fn links(run: &Run) -> String {
     if links.is_empty() { String::new() } else { format!("Every failure and change: {}.", links.join(", ")) }
 }
 
+/// Whether a page could have this path in a run's folder.
+pub fn is_page(file: &str) -> bool {
+    file.trim_matches(|letter: char| !letter.is_ascii_digit()).parse().is_ok_and(|number| path(number) == file)
+}
+
 /// Each with its path in the run's folder.
 pub fn pages(run: &Run) -> Vec<(String, String)> {
     let row = |(subject, seen, verdicts): &Row<'_>| {

@@ -77,6 +77,13 @@ pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
                 Some(Inconclusive::NothingCompared) => {
                     format!("Nothing could be compared: none of {all} ran on both sides")
                 }
+                Some(Inconclusive::NothingComparedOn(place)) => {
+                    format!(
+                        "No all-clear: nothing could be compared on variant {} of {}",
+                        place + 1,
+                        run.variants.len()
+                    )
+                }
                 Some(Inconclusive::NoDependentCompared) => {
                     "No dependent could be compared: each was skipped, or fails on both sides".to_owned()
                 }

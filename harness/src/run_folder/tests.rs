@@ -123,3 +123,11 @@ fn what_a_killed_run_has_shown_is_replaced_by_the_next_run() {
     folder.update(&run, &mut files).unwrap();
     assert_eq!(logs_in(root.path()), ["logs/new/Example.log"]);
 }
+
+#[test]
+fn a_file_of_the_users_with_the_name_of_a_page_is_refused() {
+    let (root, _) = earlier();
+    fs::write(root.path().join("logs/failures-7.md"), "mine").unwrap();
+    let refusal = RunFolder::new(Claim::take(root.path()).unwrap()).err().unwrap();
+    assert!(refusal.describe().contains("failures-7.md could be overwritten"));
+}

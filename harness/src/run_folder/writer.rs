@@ -42,7 +42,11 @@ impl RunFolder {
             return Err(output::refusal(format!("{} would be overwritten, and it is not from a run", file.display())));
         }
         let own = HashSet::<String>::from_iter(replace::own_logs(root));
-        let users_files = replace::logs_in(root).into_iter().filter(|path| !own.contains(path)).collect();
+        let users_files = Vec::from_iter(replace::logs_in(root).into_iter().filter(|path| !own.contains(path)));
+        if let Some(page) = users_files.iter().find(|path| report::is_page(path)) {
+            let file = root.join(page);
+            return Err(output::refusal(format!("{} could be overwritten, and it is not from a run", file.display())));
+        }
         Ok(Self { claim, blank: None, users_files, unwritten: Vec::new(), snapshot: None })
     }
 

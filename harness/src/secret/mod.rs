@@ -23,7 +23,7 @@ pub const MASK: &str = "***";
 static KNOWN: LazyLock<RwLock<Arc<Secrets>>> = LazyLock::new(RwLock::default);
 
 /// Those in this process's variables and arguments. No container gets them, so no step's result depends on them.
-static OF_PROCESS: LazyLock<Secrets> = LazyLock::new(|| {
+static OF_PROCESS: LazyLock<Arc<Secrets>> = LazyLock::new(|| {
     let mut values = Vec::new();
     for (name, value) in std::env::vars_os() {
         let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
@@ -34,12 +34,17 @@ static OF_PROCESS: LazyLock<Secrets> = LazyLock::new(|| {
         }
     }
     values.extend(std::env::args_os().flat_map(|argument| find::in_text(&argument.to_string_lossy())));
-    Secrets::default().with(values)
+    Arc::new(Secrets::default().with(values))
 });
 
 /// All that have been learnt so far.
 pub fn known() -> Arc<Secrets> {
     Arc::clone(&KNOWN.read().expect("no thread panics with the lock"))
+}
+
+/// Those in this process's own variables and arguments.
+pub fn of_process() -> Arc<Secrets> {
+    Arc::clone(&OF_PROCESS)
 }
 
 fn add(values: Vec<String>) {

@@ -47,6 +47,26 @@ fn a_package_that_fails_on_both_sides_is_compared_test_by_test() {
 }
 
 #[test]
+fn tests_that_stop_earlier_in_an_included_file_or_by_exiting_have_regressed() {
+    let project = Project::new();
+    let packages = [
+        Package::with_tests("Includes", "@testset \"all\" begin\ninclude(\"inner.jl\")\nend")
+            .file("test/inner.jl", "@test true\nBROKEN && error(\"same\")\n@test true\nerror(\"same\")"),
+        Package::with_tests("Exits", "@test true\nBROKEN && exit()\n@test true"),
+        Package::with_tests("EndsSo", "@test true\nBROKEN || @test true\nexit()"),
+    ];
+    project.configure(format!("{}{}[run]\nconfirm = 2", good_and_broken(), project.add_packages(&packages)));
+    let results = project.run(&[], 1);
+    assert_eq!(
+        json!(packages.map(|package| verdict(&results, &package.name))),
+        json!(["regressed", "regressed", null])
+    );
+    assert_eq!(results.state("Exits", "broken"), "pass");
+    let report = project.read("out/report.md");
+    has(&report, &["The tests exited before their end (in Exits)", "**No longer reached:** 1 test, in `all`."]);
+}
+
+#[test]
 fn every_julia_gives_the_same_record_of_the_same_tests() {
     let project = Project::new();
     let tests = "@test true\n@testset \"all\" begin\n@testset \"turn $i\" for i in 1:2\n@test i == 1\nend\n\

@@ -113,3 +113,17 @@ fn a_failed_download_costs_one_row_of_one_run() {
     fs::rename(aside, file).unwrap();
     project.run(&[], 0).assert_all_pass(&project);
 }
+
+#[test]
+fn a_crate_that_fails_anyway_is_compared_test_by_test_and_a_dead_repository_costs_one_row() {
+    let project = Project::new();
+    let tests = "#[test] fn old() { panic!() }\n#[test] fn new() { assert!(std::env::var(\"BROKEN\").is_err()) }";
+    Crate::new("anyway", "1.0.0", "").library(tests).write(&project.path("anyway"));
+    let dead = "[dependencies]\ngone = { git = \"file:///no/such/repository\" }";
+    Crate::new("orphan", "1.0.0", dead).library("").write(&project.path("orphan"));
+    let variants = format!("{}{}env.BROKEN = \"1\"\n", conda("good", RUST), conda("broken", RUST));
+    project.configure(rust(&variants, "paths = [\"anyway\", \"orphan\"]"));
+    let results = project.run(&[], 1);
+    assert_eq!(results.change("anyway")["failures"][0]["tests"], json!(["src/lib.rs: new"]));
+    assert_eq!(results.state("orphan", "broken"), "fail network");
+}

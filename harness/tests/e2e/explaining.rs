@@ -20,3 +20,17 @@ fn saved_forms_of_one_log_are_one_group_and_an_archive_is_refused_by_name() {
     has(&shown, &["fail (test-errors), 2 logs: ## [error]no \u{fffd}way (in App)", "logs/stamped.log.gz"]);
     assert!(!shown.contains("##["), "{shown}");
 }
+
+#[test]
+fn no_credential_in_a_log_is_printed() {
+    let mut project = Project::new().with_own_store();
+    project.env.push(("API_TOKEN", "made/up/12345678".to_owned()));
+    write(
+        project.path("a.log"),
+        "ERROR: made/up/12345678 at https://bot:madeup99@a.invalid/r?private_token=madeup77\n",
+    );
+    for arguments in [&["explain", "a.log"][..], &["explain", "--json", "a.log"]] {
+        let shown = project.call(arguments).exits(0).stdout;
+        assert!(shown.contains("a.invalid") && !shown.contains("madeup") && !shown.contains("12345678"), "{shown}");
+    }
+}

@@ -3,6 +3,7 @@
 //! This machine's cargo resolves and downloads. In the containers each toolchain's own cargo works
 //! offline on vendored sources, since a new cargo cannot drive a much older rustc.
 
+mod choice;
 mod compiler;
 mod local;
 mod lock;
@@ -11,6 +12,7 @@ mod planner;
 mod pool;
 mod resolve;
 mod select;
+mod selected;
 mod steps;
 mod survey;
 mod tool;
@@ -22,7 +24,7 @@ use super::{Ecosystem, Scope, Selection};
 use crate::config::{Config, Goal, read_text};
 use crate::fault::Fault;
 use crate::host::Host;
-use crate::model::Outcome;
+use crate::model::{AssertionKind, Outcome};
 use crate::plan::StepKind;
 use crate::sandbox::Container;
 use crate::toolchain::Compiler;
@@ -43,6 +45,7 @@ impl Ecosystem for Cargo {
             foreign_keys: &["all", "top", "coverage"],
             goals: &[Goal::Test, Goal::Build, Goal::Check],
             compiling: StepKind::Compile,
+            release_assertions: &[AssertionKind::Runtime],
             threads: "RUST_TEST_THREADS",
             registry: None,
             how_to_select: "add `select`, `paths` or `lockfile` under [packages]; `dependents_of` chooses among those",
@@ -54,7 +57,7 @@ impl Ecosystem for Cargo {
     }
 
     fn select<'a>(&self, host: &'a Host, config: &'a Config) -> Result<Box<dyn Selection + 'a>, Fault> {
-        Ok(Box::new(select::Selected::new(host, config)?))
+        Ok(Box::new(selected::Selected::new(host, config)?))
     }
 
     fn recognises(&self, log: &str) -> bool {

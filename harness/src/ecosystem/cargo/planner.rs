@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
+use super::choice::Choice;
 use super::pool::{self, Candidate, Pool};
 use super::resolve::{self, PassedOver, Request, Requirements};
-use super::select::{Choice, Selected};
+use super::selected::Selected;
 use super::steps::{self, Project, Setting};
 use super::tool::Refusal;
 use crate::config::Goal;
@@ -134,7 +135,7 @@ fn prepare(selected: &Selected<'_>, choice: &Choice, settings: &[Arc<Setting>], 
                 let (first, owner) = (said.lines().next().unwrap_or_default(), format!(" (in {})", choice.name));
                 Err(Work::Decided(unresolvable(first, &owner, said.lines())))
             }
-            Err(Refusal::Fault(fault)) => Err(Work::Decided(Outcome::Error(fault.describe()))),
+            Err(Refusal::Fault(fault)) => Err(Work::Decided(unanswered(fault.describe()))),
         };
         match choice.is_excluded {
             true => Err(Work::Decided(Outcome::Skip(SkipReason::Excluded))),
@@ -172,6 +173,13 @@ fn ruled_out(project: &Project, setting: &Setting) -> Option<Work> {
 fn unresolvable(cause: &str, owner: &str, evidence: impl IntoIterator<Item = impl AsRef<str>>) -> Outcome {
     let failure = Failure::new(Reason::Unresolvable, wording::signature(cause, owner));
     Failure { evidence: wording::evidence(evidence), phase: Some(Phase::Resolve), ..failure }.into()
+}
+
+/// A git dependency whose repository does not answer costs only the crate's own row.
+fn unanswered(said: String) -> Outcome {
+    let Some(found) = regex!(r"(?i)unable to update (\w+://\S+)").captures(&said) else { return Outcome::Error(said) };
+    let failure = Failure::new(Reason::Network, wording::signature(&format!("{} cannot be reached", &found[1]), ""));
+    Failure { evidence: wording::evidence(said.lines()), phase: Some(Phase::Resolve), ..failure }.into()
 }
 
 fn differences(baseline: &Project, other: &Project) -> BTreeMap<String, (String, String)> {

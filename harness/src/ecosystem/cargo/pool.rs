@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use semver::Version;
 
+use super::choice::Choice;
 use super::resolve::Node;
-use super::select::Choice;
 use super::steps::Project;
 use super::tool::Refusal;
 

@@ -4,57 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use serde::Serialize;
-
-use super::local::{self, Local, Locals, OF_VARIANT};
+use super::choice::Choice;
+use super::local::{self, Locals, OF_VARIANT};
 use super::lock::{Lock, Locked};
-use super::planner;
-use super::resolve::Request;
-use super::survey::{self, Needs};
+use super::selected::Selected;
 use super::tool::Tool;
+use super::{planner, survey};
 use crate::config::{Config, Goal, RegistrySource, Written, read_text};
 use crate::ecosystem::{InstalledVariant, Outline, Selection};
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::SkipReason;
 use crate::plan::{Graph, Target};
-
-/// The crates that a configuration selects, with the local crates and pinned versions that go with them.
-pub struct Selected<'a> {
-    pub tool: Tool<'a>,
-    pub config: &'a Config,
-    /// In the order of their names.
-    pub choices: Vec<Choice>,
-    /// For each of the configuration's variants, the crates that take the place of published ones.
-    locals: Vec<Locals>,
-    /// The name of the registry, unless it is the default one.
-    registry: Option<String>,
-    lockfile: Lock,
-    /// The crates that are selected at a version.
-    pins: Vec<Locked>,
-}
-
-/// One selected crate, with the version and the features that are asked of it.
-#[derive(Clone, Serialize)]
-pub struct Choice {
-    pub name: String,
-    pub version: Option<String>,
-    /// For a crate of the lockfile, the address of its registry's index.
-    pub index: Option<String>,
-    pub features: Vec<String>,
-    pub default_features: bool,
-    #[serde(skip)]
-    pub is_excluded: bool,
-    /// Finding them takes a call of cargo, which most runs can do without.
-    #[serde(skip)]
-    pub needs: OnceLock<Needs>,
-}
-
-impl Choice {
-    fn all_needs(&self) -> impl Iterator<Item = &String> {
-        self.needs.get().into_iter().flat_map(|[_, all]| all)
-    }
-}
 
 impl<'a> Selected<'a> {
     pub fn new(host: &'a Host, config: &'a Config) -> Result<Self, Fault> {
@@ -200,31 +161,6 @@ impl<'a> Selected<'a> {
             });
         }
         Ok(choices)
-    }
-
-    /// Whether the variant at `place` has a copy of its own of the crate.
-    pub fn is_replaced(&self, choice: &Choice, place: usize) -> bool {
-        let locals = self.locals.get(place).or(self.locals.last());
-        locals.and_then(|locals| locals.get(&choice.name)).is_some_and(Local::is_of_variant)
-    }
-
-    /// For the variant at `place`, and for no toolchain in particular. A compiler that a search
-    /// tries is set up like the last variant.
-    pub fn request<'b>(&'b self, choice: &'b Choice, place: usize) -> Request<'b> {
-        let locals = self.locals.get(place).or(self.locals.last());
-        let own = locals.and_then(|locals| locals.get(&choice.name));
-        let is_sibling = |other: &&Local| own.is_some_and(|own| own.workspace == other.workspace);
-        let mut seed = self.lockfile.clone();
-        self.pins.iter().for_each(|pin| seed.prefer(pin));
-        Request {
-            choice,
-            companions: &[],
-            own,
-            patches: locals.into_iter().flat_map(Locals::values).filter(|other| !is_sibling(other)).collect(),
-            registry: self.registry.as_deref(),
-            seed,
-            toolchain: None,
-        }
     }
 }
 

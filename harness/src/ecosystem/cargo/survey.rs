@@ -1,22 +1,18 @@
 //! What the registry's index says of the selected crates, before any toolchain is known.
 
-use std::collections::BTreeSet;
-
 use rayon::prelude::*;
 
 use super::ROOT;
+use super::choice::{Choice, Needs};
 use super::lock::{Lock, Locked};
 use super::resolve::{self, Request};
-use super::select::{Choice, Selected};
+use super::selected::Selected;
 use super::tool::Refusal;
 use crate::config::Written;
 use crate::fault::Fault;
 
 /// How many bare names one call of cargo looks up. One bad name costs a call for each of them.
 const TOGETHER: usize = 32;
-
-/// The names of a crate's dependencies, and of all that it needs directly or not.
-pub type Needs = [BTreeSet<String>; 2];
 
 /// A crate, and where it was asked for.
 pub type Named = (Choice, Written<String>);

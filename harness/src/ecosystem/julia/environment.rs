@@ -12,7 +12,7 @@ use super::project::{Project, ProjectError};
 use super::registry::RegistryError;
 use super::release::{Dependency, Origin, Release, is_wrapper};
 use super::resolve::{Overrides, Request, Resolver, Solution};
-use super::select::{Choice, Selected};
+use super::selected::{Choice, Selected};
 use super::sources::{Sources, Unavailable};
 use super::stdlib::Stdlibs;
 use super::version;
@@ -290,7 +290,7 @@ impl Preparer<'_> {
         let helper = |folder: &std::path::PathBuf| {
             let project = Project::read(folder).ok()??;
             let (hash, _) = tree::snapshot(&self.selected.host.store, folder).ok()?;
-            let release = Release::of_project(&project, Origin::Local(hash, None)).ok()??;
+            let release = project.release(Origin::Local(hash, None)).ok()??;
             Some((release.uuid, Arc::new(release)))
         };
         sandbox.helpers.iter().filter_map(helper).collect()

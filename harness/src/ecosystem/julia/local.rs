@@ -23,7 +23,7 @@ pub fn add(host: &Host, locals: &mut Overrides, path: &Written<impl AsRef<Path>>
     let config = path.place.as_ref().and_then(|place| place.file.path.canonicalize().ok());
     let layout = Layout::of(&host.store, folder, (hash, &copy.data()), config.as_deref().and_then(Path::parent))?;
     let origin = Origin::Local(hash, layout.map(Arc::new));
-    let release = Arc::new(Release::of_project(&project, origin).map_err(invalid)?.ok_or_else(no_package)?);
+    let release = Arc::new(project.release(origin).map_err(invalid)?.ok_or_else(no_package)?);
     if let Some(other) = locals.values().find(|other| other.uuid == release.uuid || other.name == release.name) {
         return match other.tree() == release.tree() {
             true => Ok(Arc::clone(other)),

@@ -19,6 +19,7 @@ mod registry;
 mod release;
 mod resolve;
 mod select;
+mod selected;
 mod server;
 mod sources;
 mod stdlib;
@@ -51,6 +52,7 @@ impl Ecosystem for Julia {
             foreign_keys: &["lockfile", "features", "no_default_features", "share_features"],
             goals: &[Goal::Test, Goal::Load, Goal::Precompile],
             compiling: StepKind::Precompile,
+            release_assertions: &[],
             threads: "JULIA_NUM_THREADS",
             registry: Some("JuliaRegistries/General"),
             how_to_select: "add `select`, `paths`, `top`, `all` or `dependents_of` under [packages], a [[probe]] or a [[benchmark]]",
@@ -62,7 +64,7 @@ impl Ecosystem for Julia {
     }
 
     fn select<'a>(&self, host: &'a Host, config: &'a Config) -> Result<Box<dyn Selection + 'a>, Fault> {
-        Ok(Box::new(select::Selected::new(host, config)?))
+        Ok(Box::new(selected::Selected::new(host, config)?))
     }
 
     fn recognises(&self, log: &str) -> bool {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::environment::{Environment, JuliaContext, Prepared, Preparer, Use};
 use super::release::Origin;
-use super::select::{Choice, Selected};
+use super::selected::{Choice, Selected};
 use super::sources::Sources;
 use super::steps::{Flags, Setting, Steps};
 use crate::config::{Code, Goal, Probe};

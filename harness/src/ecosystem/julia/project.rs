@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use super::release::Dependency;
+use super::release::{Dependency, Origin, Release, is_package_name};
 use super::version::{self, VersionError, Versions};
 use crate::bounds;
 
@@ -82,6 +82,21 @@ impl Project {
 
     pub fn allowed(&self, name: &str) -> Result<Versions, VersionError> {
         self.compat.get(name).map_or_else(|| Ok(version::any()), |text| version::compat(text))
+    }
+
+    /// `None` for a project that is no package.
+    pub fn release(&self, origin: Origin) -> Result<Option<Release>, ProjectError> {
+        let (Some(name), Some(uuid)) = (&self.name, self.uuid) else { return Ok(None) };
+        let release = Release {
+            uuid,
+            name: name.as_str().into(),
+            version: self.version.as_deref().unwrap_or("0").parse()?,
+            label: self.version.clone(),
+            origin,
+            julia: self.allowed("julia")?,
+            dependencies: self.dependencies()?,
+        };
+        Ok(is_package_name(name).then_some(release))
     }
 
     /// Its `[deps]` and `[weakdeps]`. What is in both is weak, where Julia knows of such.

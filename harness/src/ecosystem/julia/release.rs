@@ -6,7 +6,6 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::layout::Layout;
-use super::project::{Project, ProjectError};
 use super::version::{Version, Versions};
 use crate::host::tree::TreeHash;
 
@@ -60,21 +59,6 @@ impl Dependency {
 }
 
 impl Release {
-    /// `None` for a project that is no package.
-    pub fn of_project(project: &Project, origin: Origin) -> Result<Option<Self>, ProjectError> {
-        let (Some(name), Some(uuid)) = (&project.name, project.uuid) else { return Ok(None) };
-        let release = Self {
-            uuid,
-            name: name.as_str().into(),
-            version: project.version.as_deref().unwrap_or("0").parse()?,
-            label: project.version.clone(),
-            origin,
-            julia: project.allowed("julia")?,
-            dependencies: project.dependencies()?,
-        };
-        Ok(is_package_name(name).then_some(release))
-    }
-
     pub fn tree(&self) -> Option<TreeHash> {
         match self.origin {
             Origin::Registry(tree) | Origin::Local(tree, _) => Some(tree),

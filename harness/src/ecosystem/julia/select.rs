@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::Arc;
 
 use rayon::prelude::*;
 use uuid::Uuid;
@@ -10,43 +9,17 @@ use uuid::Uuid;
 use super::local;
 use super::planner::Planner;
 use super::registry::{LazyRegistry, Listing, Registry, RegistryError};
-use super::release::{Release, is_wrapper};
+use super::release::is_wrapper;
 use super::resolve::Overrides;
+use super::selected::{Choice, Selected};
 use super::stdlib;
-use super::version::{self, Version, Versions};
+use super::version::{self, Version};
 use crate::config::{Config, Goal, RegistrySource, Written};
 use crate::ecosystem::{InstalledVariant, Outline, Selection};
 use crate::fault::{Fault, nearest, with_causes};
 use crate::host::Host;
 use crate::model::SkipReason;
 use crate::plan::{Graph, Target};
-
-/// The Julia packages that a configuration selects, with the registry and the local packages that they come from.
-pub struct Selected<'a> {
-    pub host: &'a Host,
-    pub config: &'a Config,
-    pub registry: LazyRegistry<'a>,
-    pub locals: Overrides,
-    /// For each of the configuration's variants, the local packages that only it has.
-    pub replacements: Vec<Overrides>,
-    /// The packages whose tests count lines.
-    pub covered: BTreeSet<String>,
-    /// In the order of their names.
-    pub packages: Vec<Choice>,
-    /// The packages of each of the configuration's probes.
-    pub probes: Vec<Vec<Choice>>,
-}
-
-/// One selected package, with the versions of it that may be evaluated.
-#[derive(Debug, Clone)]
-pub struct Choice {
-    pub name: String,
-    /// A standard library has none until there is a Julia to ask.
-    pub uuid: Option<Uuid>,
-    pub versions: Versions,
-    /// Set if it is not to be evaluated on any variant.
-    pub skip: Option<SkipReason>,
-}
 
 impl Choice {
     fn any_version(name: &str, uuid: Option<Uuid>) -> Self {
@@ -254,28 +227,6 @@ impl<'a> Selected<'a> {
             return None;
         }
         self.all_locals().map(|local| &*local.name).find(|local| is_slip(name, local))
-    }
-
-    /// The local packages, those of single variants included.
-    pub fn all_locals(&self) -> impl Iterator<Item = &Arc<Release>> {
-        self.locals.values().chain(self.replacements.iter().flat_map(Overrides::values))
-    }
-
-    /// The newest version of a package that declares support for all of `julias`.
-    pub fn newest(&self, uuid: Uuid, versions: &Versions, julias: &[Version]) -> Result<Option<String>, RegistryError> {
-        if let Some(local) = self.all_locals().find(|local| local.uuid == uuid) {
-            let fits = versions.contains(&local.version) && julias.iter().all(|julia| local.julia.contains(julia));
-            return Ok(fits.then(|| local.label.clone().unwrap_or_default()));
-        }
-        let Some(listing) = self.registry.get()?.get(uuid) else { return Ok(None) };
-        for published in
-            listing.published()?.iter().filter(|published| !published.yanked && versions.contains(&published.version))
-        {
-            if julias.iter().try_fold(true, |all, &julia| Ok(all && listing.runs_on(published, julia)?))? {
-                return Ok(Some(published.label.clone()));
-            }
-        }
-        Ok(None)
     }
 }
 

@@ -50,7 +50,7 @@ impl Stdlibs {
         for child in fs::read_dir(folder)? {
             let folder = child?.path();
             let Some(project) = Project::read(&folder)? else { continue };
-            let Some(mut release) = Release::of_project(&project, Origin::Stdlib(folder))? else { continue };
+            let Some(mut release) = project.release(Origin::Stdlib(folder))? else { continue };
             // Pkg takes a library without a version to have Julia's, and trusts what ships together.
             if release.label.is_none() {
                 (release.version, release.label) = (julia, Some(toolchain.version.clone()));

@@ -44,15 +44,20 @@ impl FirstResults {
     }
 
     fn is_needed(&self, config: &Config, target: &Target, steps: &Steps) -> bool {
-        let fails = |other: &Target| matches!(other.work, Work::Incompatible(_)) || has_failure(other, steps);
-        !runs_only_on_failure(config, target) || self.targets.iter().any(|other| other.variant > 0 && fails(other))
+        let has_exited = |other: &Target| other.variant > 0 && has_stops(other, steps);
+        !runs_only_on_failure(config, target) || self.candidate_fails(steps) || self.targets.iter().any(has_exited)
+    }
+
+    fn candidate_fails(&self, steps: &Steps) -> bool {
+        let fails = |target: &Target| matches!(target.work, Work::Incompatible(_)) || has_failure(target, steps);
+        self.targets.iter().any(|target| target.variant > 0 && fails(target))
     }
 
     /// Where the baseline fails beside another variant, a failure by chance would hide a regression.
     fn recheck_baseline(&self, config: &Config, steps: &mut Steps) -> Result<Option<ChanceFailure>, Pending> {
-        let failing = || self.targets.iter().filter(|target| has_failure(target, steps));
-        let is_due = config.run.confirm.get() > 1 && failing().any(|target| target.variant > 0);
-        let (true, Some(step)) = (is_due, failing().find(|target| target.variant == 0).and_then(Target::step)) else {
+        let is_due = config.run.confirm.get() > 1 && self.candidate_fails(steps);
+        let failing = self.targets.iter().find(|target| target.variant == 0 && has_failure(target, steps));
+        let (true, Some(step)) = (is_due, failing.and_then(Target::step)) else {
             return Ok(None);
         };
         let failed = steps.decider(step);
@@ -76,4 +81,9 @@ fn runs_only_on_failure(config: &Config, target: &Target) -> bool {
 fn has_failure(target: &Target, steps: &Steps) -> bool {
     let entry = target.step().and_then(|step| steps.entry(step));
     target.outcome(steps).failure().is_some() || entry.is_some_and(|entry| !entry.record.finding.crashes.is_empty())
+}
+
+fn has_stops(target: &Target, steps: &Steps) -> bool {
+    let tests = target.step().and_then(|step| steps.entry(step)?.record.finding.tests.as_ref());
+    tests.is_some_and(|tests| !tests.stops.is_empty())
 }

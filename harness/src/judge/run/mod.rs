@@ -67,7 +67,7 @@ impl<'a> RunJudge<'a> {
             });
             subjects[place].targets.push(target);
         }
-        let baseline_assertions = run.variants[0].assertions.clone();
+        let baseline_assertions = run.baseline_assertions();
         let settings =
             ConfirmSettings { confirm: config.run.confirm.get(), baseline_assertions, expected_slowdown: 1.0 };
         let names = run.variants.iter().map(|variant| variant.name.clone());

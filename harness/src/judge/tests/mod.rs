@@ -9,8 +9,7 @@ use strum::IntoEnumIterator;
 use super::compare::compare;
 use super::*;
 use crate::model::{
-    Allocation, Change, ChangeKind, Failure, Observation, Outcome, Phase, Reading, Reason, Sign, SkipReason, Subject,
-    Verdict,
+    Allocation, ChangeKind, Failure, Observation, Outcome, Phase, Reading, Reason, Sign, SkipReason, Verdict,
 };
 
 fn seen(outcome: Outcome) -> Observation {
@@ -42,6 +41,9 @@ fn each_kind_of_difference_has_the_verdict_that_the_manual_gives() {
         (failed(Segfault), Failure::new(Abort, "another").into(), Some(Verdict::Regressed)),
         (failed(Segfault), failed(Segfault), None),
         (Outcome::Pass, Outcome::Skip(SkipReason::Incompatible), Some(Verdict::Changed)),
+        (Outcome::Skip(SkipReason::Incompatible), failed(LlvmAssertion), Some(Verdict::Regressed)),
+        (Outcome::Skip(SkipReason::Incompatible), failed(Abort), Some(Verdict::Changed)),
+        (failed(LlvmAssertion), Outcome::Skip(SkipReason::Incompatible), Some(Verdict::Changed)),
         (failed(Segfault), Outcome::Pass, Some(Verdict::Improved)),
         (failed(Load), failed(Load), None),
     ];
@@ -62,6 +64,7 @@ fn failing_in_an_earlier_phase_is_a_regression_and_in_a_later_one_an_improvement
     }
     let blocked = |phase| Outcome::Blocked { by: "Root".to_owned(), failure: Box::new(at(phase)) };
     assert_eq!(verdict(at(Phase::Test).into(), blocked(Phase::Load)), Some(Verdict::Regressed));
+    assert_eq!(verdict(at(Phase::Compile).into(), blocked(Phase::Compile)), Some(Verdict::Regressed));
     assert_ne!(verdict(blocked(Phase::Load), at(Phase::Precompile).into()), Some(Verdict::Regressed));
 }
 
@@ -126,22 +129,5 @@ proptest! {
     #[test]
     fn a_row_reads_back_as_it_was_written(row in observations()) {
         prop_assert_eq!(serde_json::from_str::<Observation>(&serde_json::to_string(&row).unwrap()).unwrap(), row);
-    }
-}
-
-#[test]
-fn a_probe_that_was_flaky_in_time_has_still_regressed_when_it_crashes_in_a_later_run() {
-    let run = |outcome, flaky_in| {
-        let variant = serde_json::json!({"name": "variant", "version": "1", "source": "", "assertions": []});
-        crate::model::Run {
-            variants: vec![serde_json::from_value(variant).unwrap()],
-            probes: vec![crate::model::ProbeResult { probe: "p".to_owned(), seen: seen(outcome) }],
-            changes: vec![Change::new(Subject { name: "p", probe: true }, "variant", flaky_in, Verdict::Flaky)],
-            ..Default::default()
-        }
-    };
-    for (kind, expected) in [(ChangeKind::Time, Verdict::Regressed), (ChangeKind::Status, Verdict::Flaky)] {
-        let (earlier, later) = (run(Outcome::Pass, kind), run(failed(Reason::Segfault), ChangeKind::Time));
-        assert_eq!(across_runs((&earlier, "variant"), (&later, "variant")).changes[0].verdict, expected);
     }
 }

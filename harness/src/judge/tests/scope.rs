@@ -2,7 +2,7 @@
 
 use super::test_by_test::tests;
 use super::*;
-use crate::model::{PackageResult, Run, Status, VariantSummary};
+use crate::model::{AssertionKind, PackageResult, Run, Status, VariantSummary};
 
 fn run_of<const N: usize>(packages: [(&str, Observation, Observation); N]) -> Run {
     let variants = ["base", "new"].map(|name| VariantSummary { name: name.to_owned(), ..VariantSummary::default() });
@@ -73,4 +73,46 @@ fn a_package_with_two_new_failures_is_under_both_causes() {
     let members =
         causes.iter().map(|cause| Vec::from_iter(cause.cases.iter().map(|case| case.change.subject.as_str())));
     assert_eq!(Vec::from_iter(members), [vec!["A", "B"], vec!["A"]]);
+}
+
+#[test]
+fn a_flaky_verdict_excuses_only_the_failure_that_came_and_went() {
+    let fails = |signature: &str| seen(Failure::new(Reason::Segfault, signature).into());
+    let verdict = |(base, new), kind, signature| {
+        let mut earlier = run_of([("A", base, new)]);
+        (earlier.changes[0].verdict, earlier.changes[0].kind) = (Verdict::Flaky, kind);
+        let name = if earlier.results[0].seen.outcome == Outcome::Pass { "base" } else { "new" };
+        let later = run_of([("A", fails(signature), fails(signature))]);
+        across_runs((&earlier, name), (&later, "new")).changes[0].verdict
+    };
+    for rows in [(fails("chance"), pass()), (pass(), fails("chance"))] {
+        assert_eq!(verdict(rows.clone(), ChangeKind::Status, "chance"), Verdict::Flaky);
+        assert_eq!(verdict(rows.clone(), ChangeKind::Status, "another"), Verdict::Regressed);
+        assert_eq!(verdict(rows, ChangeKind::Time, "chance"), Verdict::Regressed);
+    }
+}
+
+#[test]
+fn a_later_failure_is_not_cleared_by_a_baseline_that_was_never_run() {
+    let earlier = run_of([("A", seen(Outcome::Skip(SkipReason::NotNeeded)), pass())]);
+    let conclude = |row| conclusion(&across_runs((&earlier, "base"), (&run_of([("A", pass(), row)]), "new")));
+    assert_eq!([pass(), seen(failed(Reason::Load))].map(conclude), [Conclusion::AllClear, Conclusion::None]);
+}
+
+#[test]
+fn a_third_variant_on_which_nothing_ran_is_no_all_clear() {
+    let mut run = run_of([("A", pass(), pass())]);
+    run.variants.push(VariantSummary { name: "third".to_owned(), ..VariantSummary::default() });
+    let skipped = Observation::new("third", Outcome::Skip(SkipReason::Incompatible));
+    run.results.push(PackageResult { package: "A".to_owned(), version: None, seen: skipped });
+    assert_eq!(inconclusive(&run), Some(Inconclusive::NothingComparedOn(2)));
+}
+
+#[test]
+fn the_baseline_has_the_assertions_of_every_release_unless_a_variant_adds_more_of_them() {
+    let mut run = run_of([]);
+    run.variants[0].release_assertions = vec![AssertionKind::Runtime];
+    assert_eq!(run.baseline_assertions(), [AssertionKind::Runtime]);
+    run.variants[1].assertions = vec![AssertionKind::Runtime];
+    assert_eq!(run.baseline_assertions(), []);
 }

@@ -18,7 +18,8 @@ pub fn tests(events: &str) -> Observation {
                 _ => Some(failure(Reason::TestErrors, &format!("thrown at {line}"))),
             };
             let (set, file) = (set.to_owned(), Some("t.jl".to_owned()));
-            results.stops.push(EarlyStop { set, file, line: line.parse().ok(), after: after.clone(), failure });
+            let (line, after) = (line.parse().ok(), after.clone());
+            results.stops.push(EarlyStop { set, file, line, after, failure, ..EarlyStop::default() });
             continue;
         }
         let (set, line) = event.trim_end_matches('!').split_once(':').unwrap();
@@ -126,6 +127,7 @@ fn tests_whose_lines_have_moved_are_known_by_their_expressions() {
     let verdict = |events, expressions| compare(ChangeKind::Status, &baseline, &moved(events, "head", expressions));
     assert_eq!(verdict("a:2! a:3 @2", &["f()"]), None);
     assert_eq!(verdict("a:2! a:3! @2", &["f()", "g()"]), Some(Verdict::Regressed));
+    assert_eq!(verdict("a:1 a:2! a:3 @1", &["g()"]), Some(Verdict::Regressed));
     assert_eq!(verdict("a:2 a:3 b:5! @4", &["h()"]), Some(Verdict::Improved));
 }
 
@@ -141,4 +143,52 @@ fn one_failing_test_in_two_branches_is_one_test_unless_both_sides_run_both() {
         [verdict("a:2! @1", "a:4! @1"), verdict("a:2! a:4 @1", "a:2 a:4! @1")],
         [None, Some(Verdict::Regressed)]
     );
+}
+
+fn with_stop(events: &str, change: impl FnOnce(&mut EarlyStop)) -> Observation {
+    let mut seen = tests(events);
+    change(&mut Arc::make_mut(seen.tests.as_mut().unwrap()).stops[0]);
+    seen
+}
+
+#[test]
+fn one_line_can_stop_the_tests_at_different_points_of_what_it_includes() {
+    let stopped = |events, place: Option<&str>, signature: &str| {
+        with_stop(events, |stop| {
+            stop.inner_places = place.map(String::from).into_iter().collect();
+            stop.failure.as_mut().unwrap().signature = signature.to_owned();
+        })
+    };
+    let verdict = |places: [Option<&str>; 2], signature| {
+        let baseline = stopped("a:11 a:12 a:13 a@2 @1", places[0], "old");
+        compare(ChangeKind::Status, &baseline, &stopped("a:11 a@2 @1", places[1], signature))
+    };
+    assert_eq!(verdict([Some("i.jl:14"), Some("i.jl:12")], "old"), Some(Verdict::Regressed));
+    assert_eq!(verdict([None, None], "new"), Some(Verdict::Regressed));
+    assert_eq!(verdict([Some("i.jl:14"), Some("i.jl:14")], "in other words"), None);
+}
+
+#[test]
+fn a_test_program_that_died_at_once_and_now_does_not_compile_has_regressed() {
+    let program = |reason| {
+        let mut seen = with_stop("a:1 t.jl@", |stop| {
+            stop.after = None;
+            stop.failure.as_mut().unwrap().reason = reason;
+        });
+        Arc::make_mut(seen.tests.as_mut().unwrap())
+            .sets
+            .extend((reason != Reason::Compile).then(|| ("t.jl".to_owned(), 0)));
+        seen
+    };
+    let (died, uncompiled) = (program(Reason::TestFailures), program(Reason::Compile));
+    assert_eq!(compare(ChangeKind::Status, &died, &uncompiled), Some(Verdict::Regressed));
+    assert_eq!(compare(ChangeKind::Status, &uncompiled, &died), Some(Verdict::Improved));
+}
+
+#[test]
+fn tests_that_exit_with_0_in_mid_run_have_regressed_unless_they_always_end_so() {
+    let exits = |events| Observation { outcome: Outcome::Pass, ..tests(events) };
+    let verdict = |baseline| compare(ChangeKind::Status, &baseline, &exits("a:1 a@"));
+    let baselines = [tests("a:1 a:2"), tests("a:1 a:2! @1"), tests("a:1"), exits("a:1 a:2 a@")];
+    assert_eq!(baselines.map(verdict), [Some(Verdict::Regressed), Some(Verdict::Regressed), None, None]);
 }

@@ -2,6 +2,7 @@
 
 use super::findings::{self, Findings, Mark};
 use crate::ecosystem::cargo::tool;
+use crate::ecosystem::native::FROM_OUTSIDE;
 use crate::ecosystem::{native, wording};
 use crate::model::{Failure, Reason};
 
@@ -95,8 +96,10 @@ impl Findings {
         if let Some((reason, line)) = &self.refusal {
             return Some(signed(*reason, wording::limit(*reason), owner, [line]));
         }
-        let killed = self.get(Mark::Signal).filter(|seen| seen.groups[1] == "SIGKILL").map(|seen| &seen.lines[0]);
-        killed.or(self.killed_tool.as_ref()).map(|line| death("a process of the build", "SIGKILL", owner, [line]))
+        let signal = self.get(Mark::Signal).filter(|seen| limit_of(&seen.groups[1]).is_some());
+        let killed = signal.map(|seen| (seen.groups[1].as_str(), &seen.lines[0]));
+        let (signal, line) = killed.or(self.killed_tool.as_ref().map(|line| ("SIGKILL", line)))?;
+        Some(death("a process of the build", signal, owner, [line]))
     }
 
     /// rustdoc does not say how the compiler ended, so only its words tell.
@@ -122,16 +125,19 @@ impl Findings {
     }
 }
 
+fn limit_of(signal: &str) -> Option<Reason> {
+    FROM_OUTSIDE.into_iter().find(|(_, name, _)| *name == signal).map(|(.., limit)| limit)
+}
+
 pub fn death<'a>(who: &str, signal: &str, owner: &str, lines: impl IntoIterator<Item = &'a String>) -> Failure {
+    if let Some(limit) = limit_of(signal) {
+        let failure = signed(limit, "Was killed from outside", owner, lines);
+        return Failure { detail: Some(format!("presumed: {who} got {signal}")), ..failure };
+    }
     let reason = match signal {
         "SIGSEGV" | "SIGBUS" => Reason::Segfault,
-        "SIGILL" => Reason::IllegalInstruction,
-        "SIGABRT" | "SIGTRAP" | "SIGFPE" => Reason::Abort,
-        // It is nearly always the kernel that sends it, for want of memory.
-        "SIGKILL" => {
-            let failure = signed(Reason::MemoryLimit, "Was killed from outside", owner, lines);
-            return Failure { detail: Some(format!("presumed: {who} got SIGKILL")), ..failure };
-        }
+        "SIGILL" | "SIGTRAP" => Reason::IllegalInstruction,
+        "SIGABRT" | "SIGFPE" | "SIGSYS" => Reason::Abort,
         _ => Reason::Unknown,
     };
     signed(reason, &format!("{who} died of {signal}"), owner, lines)

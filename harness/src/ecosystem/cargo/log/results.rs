@@ -72,7 +72,13 @@ impl Record {
 }
 
 pub fn stop(set: &str, file: Option<&str>, after: Option<TestRun>, failure: Failure) -> EarlyStop {
-    EarlyStop { set: set.to_owned(), file: file.map(String::from), line: None, after, failure: Some(failure) }
+    EarlyStop {
+        set: set.to_owned(),
+        file: file.map(String::from),
+        after,
+        failure: Some(failure),
+        ..EarlyStop::default()
+    }
 }
 
 /// A documentation test's name without its line.

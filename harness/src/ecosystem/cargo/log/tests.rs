@@ -107,6 +107,8 @@ fn what_the_machine_refused_is_neither_a_compiler_bug_nor_the_crates_fault() {
         (format!("rustc-LLVM ERROR: out of memory{end}{died}6, SIGABRT: x)"), Reason::MemoryLimit),
         (format!("rustc-LLVM ERROR: IO failure on output stream: No space left on device{end}"), Reason::DiskLimit),
         (format!("{end}{died}9, SIGKILL: kill)"), Reason::MemoryLimit),
+        (format!("{end}{died}15, SIGTERM: termination signal)"), Reason::TimeLimit),
+        (format!("{end}{died}25, SIGXFSZ: file size limit exceeded)"), Reason::DiskLimit),
         (format!("{linking}/usr/bin/ld: final link failed: No space left on device{end}"), Reason::DiskLimit),
         (format!("{linking}collect2: fatal error: ld terminated with signal 9 [Killed]{end}"), Reason::MemoryLimit),
         (

@@ -14,9 +14,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::ROOT;
+use super::choice::Choice;
 use super::local::Local;
 use super::lock::{Lock, Locked};
-use super::select::Choice;
 use super::tool::{Metadata, Package, Refusal, Tool, rust_version};
 use crate::model::Key;
 use crate::store::{EntryKind, Store};

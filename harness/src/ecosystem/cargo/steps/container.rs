@@ -6,7 +6,7 @@ use std::path::Path;
 
 use toml::{Table, Value, toml};
 
-use super::job::CargoJob;
+use super::job::{CargoJob, at};
 use super::layout::{self, Layout};
 use super::outputs::TARGET;
 use super::own_settings;
@@ -15,17 +15,13 @@ use super::scripts::DRIVER;
 use crate::ecosystem::cargo::lock::Locked;
 use crate::ecosystem::cargo::resolve::{DEPENDENT, PUBLISHED, checksum_file, dependent_manifest};
 use crate::plan::{Inputs, Step};
-use crate::sandbox::{Container, Input, SCRATCH, SHARED};
+use crate::sandbox::{Container, Input, SHARED};
 
 /// The variable that holds the format of cargo's messages.
 pub const MESSAGES: &str = "PKGEVAL_MESSAGES";
 /// The first Rust whose test programs see a container's limit on cores.
 const COUNTS_ITS_CORES: u64 = 64;
 const VENDORED: &str = "pkgeval-vendored";
-
-pub fn at(place: impl AsRef<Path>) -> String {
-    Path::new(SCRATCH).join(place).display().to_string()
-}
 
 pub fn compose(job: &CargoJob, step: &Step, inputs: &Inputs) -> Container {
     let (project, installation) = (&*job.project, &job.setting.installation);

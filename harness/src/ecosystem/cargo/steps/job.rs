@@ -1,23 +1,14 @@
-//! What a step asks of cargo, and how its end is read.
+//! What a step asks of cargo.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::layout::Layout;
-use super::outputs::{self, TARGET};
-use super::{Project, Setting, container};
+use super::project::Project;
+use super::setting::Setting;
 use crate::config::Goal;
-use crate::ecosystem::cargo::log::{Facts, Transcript};
 use crate::ecosystem::cargo::resolve::DEPENDENT;
-use crate::model::{Measure, Measures, Outcome, Phase, TestResults};
-use crate::plan::{Finding, Inputs, Job, LogReader, Step};
-use crate::sandbox::{Container, Exit};
-use crate::store::remove_tree;
-
-/// The unit of the times in `/proc`.
-const TICKS_PER_SECOND: f64 = 100.0;
+use crate::sandbox::SCRATCH;
 
 /// The work of one cargo step: which crate of a project to check, build or test, under which setting.
 pub struct CargoJob {
@@ -46,95 +37,7 @@ impl CargoJob {
     }
 }
 
-impl Job for CargoJob {
-    fn container(&self, step: &Step, inputs: &Inputs) -> Container {
-        container::compose(self, step, inputs)
-    }
-
-    fn version(&self) -> Option<String> {
-        Some(self.project.locked(self.node).version.to_string())
-    }
-
-    fn reader<'a>(&'a self, step: &'a Step, inputs: &'a Inputs) -> Box<dyn LogReader + 'a> {
-        let folder = container::at(self.project.root(self.node).unwrap_or(Path::new("")));
-        Box::new(Reader {
-            job: self,
-            subject: &step.subject,
-            inputs,
-            transcript: Transcript::of_crate_in(folder.into()),
-        })
-    }
-}
-
-struct Reader<'a> {
-    job: &'a CargoJob,
-    subject: &'a str,
-    inputs: &'a Inputs,
-    transcript: Transcript,
-}
-
-impl LogReader for Reader<'_> {
-    fn feed(&mut self, bytes: &[u8], log: &mut dyn FnMut(&[u8])) {
-        self.transcript.feed(bytes, log);
-    }
-
-    fn conclude(self: Box<Self>, exit: &Exit, folder: &Path) -> io::Result<Finding> {
-        let Self { job: job @ CargoJob { project, node, beside, .. }, subject, inputs, transcript } = *self;
-        let record = transcript.finish(numbered(exit, "crash"));
-        let has = |fact| exit.facts.contains_key(fact);
-        let is_testing = job.goal == Goal::Test && !has("broken") && (record.has_built || has("checked"));
-        let phase = if is_testing { Phase::Test } else { Phase::Compile };
-        let passed = exit.ending.exit_code == 0 && exit.ending.stopped.is_none();
-        let judgement = record.classify(&Facts { subject, phase, passed, limit: exit.ending.limit() });
-        let mut finding = Finding::from(match judgement.outcome {
-            // A dependency that has no step of its own is compiled in this one.
-            Outcome::Failed(mut failure) => match failure.thrown_in.take() {
-                Some(by) => Outcome::Blocked { by, failure },
-                None => Outcome::Failed(failure),
-            },
-            outcome => outcome,
-        });
-        finding.crashes = judgement.crashes.into_iter().map(Into::into).collect();
-        if job.goal == Goal::Test {
-            finding.tests =
-                Some(Arc::new(TestResults { source: Some(project.source().to_string()), ..judgement.tests }));
-        }
-        let given = job.closure().into_iter().map(|(other, _)| other).filter(|&other| project.is_shared(other));
-        let name = |&other: &usize| &project.locked(other).name;
-        let own = BTreeSet::from_iter(beside.iter().chain([node]).map(name));
-        let given = &BTreeSet::from_iter(given.map(|other| name(&other))) - &own;
-        finding.misses = record.compiled.into_iter().filter(|name| given.contains(name)).collect();
-        if passed {
-            finding.measures = measures(exit, phase, outputs::sift(inputs, folder)?);
-        }
-        if passed && project.is_shared(*node) && folder.join(TARGET).exists() {
-            finding.outputs.push(TARGET.to_owned());
-            finding.outputs.extend(Layout::of(job, inputs).sift(folder)?);
-        } else {
-            remove_tree(folder)?;
-        }
-        Ok(finding)
-    }
-}
-
-/// The facts that `rustc.sh` gives once for each call.
-fn numbered<'a>(exit: &'a Exit, name: &'a str) -> impl Iterator<Item = &'a str> {
-    exit.facts.iter().filter(move |(key, _)| key.split('.').next() == Some(name)).map(|(_, value)| value.as_str())
-}
-
-fn measures(exit: &Exit, phase: Phase, size: u64) -> Measures {
-    // The code under test can write to the report too.
-    let number = |text: &str| text.parse().ok().filter(|value: &f64| (0.0..1e15).contains(value));
-    let fact = |name: &str| number(exit.facts.get(name)?);
-    let timed = fact("user").zip(fact("system")).map(|(user, system)| user + system);
-    let compiling = timed.or(fact("ticks").map(|ticks| ticks / TICKS_PER_SECOND));
-    let memory = numbered(exit, "kibibytes").filter_map(number).reduce(f64::max);
-    let testing = if phase == Phase::Test { exit.usage.cpu_seconds.zip(compiling) } else { None };
-    let measures = [
-        (Measure::CompileSeconds, compiling),
-        (Measure::CompileMemory, memory.map(|size| size * 1024.0)),
-        (Measure::ArtifactBytes, Some(size as f64)),
-        (Measure::TestSeconds, testing.map(|(all, compiling)| (all - compiling).max(0.0))),
-    ];
-    measures.into_iter().filter_map(|(measure, value)| Some((measure, value?))).collect()
+/// The path of `place` in the container.
+pub fn at(place: impl AsRef<Path>) -> String {
+    Path::new(SCRATCH).join(place).display().to_string()
 }

@@ -5,8 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::changes;
-use super::container::at;
-use super::job::CargoJob;
+use super::job::{CargoJob, at};
 use crate::ecosystem::cargo::local::Tree;
 use crate::ecosystem::cargo::lock::Locked;
 use crate::plan::Inputs;

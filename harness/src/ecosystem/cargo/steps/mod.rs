@@ -12,6 +12,7 @@ mod layout;
 mod outputs;
 mod own_settings;
 mod project;
+mod reader;
 mod scripts;
 mod setting;
 
@@ -20,11 +21,13 @@ use std::sync::Arc;
 
 use crate::config::{Config, Goal};
 use crate::model::Key;
-use crate::plan::{BenchmarkSelection, Graph, Need, Step, StepId, StepKind};
+use crate::plan::{BenchmarkSelection, Graph, Inputs, Job, LogReader, Need, Step, StepId, StepKind};
+use crate::sandbox::Container;
 pub use batches::add_pool;
 pub use container::MESSAGES;
 use job::CargoJob;
 pub use project::Project;
+use reader::Reader;
 pub use setting::Setting;
 
 struct Steps<'a> {
@@ -103,5 +106,19 @@ impl<'a> Steps<'a> {
                 goal,
             }),
         })
+    }
+}
+
+impl Job for CargoJob {
+    fn container(&self, step: &Step, inputs: &Inputs) -> Container {
+        container::compose(self, step, inputs)
+    }
+
+    fn version(&self) -> Option<String> {
+        Some(self.project.locked(self.node).version.to_string())
+    }
+
+    fn reader<'a>(&'a self, step: &'a Step, inputs: &'a Inputs) -> Box<dyn LogReader + 'a> {
+        Box::new(Reader::new(self, step, inputs))
     }
 }

@@ -8,6 +8,7 @@ use super::fatal::ChildDeath;
 use super::findings::Findings;
 use super::normalize;
 use super::report::{Rank, Report};
+use super::set_stack::Statement;
 use crate::ecosystem::wording;
 use crate::model::{Failure, Phase, TestResults};
 
@@ -27,8 +28,8 @@ pub struct LoggedTest {
     pub count: u64,
     /// The exception was thrown outside any `@test`, so the location is the set's.
     pub outside_test: bool,
-    /// For an exception outside a test: the line of the set's own statement that was being run.
-    pub thrown_line: Option<u32>,
+    /// For an exception outside a test: the set's own statement that was being run.
+    pub statement: Option<Statement>,
     /// Of the gravest of the reports, and of equals the first.
     pub failure: Failure,
 }
@@ -39,7 +40,7 @@ pub struct Summary {
     rank: Rank,
     expression: Option<String>,
     outside_test: bool,
-    thrown_line: Option<u32>,
+    statement: Option<Statement>,
     diagnosis: Diagnosis,
     death: Option<ChildDeath>,
 }
@@ -53,7 +54,7 @@ impl Summary {
             rank: test.rank(),
             expression: test.expression.as_deref().map(|code| wording::abridged(&normalize::code(code))),
             outside_test: test.set_stack.is_some(),
-            thrown_line: test.set_stack.as_ref().and_then(|stack| stack.statement()),
+            statement: test.set_stack.as_ref().and_then(|stack| stack.statement()),
             diagnosis: Diagnosis::of(&chain, findings, Phase::Test)?,
             death: ChildDeath::of(&chain),
         })
@@ -127,7 +128,7 @@ impl FailedTests {
             expression: entry.summary.expression.clone(),
             count: entry.count,
             outside_test: entry.summary.outside_test,
-            thrown_line: entry.summary.thrown_line,
+            statement: entry.summary.statement.clone(),
             failure: Failure { phase: Some(phase), ..self.failure(index, findings, subject) },
         };
         self.entries.iter().enumerate().map(logged).collect()

@@ -7,17 +7,9 @@ use super::crash::{Crash, Signal};
 use super::fatal::{self, ChildDeath};
 use super::findings::Findings;
 use super::normalize;
+use crate::ecosystem::native::FROM_OUTSIDE;
 use crate::ecosystem::wording;
 use crate::model::{Failure, Outcome, Phase, Reason, Stop};
-
-/// The signals that no fault of a process raises, and the limit for which each is usually sent.
-const FROM_OUTSIDE: [(i64, &str, Reason); 5] = [
-    (1, "SIGHUP", Reason::TimeLimit),
-    (9, "SIGKILL", Reason::MemoryLimit),
-    (15, "SIGTERM", Reason::TimeLimit),
-    (24, "SIGXCPU", Reason::TimeLimit),
-    (25, "SIGXFSZ", Reason::DiskLimit),
-];
 
 /// What ended a process, and which crashes did not.
 #[derive(Debug, Default)]

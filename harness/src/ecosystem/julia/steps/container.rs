@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 
+use super::drivers::DRIVERS;
 use super::job::{Action, JuliaJob};
 use super::outputs::{COMPILED, DEPOT_ADDITIONS, HOME_ADDITIONS, SCRATCH_SPACES, TREE, latest_tree};
 use super::unit::{Closure, Unit};
@@ -11,22 +12,11 @@ use crate::config::Code;
 use crate::ecosystem::julia::coverage;
 use crate::ecosystem::julia::package::{DEPOT, manifest_header};
 use crate::model::{Limits, Phase};
-use crate::plan::{Inputs, Job, Rerun, Step};
+use crate::plan::{Inputs, Rerun, Step};
 use crate::sandbox::{AUTHORITIES, Container, HOME, Input, SERVER_URL, SHARED};
 
 const PROJECT: &str = "/pkgeval/env";
 const DRIVER: &str = "/pkgeval/driver";
-
-pub const DRIVERS: [(&str, &str); 8] = [
-    ("report.jl", include_str!("../driver/report.jl")),
-    ("precompile.jl", include_str!("../driver/precompile.jl")),
-    ("script.jl", include_str!("../driver/script.jl")),
-    ("tests.jl", include_str!("../driver/tests.jl")),
-    ("probe.jl", include_str!("../driver/probe.jl")),
-    ("code.jl", include_str!("../driver/code.jl")),
-    ("suite.jl", include_str!("../driver/suite.jl")),
-    ("crash.gdb", include_str!("../driver/crash.gdb")),
-];
 
 pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
     let setting = &job.setting;
@@ -78,7 +68,7 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
     {
         container.add_read_only(format!("{SHARED}/registries/General"), registry);
     }
-    if job.server(step).is_some() {
+    if job.pkg_server(step).is_some() {
         container.set_env_with_server(&[("JULIA_PKG_SERVER", SERVER_URL), ("JULIA_PKG_OFFLINE", "false")]);
     }
 

@@ -26,10 +26,12 @@ struct Journal {
     has_ended: bool,
 }
 
-/// `folder` is the package's in the container, and `source` stands for its content.
+/// `folder` is the package's in the container, and `source` stands for its content. A script that calls `exit`
+/// never `has_returned`.
 pub fn test_results(
     text: &str,
     log: &Classification,
+    has_returned: bool,
     package: &str,
     folder: &str,
     source: Option<String>,
@@ -44,7 +46,10 @@ pub fn test_results(
         let follows_from_tests = log.uncaught.is_none() && failure.reason.status() == Status::Fail;
         let failure =
             if follows_from_tests && !(failed.is_empty() && stops.is_empty()) { None } else { Some(failure.clone()) };
-        stops.push(EarlyStop { set: String::new(), file, line, after: journal.last.clone(), failure });
+        stops.push(EarlyStop { file, line, after: journal.last.clone(), failure, ..EarlyStop::default() });
+    } else if !has_returned {
+        let failure = Some(unprinted(Reason::TestFailures, "The tests exited before their end", package));
+        stops.push(EarlyStop { after: journal.last.clone(), failure, ..EarlyStop::default() });
     }
 
     let mut passes = journal.ran.clone();
@@ -76,7 +81,7 @@ impl Journal {
                 ("failed", &[location, set]) => drop(failures.insert((location, set), count)),
                 ("stop", &[after, place, set]) if journal.stops.len() < TestResults::MOST_NAMES => {
                     let (set, place) = (set.to_owned(), name(place));
-                    let stop = EarlyStop { set, file: split(&place).0, line: None, after: run(after), failure: None };
+                    let stop = EarlyStop { set, file: split(&place).0, after: run(after), ..EarlyStop::default() };
                     journal.stops.push((place, stop));
                 }
                 ("thrown", &[after, place]) => {
@@ -119,23 +124,16 @@ impl Journal {
     fn stops_in_sets(&self, logged: &[&LoggedTest], package: &str, name: &dyn Fn(&str) -> String) -> Vec<EarlyStop> {
         let logged = Logged::new(logged, name);
         let counted = self.stops.iter().map(|(place, stop)| match logged.find(place, &stop.set) {
-            Some((_, report)) => {
-                EarlyStop { line: report.thrown_line, failure: Some(report.failure.clone()), ..stop.clone() }
-            }
+            Some((_, report)) => as_reported(stop.clone(), report),
             None => {
                 let failure = unprinted(Reason::TestErrors, &format!("The test set at {place} threw"), package);
                 EarlyStop { failure: Some(failure), ..stop.clone() }
             }
         });
         let known: HashSet<_> = self.stops.iter().map(|(place, _)| place).collect();
-        let others =
-            logged.reports.iter().filter(|(place, _)| !known.contains(place)).map(|(place, report)| EarlyStop {
-                set: report.set.clone(),
-                file: split(place).0,
-                line: report.thrown_line,
-                after: None,
-                failure: Some(report.failure.clone()),
-            });
+        let others = logged.reports.iter().filter(|(place, _)| !known.contains(place)).map(|(place, report)| {
+            as_reported(EarlyStop { set: report.set.clone(), file: split(place).0, ..EarlyStop::default() }, report)
+        });
         counted.chain(others).collect()
     }
 }
@@ -168,6 +166,11 @@ impl<'a> Logged<'a> {
 fn failed_test(set: &str, test: &str, count: u64, report: &LoggedTest) -> FailedTest {
     let (expression, failure) = (report.expression.clone(), report.failure.clone());
     FailedTest { set: set.to_owned(), test: test.to_owned(), expression, count, failure }
+}
+
+fn as_reported(stop: EarlyStop, report: &LoggedTest) -> EarlyStop {
+    let (line, places) = report.statement.clone().map(|statement| (statement.line, statement.inner_places)).unzip();
+    EarlyStop { line, inner_places: places.unwrap_or_default(), failure: Some(report.failure.clone()), ..stop }
 }
 
 fn unprinted(reason: Reason, what: &str, package: &str) -> Failure {
@@ -220,7 +223,7 @@ mod tests {
             "test\t1\t/p/t.jl:1\nset\t1\ta\ntest\t2\t/p/t.jl:1\nset\t2\ta\nfailed\t1\t/p/t.jl:1\ta\ntest\tx\n";
         let outcome: Outcome = Failure::new(Reason::TimeLimit, "Ran out of time").into();
         let log = Classification { outcome, survived: Vec::new(), tests: Vec::new(), uncaught: None };
-        let results = test_results(journal, &log, "App", "/p", None);
+        let results = test_results(journal, &log, false, "App", "/p", None);
         assert_eq!((results.passed, results.sets["a"], results.failed[0].title()), (1, 2, "a: t.jl:1".to_owned()));
         assert_eq!(results.stops[0].after, Some(TestRun { test: "t.jl:1".to_owned(), number: None }));
         assert_eq!(results.stops[0].failure.as_ref(), log.outcome.failure());

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::job::{Action, number};
+use super::job::Action;
 use super::outputs::COMPILED;
+use super::results::number;
 use crate::model::{Measure, Measures};
 use crate::sandbox::Exit;
 

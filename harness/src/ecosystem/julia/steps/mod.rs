@@ -2,11 +2,13 @@
 //! setting and set of dependencies, however many environments hold it.
 
 mod container;
+mod drivers;
 mod job;
 mod journal;
 mod measures;
 mod outputs;
 mod probe;
+mod reader;
 mod results;
 mod setting;
 mod unit;
@@ -22,9 +24,11 @@ use super::release::Origin;
 use super::version::Version;
 use crate::config::{Code, Goal, Probe};
 use crate::model::{Key, SkipReason};
-use crate::plan::{BenchmarkSelection, Graph, Need, Step, StepId, StepKind, Work};
+use crate::plan::{BenchmarkSelection, FileServer, Graph, Inputs, Job, LogReader, Need, Step, StepId, StepKind, Work};
+use crate::sandbox::Container;
 pub use container::open_for_shell;
 use job::{Action, JuliaJob};
+use reader::Reader;
 pub use setting::{Flags, Setting};
 use unit::{Closure, Extension, Unit};
 
@@ -258,5 +262,27 @@ impl<'a> Steps<'a> {
             benchmarks: BenchmarkSelection::new(),
             job: Arc::new(job),
         }
+    }
+}
+
+impl Job for JuliaJob {
+    fn container(&self, step: &Step, inputs: &Inputs) -> Container {
+        container::compose(self, step, inputs)
+    }
+
+    fn reader<'a>(&'a self, step: &'a Step, inputs: &'a Inputs) -> Box<dyn LogReader + 'a> {
+        Box::new(Reader::new(self, step, inputs))
+    }
+
+    fn server(&self, step: &Step) -> Option<Box<dyn FileServer + '_>> {
+        Some(Box::new(self.pkg_server(step)?))
+    }
+
+    fn version(&self) -> Option<String> {
+        self.action.subject()?.package.release.label.clone()
+    }
+
+    fn can_debug(&self) -> bool {
+        true
     }
 }

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::job::number;
-use super::results::{self, RESULTS};
+use super::results::{self, RESULTS, number};
 use super::unit::Unit;
 use crate::config::{Code, Predicate};
 use crate::ecosystem::julia::code;

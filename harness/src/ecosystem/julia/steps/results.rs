@@ -1,9 +1,10 @@
-//! The folder in which a driver leaves what is too large for its report.
+//! What a driver leaves: figures in its report, and a folder for what is too large for that.
 
 use std::io::Read;
 use std::path::Path;
+use std::str::FromStr;
 
-use crate::sandbox::{Container, Input};
+use crate::sandbox::{Container, Exit, Input};
 
 pub const RESULTS: &str = "/pkgeval/results";
 /// Its name among the outputs.
@@ -27,4 +28,9 @@ pub fn read_left(file: &Path) -> Option<String> {
     let mut bytes = Vec::new();
     std::fs::File::open(file).ok()?.take(MOST_BYTES).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// A figure that the driver reported. The code under test can write there too.
+pub fn number<T: FromStr>(exit: &Exit, name: &str) -> Option<T> {
+    exit.facts.get(name).filter(|text| text.parse().is_ok_and(f64::is_finite))?.parse().ok()
 }

@@ -63,7 +63,7 @@ impl Setting {
         let key =
             Key::of("setting").with(&installation.id).with(&installation.image).with(&arguments).with(&variant.env);
         Self {
-            key: key.with(&super::container::DRIVERS).finish(),
+            key: key.with(&super::drivers::DRIVERS).finish(),
             twin: 0,
             variant: variant.name.as_str().into(),
             context: Arc::clone(context),

@@ -96,7 +96,7 @@ fn an_exception_outside_a_test_gives_its_statement_in_every_versions_order() {
     ] {
         let stack: String = frames.iter().map(|frame| format!("   [1] {frame}\n")).collect();
         let log = format!("{}  Stacktrace:\n{stack}", threw("a", 6, "boom"));
-        assert_eq!(tested(log, &exit(1)).tests[0].thrown_line, Some(9));
+        assert_eq!(tested(log, &exit(1)).tests[0].statement.as_ref().unwrap().line, 9);
     }
 }
 
@@ -109,7 +109,7 @@ fn a_set_on_one_line_has_no_statement_even_under_a_frame_with_a_wrong_line() {
    [4] macro expansion at ./timing.jl:279 [inlined]
    [5] top-level scope at /a/t.jl:269
 ";
-    assert_eq!(tested(threw("a", 6, "boom") + stack, &exit(1)).tests[0].thrown_line, None);
+    assert_eq!(tested(threw("a", 6, "boom") + stack, &exit(1)).tests[0].statement, None);
 }
 
 #[test]
