@@ -76,7 +76,9 @@ impl Findings {
             (Some(signal), _) => death("rustc", signal, owner, &self.last_lines),
             (None, Some((error, seen))) if is_of_rustc || self.culprit().is_some() || error.code.is_some() => {
                 let message = error.message.lines().next().unwrap_or_default();
-                let what = error.code.as_ref().map_or(message.to_owned(), |code| format!("{code}: {message}"));
+                // A lint's name is its code only in JSON, and a log must give the same signature.
+                let code = error.code.as_ref().filter(|code| code.starts_with('E'));
+                let what = code.map_or(message.to_owned(), |code| format!("{code}: {message}"));
                 Failure { detail: error.code.clone(), ..signed(Reason::Compile, &what, owner, &seen.lines) }
             }
             (None, Some((error, seen))) => {
