@@ -119,3 +119,15 @@ fn a_regression_that_a_newer_release_has_fixed_says_so() {
         &["**Fixed in a release that the baseline cannot use:** `Tools` passes with `Tools 1.3.4`."],
     );
 }
+
+#[test]
+fn tests_cannot_load_what_only_the_registry_lists() {
+    let mut project = Project::new();
+    let server = Server::start(project.path("served"));
+    project.env.push(("JULIA_PKG_SERVER", server.url.clone()));
+    let bare = format!("name = \"Bare\"\nuuid = \"{}\"\nversion = \"1.0.0\"\n", Package::uuid("Bare"));
+    let package = Package::new("Bare", "1.0.0").uses("Test", "*").tests("using Test").file("Project.toml", &bare);
+    publish_registry(&server, &[package]);
+    let results = project.configure(conda("julia", JULIA) + "[packages]\nselect = [\"Bare\"]").run(&[], 0);
+    assert_eq!(results.state("Bare", "julia"), "fail missing-package");
+}

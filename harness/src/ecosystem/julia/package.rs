@@ -94,13 +94,19 @@ impl Package {
     pub fn sandbox(&self, subfolder: &str, target: &str, julia: Version) -> Result<Sandbox, ProjectError> {
         let own = self.folder.join(subfolder);
         let own_project = Project::read(&own)?;
+        let has_project = Project::read(&self.folder)?.is_some();
         let (project, base, mut wanted) = match &own_project {
             Some(project) => (project, &own, project.dependencies()?),
-            None => (
-                &self.project,
-                &self.folder,
-                self.release.required(julia).cloned().chain(self.project.target(target)?).collect(),
-            ),
+            None => {
+                // An old package's project can list other dependencies than the registry does.
+                let is_registered = matches!(self.release.origin, Origin::Registry(_));
+                let listed = match is_registered && has_project {
+                    true => self.project.dependencies()?,
+                    false => self.release.dependencies.clone(),
+                };
+                let required = listed.into_iter().filter(|dependency| dependency.is_required(julia));
+                (&self.project, &self.folder, required.chain(self.project.target(target)?).collect())
+            }
         };
         wanted.retain(|dependency| dependency.uuid != self.release.uuid);
         wanted.push(self.release.exactly());
@@ -120,7 +126,7 @@ impl Package {
                 (exported, local) => *exported = local,
             }
         }
-        let has_no_project = own_project.is_none() && Project::read(&self.folder)?.is_none();
+        let has_no_project = own_project.is_none() && !has_project;
         let by_name = if has_no_project && target == "test" { self.required_by_name(&own) } else { Vec::new() };
         Ok(Sandbox {
             wanted,
