@@ -72,6 +72,8 @@ def run_cargo(toolchain: Path, row: dict[str, Any], folder: Path | None, log: Pa
         code = subprocess.run([cargo, "fetch"], cwd=place, env=online, stdout=output, stderr=output).returncode
         if code == 0:
             command = ["unshare", "--net", "--map-root-user", sys.executable, "-c", WITH_LOOPBACK]
+            # Root is refused no file, and some tests count on a refusal.
+            command += ["unshare", "--map-user=1000", "--map-group=1000"]
             command += ["timeout", "--kill-after=5", str(seconds), str(cargo), "test", "--offline", "--no-fail-fast"]
             command += ["--package", f"{row['package']}@{row['version']}"] if folder else []
             code = subprocess.run(

@@ -57,10 +57,16 @@ def run_pkg(julia: Path, row: dict[str, Any], folder: Path | None, log: Path, de
         log.write_bytes(output.read() + f"\n{ENDING}{status}\n".encode())
 
 
-def of_pkg(log: Path) -> Result:
+def of_pkg(log: Path, sets: list[str]) -> Result:
+    """The names of the known `sets` tell a set from what the tests have printed before it on the same line."""
+
+    def name(printed: str) -> str:
+        return max((known for known in sets if known and printed.endswith(known)), key=len, default=printed)
+
     text = re.sub(r"\x1b\[[0-9;]*m", "", log.read_text(errors="replace"))
     status = "skip" if "did not provide a `test/runtests.jl`" in text else text.rsplit(ENDING, 1)[1].strip()
-    found = [f"set {one['set'] or ''}" if one["outside"] else short(one["place"]) for one in REPORT.finditer(text)]
+    reports = REPORT.finditer(text)
+    found = [f"set {name(one['set'] or '')}" if one["outside"] else short(one["place"]) for one in reports]
     return Result(status, Counter(found if status == "fail" else []))
 
 
@@ -120,7 +126,8 @@ def main() -> int:
         if not log.exists():
             julias[version] = julias.get(version) or conda_julia(program, version, work)
             run_pkg(julias[version], row, folders.get(name), log, work / f"depot-{version}", options.seconds)
-        theirs, ours = of_pkg(log), of_pkgeval(row)
+        sets = [stop["set"] for stop in row.get("tests", {}).get("stops", [])]
+        theirs, ours = of_pkg(log, sets), of_pkgeval(row)
         statuses[theirs.status] += 1
         failures += theirs.failures.total()
         if theirs != ours:
