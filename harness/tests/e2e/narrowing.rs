@@ -116,6 +116,19 @@ fn a_broken_commit_beside_the_regression_gives_a_range_and_the_ends_are_checked(
 }
 
 #[test]
+fn a_commit_whose_download_failed_is_built_again_by_the_next_search() {
+    let mut history = History::new();
+    let failing = "\techo 'curl: (6) Could not resolve host: cache.invalid'; false\n\tcc -shared -o $@ llvm.o";
+    history.edit("Makefile", "\tcc -shared -o $@ llvm.o", failing);
+    history.project.edit("julia/Makefile", failing, "\tcc -shared -o $@ llvm.o");
+    history.plant();
+    history.configure(&at(&history.commits[0]), &at("main"));
+    let builds =
+        || history.project.call(&["bisect", "--package", "Victim"]).stderr.matches("Building the compiler").count();
+    assert_eq!([builds(), builds()], [3, 1]);
+}
+
+#[test]
 fn releases_are_searched_first_and_then_the_commits_between_two_of_them() {
     let mut history = History::new();
     let server = Server::start(history.project.path("served"));
