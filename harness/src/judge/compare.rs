@@ -134,8 +134,6 @@ fn unreached(baseline: &Observation, candidate: &Observation) -> BTreeMap<String
     if !has_stopped {
         return BTreeMap::new();
     }
-    let lost = |(set, runs): (&String, &u64)| {
-        (set.clone(), runs.saturating_sub(new.and_then(|new| new.sets.get(set).copied()).unwrap_or(0)))
-    };
+    let lost = |(set, runs): (&String, &u64)| (set.clone(), runs.saturating_sub(new.map_or(0, |new| new.runs_in(set))));
     old.sets.iter().map(lost).filter(|(_, lost)| *lost > 0).collect()
 }

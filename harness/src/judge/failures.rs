@@ -95,12 +95,11 @@ fn is_the_compilers(crash: &Failure) -> bool {
 fn early_exits<'a>(baseline: &Observation, candidate: &'a Observation) -> Vec<&'a Failure> {
     let Some((old, new)) = baseline.tests.as_deref().zip(candidate.tests.as_deref()) else { return Vec::new() };
     let is_new = |stop: &&EarlyStop| {
-        let signature = |stop: &EarlyStop| stop.failure.as_ref().map(|failure| failure.signature.clone());
         let runs = |tests: &TestResults| match stop.set.as_str() {
             "" => tests.runs(),
-            set => tests.sets.get(set).copied().unwrap_or(0),
+            set => tests.runs_in(set),
         };
-        let exits_too = |other: &EarlyStop| other.set == stop.set && signature(other) == signature(stop);
+        let exits_too = |other: &EarlyStop| other.set == stop.set && other.signature() == stop.signature();
         runs(old) > runs(new) && !old.stops.iter().any(exits_too)
     };
     new.stops.iter().filter(is_new).filter_map(|stop| stop.failure.as_ref()).collect()

@@ -46,7 +46,7 @@ impl<'a> TestDiff<'a> {
         // in a file whose lines have moved.
         let still_failing: HashSet<_> = candidate.failed.iter().map(|test| diff.identity(test)).collect();
         let took_another_way = |test: &FailedTest| {
-            let was_left_out = runs_in(baseline, &test.set) > 0 && runs_in(candidate, &test.set) == 0;
+            let was_left_out = baseline.runs_in(&test.set) > 0 && candidate.runs_in(&test.set) == 0;
             was_left_out || !diff.same_source && !still_failing.contains(diff.identity(test))
         };
         let took_another_way = !baseline.stops.is_empty() && baseline.failed.iter().any(took_another_way);
@@ -79,7 +79,7 @@ impl<'a> TestDiff<'a> {
                 // A loop over what the compiler offers can have more turns, and so more failures.
                 return is_first_failure || passes_less || !self.same_source || before.is_none();
             }
-            let (old_runs, new_runs) = (runs_in(self.baseline, &test.set), runs_in(self.candidate, &test.set));
+            let (old_runs, new_runs) = (self.baseline.runs_in(&test.set), self.candidate.runs_in(&test.set));
             let is_whole = self.baseline_stops.iter().all(|stop| stop.failure.is_none());
             let has_grown = !self.same_source && is_whole && old_runs > 0;
             let ran_the_set = has_grown || (1..=old_runs).contains(&new_runs);
@@ -105,7 +105,7 @@ impl<'a> TestDiff<'a> {
         if is_uncompiled(stop) && self.baseline.sets.contains_key(&stop.set) {
             return true;
         }
-        if !stop.set.is_empty() && runs_in(self.baseline, &stop.set) > runs_in(self.candidate, &stop.set) {
+        if !stop.set.is_empty() && self.baseline.runs_in(&stop.set) > self.candidate.runs_in(&stop.set) {
             return true;
         }
         if !self.same_source {
@@ -124,8 +124,7 @@ impl<'a> TestDiff<'a> {
         if is_kill(old) || is_kill(new) || is_uncompiled(old) != is_uncompiled(new) {
             return false;
         }
-        let signature = |stop: &'_ EarlyStop| stop.failure.as_ref().map(|failure| failure.signature.clone());
-        let (same_failure, same_test) = (signature(old) == signature(new), follows_same_test(old, new));
+        let (same_failure, same_test) = (old.signature() == new.signature(), follows_same_test(old, new));
         if self.same_source && old.line.is_some() && new.line.is_some() {
             let same_line = (&old.file, old.line) == (&new.file, new.line);
             let both_follow_from_tests = old.failure.is_none() && new.failure.is_none();
@@ -134,7 +133,7 @@ impl<'a> TestDiff<'a> {
             return same_line && (both_follow_from_tests || (same_test || same_way) && !self.is_another_turn(old, new))
                 || same_failure && same_test;
         }
-        let got_as_far = runs_in(self.baseline, &old.set) <= runs_in(self.candidate, &new.set);
+        let got_as_far = self.baseline.runs_in(&old.set) <= self.candidate.runs_in(&new.set);
         old.file == new.file && (same_test || same_failure && !self.same_source && got_as_far)
     }
 
@@ -144,7 +143,7 @@ impl<'a> TestDiff<'a> {
             let Some(last) = &stop.after else { return false };
             own.ran.get(&last.test) > other.ran.get(&last.test).max(Some(&1))
         };
-        runs_in(self.baseline, &old.set) != runs_in(self.candidate, &new.set)
+        self.baseline.runs_in(&old.set) != self.candidate.runs_in(&new.set)
             && (repeats(old, self.baseline, self.candidate) || repeats(new, self.candidate, self.baseline))
     }
 
@@ -180,10 +179,6 @@ fn cancel<'a>(
             (*count, *left) = (*count - common, *left - common);
         }
     }
-}
-
-fn runs_in(tests: &TestResults, set: &str) -> u64 {
-    tests.sets.get(set).copied().unwrap_or(0)
 }
 
 /// How often each test passed, where its runs were counted.

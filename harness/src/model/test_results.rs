@@ -85,6 +85,12 @@ pub struct SurvivedCrash {
     pub step: Option<Key>,
 }
 
+impl EarlyStop {
+    pub fn signature(&self) -> Option<&str> {
+        self.failure.as_ref().map(|failure| failure.signature.as_str())
+    }
+}
+
 impl FailedTest {
     /// Its name in a report.
     pub fn title(&self) -> String {
@@ -108,6 +114,10 @@ impl TestResults {
     /// How many runs of tests failed.
     pub fn failures(&self) -> u64 {
         self.failed.iter().map(|test| test.count).sum()
+    }
+
+    pub fn runs_in(&self, set: &str) -> u64 {
+        self.sets.get(set).copied().unwrap_or(0)
     }
 
     pub fn runs(&self) -> u64 {

@@ -27,7 +27,9 @@ pub struct Package {
     pub folder: PathBuf,
     /// In a container. It is the same in all of them, because precompile files record it.
     pub path: String,
+    /// It is empty if the package has no project file.
     pub project: Project,
+    has_project: bool,
     /// The packages that loading this one is certain to load.
     pub imports: BTreeSet<String>,
     test_imports: OnceLock<Option<BTreeSet<String>>>,
@@ -57,7 +59,8 @@ impl Package {
         stdlib_path: &str,
         julia: Version,
     ) -> Result<Self, ProjectError> {
-        let project = Project::read(&folder)?.unwrap_or_default();
+        let project = Project::read(&folder)?;
+        let (has_project, project) = (project.is_some(), project.unwrap_or_default());
         let path = match release.tree() {
             Some(tree) => format!("{DEPOT}/packages/{}/{}", release.name, slug(release, tree)),
             None => format!("{stdlib_path}/{}", folder.file_name().unwrap_or_default().display()),
@@ -74,6 +77,7 @@ impl Package {
             folder,
             path,
             project,
+            has_project,
         })
     }
 
@@ -94,13 +98,12 @@ impl Package {
     pub fn sandbox(&self, subfolder: &str, target: &str, julia: Version) -> Result<Sandbox, ProjectError> {
         let own = self.folder.join(subfolder);
         let own_project = Project::read(&own)?;
-        let has_project = Project::read(&self.folder)?.is_some();
         let (project, base, mut wanted) = match &own_project {
             Some(project) => (project, &own, project.dependencies()?),
             None => {
                 // An old package's project can list other dependencies than the registry does.
                 let is_registered = matches!(self.release.origin, Origin::Registry(_));
-                let listed = match is_registered && has_project {
+                let listed = match is_registered && self.has_project {
                     true => self.project.dependencies()?,
                     false => self.release.dependencies.clone(),
                 };
@@ -126,7 +129,7 @@ impl Package {
                 (exported, local) => *exported = local,
             }
         }
-        let has_no_project = own_project.is_none() && !has_project;
+        let has_no_project = own_project.is_none() && !self.has_project;
         let by_name = if has_no_project && target == "test" { self.required_by_name(&own) } else { Vec::new() };
         Ok(Sandbox {
             wanted,

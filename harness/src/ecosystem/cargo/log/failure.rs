@@ -2,7 +2,6 @@
 
 use super::findings::{self, Findings, Mark};
 use crate::ecosystem::cargo::tool;
-use crate::ecosystem::native::FROM_OUTSIDE;
 use crate::ecosystem::{native, wording};
 use crate::model::{Failure, Reason};
 
@@ -128,7 +127,7 @@ impl Findings {
 }
 
 fn limit_of(signal: &str) -> Option<Reason> {
-    FROM_OUTSIDE.into_iter().find(|(_, name, _)| *name == signal).map(|(.., limit)| limit)
+    native::FROM_OUTSIDE.into_iter().find(|(_, name, _)| *name == signal).map(|(.., limit)| limit)
 }
 
 pub fn death<'a>(who: &str, signal: &str, owner: &str, lines: impl IntoIterator<Item = &'a String>) -> Failure {
