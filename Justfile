@@ -30,6 +30,10 @@ bench-crates *arguments:
 bench-scale *arguments:
     python3 bench/scale.py "$@"
 
+# Play PkgEval's daily runs under a budget, and count the causes that are found; try --help
+bench-replay *arguments:
+    cargo bench --bench replay -- "$@"
+
 # Run 2,000 steps in real containers, and check that nothing grows or is left behind
 soak *arguments:
     cargo build --release

@@ -11,6 +11,7 @@ mod ecosystem;
 mod evaluate;
 mod fault;
 mod github;
+mod history;
 mod host;
 mod judge;
 mod model;
@@ -23,15 +24,19 @@ mod sandbox;
 mod schedule;
 mod secret;
 mod shard;
+mod simulation;
 mod store;
 mod toolchain;
 
 pub use cli::main;
 
-/// For the benchmark of the harness itself, which runs the command line with a sandbox of its own. It may change at any time.
+/// For the benchmarks, which run without containers. It may change at any time.
 #[doc(hidden)]
 pub mod benchmark {
     pub use crate::cli::main_with;
+    pub use crate::history::ImportedRun;
     pub use crate::host::Host;
+    pub use crate::model::{LastTest, Moment, Run, State, Verdict};
     pub use crate::sandbox::{Capacity, Container, Exit, Sandbox, SandboxError};
+    pub use crate::simulation::{Does, Package, Script, Simulation, Timeline, Turn, World};
 }

@@ -42,13 +42,13 @@ pub enum Next {
 pub struct Bisector<'a> {
     parents: &'a [Vec<usize>],
     before: usize,
-    search: Search<'a>,
+    pub search: Search<'a>,
     /// How many runs must all be good for a compiler to be good.
     pub runs_per_check: u32,
     /// How many it takes to be sure of the last good one.
     runs_to_confirm: u32,
     /// Of the first revision and of the last.
-    ends: Vec<Sign>,
+    ends: [Option<Sign>; 2],
     signs: HashMap<usize, Sign>,
     is_last_good_confirmed: bool,
 }
@@ -62,20 +62,21 @@ impl<'a> Bisector<'a> {
             search: Search::new(parents, before),
             runs_per_check,
             runs_to_confirm,
-            ends: Vec::new(),
+            ends: [None; 2],
             signs: HashMap::new(),
             is_last_good_confirmed: false,
         }
     }
 
-    /// Without time it checks only the two ends.
+    /// Without time it checks only the two ends. A good revision within the range stands for the first.
     pub fn next(&self, has_time: bool) -> Next {
         let runs = self.runs_per_check;
         for (place, (revision, wrong)) in [(0, Sign::Bad), (self.parents.len() - 1, Sign::Good)].into_iter().enumerate()
         {
-            match self.ends.get(place) {
+            match self.ends[place] {
+                None if place == 0 && self.signs.values().any(|sign| *sign == Sign::Good) => {}
                 None => return Next::Check { revision, runs, suspects: None },
-                Some(&found) if found == wrong => return Next::WrongEnd { revision, found },
+                Some(found) if found == wrong => return Next::WrongEnd { revision, found },
                 Some(_) => {}
             }
         }
@@ -92,10 +93,10 @@ impl<'a> Bisector<'a> {
         }
     }
 
-    /// Answers the last [`Next::Check`].
+    /// Answers the last [`Next::Check`], or tells of an open revision that was checked in its place.
     pub fn mark(&mut self, revision: usize, sign: Sign) {
-        if self.ends.len() < 2 {
-            self.ends.push(sign);
+        if let Some(end) = [0, self.parents.len() - 1].iter().position(|&end| end == revision) {
+            self.ends[end] = Some(sign);
         } else if self.signs.insert(revision, sign).is_none() {
             self.search.mark(revision, sign);
         } else if sign == Sign::Bad {

@@ -3,6 +3,7 @@
 mod bisector;
 mod check;
 mod endpoints;
+mod published;
 mod range;
 mod runner;
 mod search;
@@ -37,6 +38,9 @@ pub fn bisect(evaluator: &Evaluator<'_>, question: &Question, options: &Options)
         (Source::Git(git), repository) => {
             Some(GitSource { repository: repository.unwrap_or(git.repository.clone()), ..git.clone() })
         }
+        (Source::Release { mirror, .. }, repository) => {
+            repository.map(|repository| GitSource { mirror: mirror.clone(), ..GitSource::new(repository) })
+        }
         (_, repository) => repository.map(GitSource::new),
     };
     if !has_releases && git.is_none() {
@@ -48,6 +52,9 @@ pub fn bisect(evaluator: &Evaluator<'_>, question: &Question, options: &Options)
 
     let mut runner = Runner::new(&endpoints, options.deadline);
     let [good, bad] = [&endpoints.toolchains[0], &endpoints.toolchains[1]];
+    // Times tell something only among compilers that were built in one way.
+    let must_build = endpoints.symptom.is_timed() && bad.build_log.is_some();
+    let git = git.map(|git| GitSource { prebuilt: if must_build { Some(false) } else { git.prebuilt }, ..git });
     let of_settings = |why| {
         Mistake::new(why).help(
             "so the cause lies in the variants' settings, or before the baseline; give the baseline an older version",
@@ -58,19 +65,22 @@ pub fn bisect(evaluator: &Evaluator<'_>, question: &Question, options: &Options)
             .search(&RevisionRange::of_commits(host, candidate, &git, [&names(good), &names(bad)])?)?
             .map_err(of_settings)?,
         (_, git) => {
-            let range = RevisionRange::of_releases(
-                candidate,
-                evaluator.releases(&source.value)?,
-                [&good.version, &bad.version],
-            )?;
+            let range = match evaluator.nightlies([&question.config.variants[0].source.value, &source.value])? {
+                Some(names) => RevisionRange::in_a_row(candidate, names),
+                None => RevisionRange::of_releases(
+                    candidate,
+                    evaluator.releases(&source.value)?,
+                    [&good.version, &bad.version],
+                )?,
+            };
             let found = runner.search(&range)?.map_err(of_settings)?;
             match git {
                 Some(git) if runner.has_time() => {
                     let end = |version: &str| {
-                        [good, bad]
-                            .into_iter()
-                            .find(|end| end.version == version)
-                            .map_or_else(|| tags(version).into(), names)
+                        [good, bad].into_iter().find(|end| end.version == version).map_or_else(
+                            || runner.commits.get(version).cloned().into_iter().chain(tags(version)).collect(),
+                            names,
+                        )
                     };
                     let range = RevisionRange::of_commits(
                         host,

@@ -13,7 +13,7 @@ const MOST_COMMITS: usize = 40_000;
 
 /// Revisions in an order in which parents come first. It leads from the first to the last.
 pub struct RevisionRange {
-    /// Versions or commit ids.
+    /// Versions, names of nightlies, or commit ids.
     pub ids: Vec<String>,
     pub parents: Vec<Vec<usize>>,
     /// How many at its start lie before the range, the first included.
@@ -35,9 +35,13 @@ impl RevisionRange {
         let (from, to): (semver::Version, semver::Version) = (good.parse()?, bad.parse()?);
         all.retain(|version| (&from).min(&to) < version && version < (&from).max(&to));
         all.sort_by(|a, b| if from < to { a.cmp(b) } else { b.cmp(a) });
-        let ids: Vec<_> = [from].iter().chain(&all).chain([&to]).map(ToString::to_string).collect();
+        Ok(Self::in_a_row(pattern, [from].iter().chain(&all).chain([&to]).map(ToString::to_string).collect()))
+    }
+
+    /// Each of the `ids` can take the place of the `pattern`'s version.
+    pub fn in_a_row(pattern: &Variant, ids: Vec<String>) -> Self {
         let parents = (0..ids.len()).map(|place| Vec::from_iter(place.checked_sub(1))).collect();
-        Ok(Self { ids, parents, before: 1, titles: HashMap::new(), page: None, pattern: pattern.clone() })
+        Self { ids, parents, before: 1, titles: HashMap::new(), page: None, pattern: pattern.clone() }
     }
 
     /// From where the history of `good` meets that of `bad`. Each is the first of its names that the

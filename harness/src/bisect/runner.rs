@@ -1,10 +1,12 @@
 //! Builds and tries the revisions that a bisector picks, for as long as there is time.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::bisector::{Bisector, Next};
 use super::check::RevisionCheck;
 use super::endpoints::Endpoints;
+use super::published::PublishedBuilds;
 use super::range::RevisionRange;
 use crate::config::Source;
 use crate::fault::Fault;
@@ -18,11 +20,14 @@ pub struct Runner<'a> {
     checks: Vec<Check>,
     /// How long each step of the search has taken.
     steps: Vec<Duration>,
+    /// The commit that each checked release or nightly was built from, where it tells.
+    pub commits: HashMap<String, String>,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(endpoints: &'a Endpoints<'a>, deadline: Option<Instant>) -> Self {
-        Self { endpoints, deadline, runs_per_check: endpoints.runs_per_check, checks: Vec::new(), steps: Vec::new() }
+        let runs_per_check = endpoints.runs_per_check;
+        Self { endpoints, deadline, runs_per_check, checks: Vec::new(), steps: Vec::new(), commits: HashMap::new() }
     }
 
     /// The inner error says why the change does not lie in this range.
@@ -30,18 +35,22 @@ impl<'a> Runner<'a> {
         let Endpoints { question, symptom, .. } = self.endpoints;
         let runs_to_confirm = if symptom.is_timed() { 1 } else { question.config.run.confirm.get() };
         let mut bisector = Bisector::new(&range.parents, range.before, self.runs_per_check, runs_to_confirm);
+        let mut published = PublishedBuilds::new(self.endpoints.evaluator, range);
         self.steps.clear();
         loop {
             self.runs_per_check = bisector.runs_per_check;
             match bisector.next(self.has_time()) {
-                Next::Check { revision, runs, suspects: None } => {
-                    bisector.mark(revision, self.check(range, revision, runs)?);
-                }
-                Next::Check { revision, runs, suspects: Some(suspects) } => {
-                    self.announce_step(&range.ids[revision], suspects);
-                    let started = Instant::now();
-                    bisector.mark(revision, self.check(range, revision, runs)?);
-                    self.steps.push(started.elapsed());
+                Next::Check { revision: wanted, runs, suspects } => {
+                    let revision = match self.has_time() && (suspects.is_some() || wanted == 0) {
+                        true => published.instead_of(wanted, suspects.is_some(), &bisector.search)?,
+                        false => wanted,
+                    };
+                    let (started, is_step) = (Instant::now(), bisector.search.is_open(revision));
+                    if is_step {
+                        self.announce_step(&range.ids[revision], bisector.search.suspects());
+                    }
+                    bisector.mark(revision, self.check(range, revision, runs, &mut published)?);
+                    self.steps.extend(is_step.then(|| started.elapsed()));
                 }
                 Next::WrongEnd { revision, found } => {
                     let name = short_revision(&range.ids[revision]);
@@ -93,8 +102,19 @@ impl<'a> Runner<'a> {
         self.deadline.is_none_or(|deadline| Instant::now() + self.usual_step().unwrap_or_default() < deadline)
     }
 
-    fn check(&mut self, range: &RevisionRange, revision: usize, runs: u32) -> Result<Sign, Fault> {
-        let (found, note) = self.build_and_run(range, revision, runs)?;
+    fn check(
+        &mut self,
+        range: &RevisionRange,
+        revision: usize,
+        runs: u32,
+        published: &mut PublishedBuilds<'_>,
+    ) -> Result<Sign, Fault> {
+        let (found, note) = match self.endpoints.symptom.is_timed() && published.ask(revision)? == Some(false) {
+            true => {
+                (Sign::Skipped, Some("CI has no build of it, and one made here would have another speed".to_owned()))
+            }
+            false => self.build_and_run(range, revision, runs)?,
+        };
         let id = &range.ids[revision];
         let why =
             note.as_ref().map(|note| format!(": {}", note.lines().next().unwrap_or_default().trim_end_matches(':')));
@@ -107,7 +127,7 @@ impl<'a> Runner<'a> {
 
     /// With the reason, if it is skipped.
     fn build_and_run(
-        &self,
+        &mut self,
         range: &RevisionRange,
         revision: usize,
         runs: u32,
@@ -122,6 +142,7 @@ impl<'a> Runner<'a> {
             // The rest names a file of this machine, and reports are shared.
             Err(why) => return Ok((Sign::Skipped, Some(Vec::from_iter(why.split("\n\n").take(2)).join("\n")))),
         };
+        self.commits.extend(toolchain.commit.clone().map(|commit| (range.ids[revision].clone(), commit)));
         if let Some(sign) = self.endpoints.recognise(&variant, &toolchain) {
             return Ok((sign, None));
         }

@@ -31,13 +31,31 @@ impl<'a> Search<'a> {
         Self { parents, ancestors, suspects, skipped: none, bad }
     }
 
-    /// The one that halves the suspects best. What cannot be judged tends to come in a row, so it
-    /// also keeps its distance from those.
+    /// The one that halves the suspects best.
     pub fn next(&self) -> Option<usize> {
+        self.best(self.suspects.ones(), &[])
+    }
+
+    /// As [`Self::next`], among the first parents of the first bad one, and with none of those that are `avoided`.
+    pub fn next_on_main_line(&self, avoided: &[usize]) -> Option<usize> {
+        self.best(self.main_line().filter(|revision| !avoided.contains(revision)), avoided)
+    }
+
+    /// Whether checking `revision` would tell anything.
+    pub fn is_open(&self, revision: usize) -> bool {
+        self.suspects.contains(revision) && !self.skipped.contains(revision) && revision != self.bad
+    }
+
+    fn main_line(&self) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(self.bad), |&revision| self.parents[revision].first().copied())
+    }
+
+    /// What cannot be judged or had tends to come in a row, so it also keeps its distance from those.
+    fn best(&self, revisions: impl Iterator<Item = usize>, avoided: &[usize]) -> Option<usize> {
         let below = |revision: usize| self.ancestors[revision].intersection_count(&self.suspects);
-        let (all, holes) = (self.suspects(), Vec::from_iter(self.skipped.intersection(&self.suspects).map(below)));
-        let open = self.suspects.difference(&self.skipped).filter(|&revision| revision != self.bad);
-        open.max_by_key(|&revision| {
+        let holes = self.skipped.ones().chain(avoided.iter().copied()).filter(|&hole| self.suspects.contains(hole));
+        let (all, holes) = (self.suspects(), Vec::from_iter(holes.map(below)));
+        revisions.filter(|&revision| self.is_open(revision)).max_by_key(|&revision| {
             let own = below(revision);
             holes.iter().map(|hole| 2 * hole.abs_diff(own)).fold(own.min(all - own), usize::min)
         })
@@ -65,8 +83,7 @@ impl<'a> Search<'a> {
 
     /// The nearest good one along first parents.
     pub fn last_good(&self) -> usize {
-        let mut line = std::iter::successors(Some(self.bad), |&revision| self.parents[revision].first().copied());
-        line.find(|&revision| !self.suspects.contains(revision)).unwrap_or(0)
+        self.main_line().find(|&revision| !self.suspects.contains(revision)).unwrap_or(0)
     }
 }
 

@@ -7,6 +7,7 @@ mod events;
 mod explain;
 mod finished;
 mod gc;
+mod history;
 mod init;
 mod narrow;
 mod output;
@@ -71,6 +72,7 @@ fn dispatch(command: Command, sandbox: Option<Arc<dyn Sandbox>>) -> Result<u8, F
         Command::Trigger(arguments) => pull::trigger(&arguments),
         Command::Merge(arguments) => shards::merge(&arguments),
         Command::Slurm(arguments) => shards::slurm(&arguments),
+        Command::History(arguments) => history::history(&arguments),
         Command::Report(arguments) => finished::report(&arguments),
         Command::Compare(arguments) => finished::compare(&arguments),
         Command::Shell(arguments) => shell::shell(&arguments),

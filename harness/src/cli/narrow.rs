@@ -3,9 +3,8 @@
 use super::args::{Bisect, Difference, Kind, Reduce, Setup};
 use super::output::{code, print, say};
 use super::run::default_folder;
-use super::setup::{connect, with_host};
+use super::setup::{connect, load_config, with_host};
 use crate::bisect::{self, Options, Question};
-use crate::config::Config;
 use crate::evaluate::{self, Evaluator};
 use crate::fault::Fault;
 use crate::host::{Event, Host};
@@ -46,7 +45,7 @@ fn evaluator<'a>(host: &'a Host, question: &Question) -> Result<Evaluator<'a>, F
 }
 
 fn question(setup: &Setup, subject: Subject<'_>, difference: &Difference) -> Result<Question, Fault> {
-    let config = Config::load(&setup.config)?;
+    let config = load_config(&setup.config)?;
     let candidate = difference.variant.as_ref().map_or(Ok(1), |name| config.place_of(name))?;
     let kind = difference.kind.map(|kind| match kind {
         Kind::Status => ChangeKind::Status,

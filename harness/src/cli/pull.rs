@@ -80,6 +80,7 @@ fn compare(
 ) -> Result<Result<Run, u8>, Fault> {
     let template = arguments.config.as_deref().or(Some(Path::new(USUAL_CONFIG)).filter(|path| path.exists()));
     let mut comparison = pull::compare(host, Config::load_template(template, &pull::SIDES)?, proposal)?;
+    arguments.evaluation.budget.apply(&mut comparison.config);
     if let Some(code) = run::narrow(&mut comparison.config, &arguments.evaluation.narrowing)? {
         return Ok(Err(code));
     }

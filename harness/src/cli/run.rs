@@ -6,7 +6,7 @@ use std::time::{Instant, SystemTime};
 
 use super::args::{Build, Evaluation, Narrowing, Plan, Run};
 use super::output::{code, exit_code, print, say};
-use super::setup::{connect, connect_to_look, with_host, with_host_and_events};
+use super::setup::{connect, connect_to_look, load_config, with_host, with_host_and_events};
 use crate::config::Config;
 use crate::evaluate::{Evaluator, RunRequest};
 use crate::fault::Fault;
@@ -20,7 +20,8 @@ use crate::shard::{self, Frozen};
 use crate::{bisect, evaluate, github, judge, report};
 
 pub fn run(arguments: &Run, sandbox: Option<Arc<dyn Sandbox>>) -> Result<u8, Fault> {
-    let mut config = Config::load(&arguments.setup.config)?;
+    let mut config = load_config(&arguments.setup.config)?;
+    arguments.evaluation.budget.apply(&mut config);
     let plan = arguments.plan.as_ref().map(|folder| Frozen::load(folder, &mut config)).transpose()?;
     if let Some(code) = narrow(&mut config, &arguments.evaluation.narrowing)? {
         return Ok(code);
@@ -48,8 +49,9 @@ pub fn evaluate(
     let (mut folder, started) = (RunFolder::new(claim)?, Instant::now());
     let mut run = model::Run { narrowing: arguments.narrowing.options(), ..evaluate::new_run(config, &folder) };
     describe(&mut run);
-    let request =
-        RunRequest { config, selection: evaluate::select(host, config)?, fail_fast: arguments.fail_fast, started };
+    let within_budget = &host.until(config.run.budget.map(|budget| host.started + evaluate::working_time(budget.0)));
+    let selection = evaluate::select(within_budget, config)?;
+    let request = RunRequest { config, selection, within_budget, fail_fast: arguments.fail_fast, started };
     let connected = connect(host, config)?;
     let sandbox = sandbox.unwrap_or_else(|| Arc::clone(&connected.sandbox));
     let evaluator = Evaluator { sandbox, fresh: arguments.fresh, ..connected.clone() };
@@ -79,7 +81,8 @@ pub fn conclude(host: &Host, run: &model::Run) -> Result<u8, Fault> {
 }
 
 pub fn plan(arguments: &Plan) -> Result<u8, Fault> {
-    let mut config = Config::load(&arguments.setup.config)?;
+    let mut config = load_config(&arguments.setup.config)?;
+    arguments.budget.apply(&mut config);
     if let Some(code) = narrow(&mut config, &arguments.narrowing)? {
         return Ok(code);
     }
@@ -100,7 +103,7 @@ pub fn plan(arguments: &Plan) -> Result<u8, Fault> {
 }
 
 pub fn build(arguments: &Build) -> Result<u8, Fault> {
-    let mut config = Config::load(&arguments.setup.config)?;
+    let mut config = load_config(&arguments.setup.config)?;
     let plan = arguments.plan.as_ref().map(|folder| Frozen::load(folder, &mut config)).transpose()?;
     let mut places = arguments.variant.iter().map(|name| config.place_of(name)).collect::<Result<Vec<_>, _>>()?;
     if places.is_empty() {
@@ -133,6 +136,8 @@ pub fn narrow(config: &mut Config, narrowing: &Narrowing) -> Result<Option<u8>, 
                 index.sides(change).map_or(change.subject.as_str(), |(_, seen)| seen.configured(&change.subject));
             if change.probe { &mut probes } else { &mut packages }.push(name.to_owned());
         }
+        packages.extend(earlier.budget.iter().flat_map(|budget| budget.earlier_regressions.clone()));
+        config.repeated_regressions = packages[narrowing.package.len()..].iter().cloned().collect();
     }
     match (packages.is_empty() && probes.is_empty(), &narrowing.regressions_of) {
         (false, _) => config.narrow(packages, &probes)?,

@@ -15,6 +15,13 @@ use crate::host::{Event, Host, Listener};
 use crate::sandbox::Docker;
 use crate::store::{self, Store, StoreError};
 
+/// Refuses a key that the configuration's ecosystem does not have, before any command acts on it.
+pub fn load_config(path: &Path) -> Result<Config, Fault> {
+    let config = Config::load(path)?;
+    ecosystem::of(&config)?;
+    Ok(config)
+}
+
 pub fn open_store() -> Result<Store, Fault> {
     Store::open(&store::default_root()?).map_err(store_fault)
 }
@@ -62,6 +69,6 @@ pub fn connect<'a>(host: &'a Host, config: &Config) -> Result<Evaluator<'a>, Fau
 
 /// For a command that changes nothing.
 pub fn connect_to_look<'a>(host: &'a Host, config: &Config) -> Result<Evaluator<'a>, Fault> {
-    let (ecosystem, docker) = (ecosystem::named(&config.ecosystem)?, Arc::new(Docker::connect(host)?));
+    let (ecosystem, docker) = (ecosystem::of(config)?, Arc::new(Docker::connect(host)?));
     Ok(Evaluator { host, ecosystem, sandbox: docker.clone(), docker, fresh: false })
 }

@@ -3,8 +3,7 @@
 use super::args::{Merge, Slurm};
 use super::output::{code, print, say};
 use super::run::{conclude, default_folder};
-use super::setup::with_host;
-use crate::config::Config;
+use super::setup::{load_config, with_host};
 use crate::fault::Fault;
 use crate::host::Event;
 use crate::shard::{self, Submission};
@@ -14,7 +13,8 @@ pub fn merge(arguments: &Merge) -> Result<u8, Fault> {
 }
 
 pub fn slurm(arguments: &Slurm) -> Result<u8, Fault> {
-    let config = Config::load(&arguments.config)?;
+    let mut config = load_config(&arguments.config)?;
+    arguments.budget.apply(&mut config);
     let out = arguments.out.clone().unwrap_or_else(|| default_folder(&config.path));
     with_host(None, |host| {
         let Submission { jobs, report } = shard::submit(host, &config, arguments.shards, &out, &arguments.options)?;

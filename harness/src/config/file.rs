@@ -31,6 +31,7 @@ impl<T> Written<T> {
 }
 
 /// A configuration's text and folder, for pointing at its lines and resolving its relative paths.
+#[derive(Debug, Clone)]
 pub struct File {
     source: Arc<SourceFile>,
     folder: PathBuf,

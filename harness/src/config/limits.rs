@@ -65,7 +65,7 @@ impl Raw {
 }
 
 /// A duration that is parsed from the configuration's text.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub struct Time(pub Duration);
 

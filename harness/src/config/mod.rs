@@ -56,8 +56,12 @@ pub struct Config {
     pub series: Option<Key>,
     /// Its selection is the regressions of a run that was no all-clear for the rest.
     pub repeats_incomplete_run: bool,
+    /// The packages that are selected because they had regressed, or seemed to, in an earlier run.
+    pub repeated_regressions: BTreeSet<String>,
     /// For a shard: which one, and its packages.
     pub share: Option<(Shard, BTreeSet<String>)>,
+    /// The file in which a saved plan has brought the history from another store.
+    pub saved_history: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -122,7 +126,9 @@ impl Config {
                     .map(|path| Key::of("series").with(&path.to_string_lossy()).finish()),
             },
             repeats_incomplete_run: false,
+            repeated_regressions: BTreeSet::new(),
             share: None,
+            saved_history: None,
             other_probes: Vec::new(),
             image: raw.image,
             ecosystem: raw.ecosystem.map_or_else(|| Written::nowhere(String::new()), |name| file.written(name)),
@@ -137,11 +143,11 @@ impl Config {
         })
     }
 
-    /// The limits of the steps of a package or a probe.
     pub fn runs_baseline_on_failure(&self) -> bool {
-        self.run.baseline == Baseline::OnFailure && self.variants.len() > 1
+        (self.run.baseline == Baseline::OnFailure || self.run.budget.is_some()) && self.variants.len() > 1
     }
 
+    /// The limits of the steps of a package or a probe.
     pub fn limits_for(&self, subject: &str) -> Limits {
         self.package_limits.get(subject).map_or(self.limits, |own| own.value)
     }

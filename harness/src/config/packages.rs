@@ -11,22 +11,16 @@ use toml::Spanned;
 
 use super::file::{File, Written};
 use crate::fault::Fault;
-use crate::model::is_url;
+use crate::model::{OneOrMany, is_url};
 
-/// The validated `[packages]` table: which packages are selected, from which registry, and for which goal.
+/// The validated `[packages]` table: which packages are selected, from which registries, and for which goal.
 #[derive(Debug, Clone)]
 pub struct Packages {
     /// Names, each with an optional `@version`.
     pub select: Vec<Written<String>>,
     pub paths: Vec<Written<PathBuf>>,
-    /// A file that lists packages with their versions.
-    pub lockfile: Option<Written<PathBuf>>,
-    /// The optional parts to turn on, by package.
-    pub features: Vec<(Written<String>, Vec<String>)>,
-    pub no_default_features: Vec<Written<String>>,
-    /// Whether a dependency may be compiled once, with the features that any selected package asks of it.
-    pub share_features: bool,
-    pub registry: Written<RegistrySource>,
+    /// There is at least one.
+    pub registries: Vec<Written<RegistrySource>>,
     pub all: bool,
     pub top: Option<usize>,
     pub dependents_of: Vec<Written<String>>,
@@ -39,16 +33,14 @@ pub struct Packages {
     pub only: Option<Vec<String>>,
     /// The keys that the file gives, or that an option stands for. No ecosystem has a use for all of them.
     pub keys: Vec<Written<String>>,
+    /// For an ecosystem that has keys of its own.
+    pub file: File,
 }
 
 impl Packages {
     pub fn selects_any(&self) -> bool {
         let names = [&self.select, &self.dependents_of, &self.direct_dependents_of];
-        self.all
-            || self.top.is_some()
-            || self.lockfile.is_some()
-            || !self.paths.is_empty()
-            || names.iter().any(|names| !names.is_empty())
+        self.all || self.top.is_some() || !self.paths.is_empty() || names.iter().any(|names| !names.is_empty())
     }
 }
 
@@ -83,17 +75,13 @@ struct Keys {
     packages: BTreeMap<Spanned<String>, IgnoredAny>,
 }
 
-/// The `[packages]` table as it is written, before validation.
+/// The `[packages]` table as it is written, before validation. Any other key is the ecosystem's to read or to refuse.
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
+#[serde(default)]
 pub struct Raw {
     select: Vec<Spanned<String>>,
     paths: Vec<Spanned<String>>,
-    lockfile: Option<Spanned<String>>,
-    features: BTreeMap<Spanned<String>, Vec<String>>,
-    no_default_features: Vec<Spanned<String>>,
-    share_features: bool,
-    registry: Option<Spanned<String>>,
+    registry: Option<Spanned<OneOrMany>>,
     all: bool,
     top: Option<usize>,
     dependents_of: Vec<Spanned<String>>,
@@ -112,16 +100,9 @@ impl Raw {
         Ok(Packages {
             select: self.select.into_iter().map(|name| file.written(name)).collect(),
             paths: self.paths.iter().map(|path| file.written_folder(path)).collect::<Result<_, _>>()?,
-            lockfile: match &self.lockfile {
-                Some(path) => Some(Written { value: file.existing(path)?, place: Some(file.place(path.span())) }),
-                None => None,
-            },
-            features: self.features.into_iter().map(|(name, features)| (file.written(name), features)).collect(),
-            no_default_features: self.no_default_features.into_iter().map(|name| file.written(name)).collect(),
-            share_features: self.share_features,
-            registry: match self.registry {
-                Some(text) => Written { value: registry(&text, file)?, place: Some(file.place(text.span())) },
-                None => Written::nowhere(RegistrySource::Default),
+            registries: match &self.registry {
+                Some(written) => registries(written, file)?,
+                None => vec![Written::nowhere(RegistrySource::Default)],
             },
             all: self.all,
             top: self.top,
@@ -132,7 +113,19 @@ impl Raw {
             goal: self.goal,
             only: None,
             keys: file.parse::<Keys>()?.packages.into_keys().map(|key| file.written(key)).collect(),
+            file: file.clone(),
         })
+    }
+}
+
+fn registries(written: &Spanned<OneOrMany>, file: &File) -> Result<Vec<Written<RegistrySource>>, Fault> {
+    let each = |text: &String| {
+        let value = registry(&Spanned::new(written.span(), text.clone()), file)?;
+        Ok(Written { value, place: Some(file.place(written.span())) })
+    };
+    match written.get_ref().as_slice() {
+        [] => Err(file.mistake(written, "this names no registry").help("leave it out for the usual one").into()),
+        texts => texts.iter().map(each).collect(),
     }
 }
 

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::Time;
 use super::file::{File, Written};
 use crate::fault::Fault;
 use crate::model::{Outcome, Reason};
@@ -20,6 +21,8 @@ pub struct RunSettings {
     pub debugger: bool,
     /// The name of its history, where the file's path will not do.
     pub history: Option<String>,
+    /// The wall time within which a run ends.
+    pub budget: Option<Time>,
 }
 
 impl Default for RunSettings {
@@ -30,6 +33,7 @@ impl Default for RunSettings {
             baseline: Baseline::Always,
             debugger: true,
             history: None,
+            budget: None,
         }
     }
 }

@@ -15,7 +15,8 @@ fn every_shipped_configuration_loads() {
     let files: Vec<_> = files.map(|file| file.unwrap().path()).filter(|path| path.is_file()).collect();
     assert!(files.len() >= 2);
     for file in files {
-        assert_eq!(Config::load(&file).unwrap().variants.len(), 2, "{}", file.display());
+        let config = Config::load(&file).unwrap();
+        assert!(config.variants.len() == 2 && crate::ecosystem::of(&config).is_ok(), "{}", file.display());
     }
 }
 
@@ -75,7 +76,8 @@ fn no_shipped_configuration_gives_package_code_a_network() {
 
 #[test]
 fn a_registrys_url_is_a_tarballs_by_its_path_alone() {
-    let source = |url: &str| load(&format!("[packages]\nregistry = \"{url}\"")).unwrap().packages.registry.value;
+    let source =
+        |url: &str| load(&format!("[packages]\nregistry = \"{url}\"")).unwrap().packages.registries.remove(0).value;
     for url in ["https://a.invalid/reg.tar.gz?t=x", "HTTPS://a.invalid/reg.TGZ", "http://a.invalid/reg.tar.gz#top"] {
         assert_eq!(source(url), RegistrySource::TarballUrl(url.to_owned()));
     }
@@ -96,5 +98,5 @@ fn a_character_that_only_looks_like_tomls_own_is_named() {
         let message = load(&format!("[packages]\n{line}")).unwrap_err().describe();
         assert_eq!(message, format!("TOML does not allow {name} here"));
     }
-    assert!(load("[packages]\ntpo = 5 # a\u{a0}b").unwrap_err().describe().starts_with("unknown key"));
+    assert!(load("[limits]\ntiem = 5 # a\u{a0}b").unwrap_err().describe().starts_with("unknown key"));
 }

@@ -69,14 +69,18 @@ impl Variant {
     }
 
     /// The kinds that it asks for by name, or by the build `flag` for each.
-    pub fn wanted_assertions(&self, flag: fn(AssertionKind) -> &'static str) -> BTreeSet<AssertionKind> {
+    pub fn wanted_assertions(&self, flag: impl Fn(AssertionKind) -> &'static str) -> BTreeSet<AssertionKind> {
         let flags = match &self.source.value {
             Source::Git(git) => &git.buildflags[..],
             _ => &[],
         };
-        let is_flagged = |kind| flags.iter().any(|given| given.replace([' ', ':'], "") == flag(kind));
+        let is_flagged = |kind| flags.iter().any(|given| is_same_flag(given, flag(kind)));
         AssertionKind::iter().filter(|kind| self.assertions.value.contains(kind) || is_flagged(*kind)).collect()
     }
+}
+
+fn is_same_flag(given: &str, flag: &str) -> bool {
+    given.replace([' ', ':'], "") == flag
 }
 
 /// Where a variant's compiler comes from.
@@ -89,12 +93,16 @@ pub enum Source {
     Git(GitSource),
 }
 
-/// A compiler to build from a git repository, with the settings of that build.
+/// A compiler from a git repository, with the settings of its build.
 #[derive(Debug, Clone)]
 pub struct GitSource {
     pub repository: Location,
     /// Without one: a local checkout's working tree, or a URL's default branch.
     pub rev: Option<String>,
+    /// Whether to look for a build that CI has published. Unless the user says, the repository decides.
+    pub prebuilt: Option<bool>,
+    /// Takes the place of the servers that have such builds.
+    pub mirror: Option<String>,
     pub buildflags: Vec<String>,
     pub debug: bool,
     /// The user's own image to build in.
@@ -113,6 +121,8 @@ impl GitSource {
         Self {
             repository,
             rev: None,
+            prebuilt: None,
+            mirror: None,
             buildflags: Vec::new(),
             debug: false,
             builder: None,
@@ -121,6 +131,19 @@ impl GitSource {
             buildmounts: BTreeMap::new(),
             buildtime: BUILD_TIME,
         }
+    }
+
+    pub fn is_working_tree(&self) -> bool {
+        matches!(self.repository, Location::Local(_)) && self.rev.is_none()
+    }
+
+    /// Whether it differs from the default recipe by more than the `flag` of a kind of assertion.
+    pub fn has_own_recipe(&self, flag: impl Fn(AssertionKind) -> &'static str) -> bool {
+        let is_for_assertions = |given: &String| AssertionKind::iter().any(|kind| is_same_flag(given, flag(kind)));
+        self.debug
+            || !self.buildflags.iter().all(is_for_assertions)
+            || !self.buildmounts.is_empty()
+            || [&self.builder, &self.buildcommands, &self.preparation].into_iter().any(Option::is_some)
     }
 }
 
@@ -157,6 +180,7 @@ pub struct Raw {
     mirror: Text,
     sha256: Text,
     rev: Text,
+    prebuilt: Option<Spanned<bool>>,
     assertions: Option<Spanned<BTreeSet<AssertionKind>>>,
     buildflags: Option<Spanned<Vec<Spanned<String>>>>,
     debug: Option<Spanned<bool>>,
@@ -224,10 +248,11 @@ impl Raw {
         fn span<T>(value: &Option<Spanned<T>>) -> Option<Range<usize>> {
             value.as_ref().map(Spanned::span)
         }
-        let keys: [(&str, _, &[&str]); 9] = [
-            ("mirror", span(&self.mirror), &["release", "conda"]),
+        let keys: [(&str, _, &[&str]); 10] = [
+            ("mirror", span(&self.mirror), &["release", "conda", "git"]),
             ("sha256", span(&self.sha256), &["tarball"]),
             ("rev", span(&self.rev), &["git"]),
+            ("prebuilt", span(&self.prebuilt), &["git"]),
             ("buildflags", span(&self.buildflags), &["git"]),
             ("debug", span(&self.debug), &["git"]),
             ("builder", span(&self.builder), &["git"]),
@@ -289,6 +314,8 @@ impl Raw {
                 false => Location::Local(file.existing_folder(text)?),
             },
             rev: owned(&self.rev),
+            prebuilt: self.prebuilt.as_ref().map(|prebuilt| *prebuilt.get_ref()),
+            mirror: self.mirror(file)?,
             buildflags: flags.map(|flag| flag.get_ref().trim().to_owned()).collect(),
             debug: self.debug.as_ref().is_some_and(|debug| *debug.get_ref()),
             builder: owned(&self.builder),

@@ -18,7 +18,7 @@ mod wording;
 
 use std::collections::BTreeSet;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::config::{Config, Goal, Variant, Written};
 use crate::fault::{Fault, Mistake};
@@ -30,11 +30,7 @@ use crate::toolchain::{Compiler, Toolchain};
 
 /// All that the harness needs from one language: its compiler, its packages and the meaning of its logs.
 pub trait Ecosystem: Sync {
-    fn name(&self) -> &'static str;
-
-    fn scope(&self) -> Scope;
-
-    fn compiler(&self) -> &dyn Compiler;
+    fn info(&self) -> &'static EcosystemInfo;
 
     /// Finds the packages that `config` selects, and refuses names that do not exist. It starts
     /// no container and downloads no package.
@@ -49,17 +45,18 @@ pub trait Ecosystem: Sync {
     /// The name of the package in `folder`, if there is one.
     fn package_name(&self, folder: &Path) -> Option<String>;
 
-    /// The syntax of its probes, if it has any.
-    fn grammar(&self) -> Option<tree_sitter::Language>;
-
     /// Makes a step's container ready for a person: for `command`, or else for a shell.
     fn open_for_shell(&self, container: &mut Container, command: &[String]);
 }
 
-/// What an ecosystem can be asked for.
-pub struct Scope {
-    /// The keys of `[packages]` that mean nothing to it.
-    pub foreign_keys: &'static [&'static str],
+/// An ecosystem's names, and what it can be asked for.
+pub struct EcosystemInfo {
+    pub name: &'static str,
+    pub compiler: &'static dyn Compiler,
+    /// The syntax of its probes, if it has any.
+    pub grammar: Option<fn() -> tree_sitter::Language>,
+    /// All the keys of `[packages]` that it takes. It reads for itself those that `Packages` does not have.
+    pub package_keys: &'static [&'static str],
     pub goals: &'static [Goal],
     /// The kind of step that a package's dependents wait for.
     pub compiling: StepKind,
@@ -85,8 +82,8 @@ pub trait Selection {
     /// Leaves out all other packages.
     fn keep_only(&mut self, names: &BTreeSet<String>);
 
-    /// Writes the registry as it is now into a tarball, unless the selection needs none.
-    fn save_registry(&self, tarball: &Path) -> Result<(), Fault>;
+    /// Writes each registry as it is now into the `tarball` for its place, unless the selection needs none.
+    fn save_registries(&self, tarball: &dyn Fn(usize) -> PathBuf) -> Result<(), Fault>;
 
     /// The selected packages at a glance, for compilers of `versions` where those are known.
     fn outline(&self, versions: &[Option<String>]) -> Result<Vec<Outline>, Fault>;
@@ -136,20 +133,32 @@ pub fn explain(log: impl Read) -> io::Result<Outcome> {
     owner(&String::from_utf8_lossy(&start)).unwrap_or(&ALL[0]).explain(&mut start.as_slice().chain(log))
 }
 
-/// A setting that the ecosystem would ignore is a mistake: the user expects it to do something.
-pub fn check_scope(ecosystem: &dyn Ecosystem, config: &Config) -> Result<(), Mistake> {
-    let (name, scope, packages) = (ecosystem.name(), ecosystem.scope(), &config.packages);
-    if let Some(key) = packages.keys.iter().find(|key| scope.foreign_keys.contains(&key.value.as_str())) {
-        return Err(key.mistake(format!("`{}` does nothing in the ecosystem `{name}`", key.value)));
-    }
-    if !scope.goals.contains(&packages.goal) {
+/// The ecosystem of a configuration, which must know all the keys of its `[packages]`.
+pub fn of(config: &Config) -> Result<&'static dyn Ecosystem, Fault> {
+    let ecosystem = named(&config.ecosystem)?;
+    let EcosystemInfo { name, package_keys, .. } = ecosystem.info();
+    let takes = |ecosystem: &dyn Ecosystem, key: &str| ecosystem.info().package_keys.contains(&key);
+    let Some(key) = config.packages.keys.iter().find(|key| !takes(ecosystem, &key.value)) else { return Ok(ecosystem) };
+    let mistake = if ALL.iter().any(|other| takes(*other, &key.value)) {
+        key.mistake(format!("`{}` does nothing in the ecosystem `{name}`", key.value))
+    } else {
+        let message = format!("unknown key `{}`, expected one of `{}`", key.value, package_keys.join("`, `"));
+        key.mistake(message).suggest(&key.value, package_keys.iter().copied())
+    };
+    Err(mistake.into())
+}
+
+/// A goal or a probe that the ecosystem would ignore is a mistake: the user expects it to do something.
+pub fn check_goal_and_probes(ecosystem: &dyn Ecosystem, config: &Config) -> Result<(), Mistake> {
+    let (EcosystemInfo { name, goals, grammar, .. }, packages) = (ecosystem.info(), &config.packages);
+    if !goals.contains(&packages.goal) {
         let place = packages.keys.iter().find(|key| key.value == "goal").and_then(|key| key.place.clone());
-        let goals = Vec::from_iter(scope.goals.iter().map(Goal::to_string));
+        let goals = Vec::from_iter(goals.iter().map(Goal::to_string));
         let mistake = Mistake::new(format!("the ecosystem `{name}` has no goal `{}`", packages.goal));
         return Err(mistake.at(place).help(format!("it has `{}`", goals.join("`, `"))));
     }
     match config.probes.first() {
-        Some(probe) if ecosystem.grammar().is_none() => {
+        Some(probe) if grammar.is_none() => {
             Err(Mistake::new(format!("the ecosystem `{name}` has no probes or benchmarks, such as `{}`", probe.name)))
         }
         _ => Ok(()),
@@ -158,10 +167,37 @@ pub fn check_scope(ecosystem: &dyn Ecosystem, config: &Config) -> Result<(), Mis
 
 /// The empty name means the default.
 pub fn named(name: &Written<String>) -> Result<&'static dyn Ecosystem, Fault> {
-    let found = ALL.iter().find(|ecosystem| name.value.is_empty() || ecosystem.name() == name.value);
+    let found = ALL.iter().find(|ecosystem| name.value.is_empty() || ecosystem.info().name == name.value);
     found.copied().ok_or_else(|| {
-        let names: Vec<_> = ALL.iter().map(|ecosystem| ecosystem.name()).collect();
+        let names: Vec<_> = ALL.iter().map(|ecosystem| ecosystem.info().name).collect();
         let mistake = name.mistake(format!("this version has no ecosystem `{}`", name.value));
         mistake.help(format!("it has `{}`", names.join("`, `"))).into()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(ecosystem: &str, line: &str) -> Option<String> {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("pkgeval.toml");
+        std::fs::write(&path, format!("ecosystem = \"{ecosystem}\"\n[packages]\n{line}")).unwrap();
+        of(&Config::load_template(Some(&path), &[]).unwrap()).err().map(|fault| fault.describe())
+    }
+
+    #[test]
+    fn a_key_of_packages_is_taken_or_refused_by_its_ecosystem() {
+        assert_eq!(refusal("cargo", "share_features = true"), None);
+        assert_eq!(refusal("julia", "top = 5"), None);
+        for (ecosystem, line, start) in [
+            ("julia", "share_features = true", "`share_features` does nothing in the ecosystem `julia`"),
+            ("cargo", "top = 5", "`top` does nothing in the ecosystem `cargo`"),
+            ("julia", "tpo = 5", "unknown key `tpo`"),
+            ("cargo", "feature.a = []", "unknown key `feature`"),
+        ] {
+            let message = refusal(ecosystem, line).unwrap();
+            assert!(message.starts_with(start), "{message}");
+        }
+    }
 }

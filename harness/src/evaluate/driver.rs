@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use crate::config::Config;
 use crate::fault::Fault;
 use crate::host::{Event, Host, Interrupted};
 use crate::judge::Judge;
@@ -16,6 +17,10 @@ pub struct Driver<'a> {
     scheduler: Scheduler<'a>,
     /// Whether to say nothing of single steps, for a caller that has progress of its own to show.
     pub is_quiet: bool,
+    /// The time at which it stops whatever is running.
+    pub deadline: Option<Duration>,
+    /// Whether it ignores what earlier runs stored.
+    pub fresh: bool,
     /// For the judge at hand: how many of the steps that it has waited for have ended.
     pub done: usize,
 }
@@ -33,7 +38,7 @@ impl<'a> Driver<'a> {
     /// `fresh` ignores what earlier runs stored.
     pub fn new(host: &'a Host, executor: impl Executor + 'a, graph: Graph, fresh: bool) -> Self {
         let scheduler = Scheduler::new(host, Box::new(executor), fresh);
-        Self { host, steps: Steps::new(graph), scheduler, is_quiet: false, done: 0 }
+        Self { host, steps: Steps::new(graph), scheduler, is_quiet: false, deadline: None, fresh, done: 0 }
     }
 
     /// By the executor's clock.
@@ -41,33 +46,65 @@ impl<'a> Driver<'a> {
         self.scheduler.now()
     }
 
-    /// `title` names the work in lines of progress.
-    pub fn run<J: Judge>(&mut self, title: &str, mut judge: J) -> Result<J::Verdict, Fault> {
-        Ok(self.run_watched(title, &mut judge, |_, _| Watch::GoOn { until: None })?.ok_or(Interrupted)?)
+    pub fn is_out_of_time(&self) -> bool {
+        self.deadline.is_some_and(|deadline| deadline <= self.now())
     }
 
-    /// There is no verdict after an interrupt, or if `watch` stops it. Nothing is left running in any case.
+    /// Whether no step is running or waiting.
+    pub fn is_idle(&self) -> bool {
+        self.scheduler.steps_left() == 0
+    }
+
+    /// How many steps with the usual limits run at once.
+    pub fn jobs(&self, config: &Config) -> usize {
+        (self.scheduler.cores() / config.limits.cpus as usize).max(1)
+    }
+
+    pub fn expected_seconds(&self, step: StepId) -> f64 {
+        self.scheduler.expected_seconds(&self.steps.graph[step])
+    }
+
+    /// Of the wanted steps that have not started, added up.
+    pub fn waiting_seconds(&self) -> f64 {
+        self.scheduler.waiting_seconds()
+    }
+
+    /// Ends those of `steps`, and of what they need, that the store has.
+    pub fn look_up(&mut self, steps: Vec<StepId>) -> io::Result<()> {
+        self.scheduler.look_up(&mut self.steps, steps)
+    }
+
+    /// `title` names the work in lines of progress.
+    pub fn run<J: Judge>(&mut self, title: &str, mut judge: J) -> Result<J::Verdict, Fault> {
+        Ok(self.run_watched(title, &mut judge, |_, _| false, |_, _| Watch::GoOn { until: None })?.ok_or(Interrupted)?)
+    }
+
+    /// There is no verdict after an interrupt, at the deadline, or if `watch` stops it. Nothing is left running in any
+    /// case. `use_core` is called while a core is free, and says whether it has given the judge more to do.
     pub fn run_watched<J: Judge>(
         &mut self,
         title: &str,
         judge: &mut J,
+        use_core: impl FnMut(&mut J, &Self) -> bool,
         watch: impl FnMut(&mut J, &Self) -> Watch,
     ) -> io::Result<Option<J::Verdict>> {
         self.done = 0;
-        let verdict = self.run_to_verdict(title, judge, watch);
+        let verdict = self.run_to_verdict(title, judge, use_core, watch);
         for step in self.steps.withdraw_requests() {
             self.scheduler.cancel(&self.steps, step);
         }
         while self.scheduler.next_event(&mut self.steps, None)?.is_some() {}
         self.steps.take_newly_ended();
         self.tell(Event::Done);
-        self.scheduler.save_costs().and(verdict)
+        self.scheduler.save_costs();
+        verdict
     }
 
     fn run_to_verdict<J: Judge>(
         &mut self,
         title: &str,
         judge: &mut J,
+        mut use_core: impl FnMut(&mut J, &Self) -> bool,
         mut watch: impl FnMut(&mut J, &Self) -> Watch,
     ) -> io::Result<Option<J::Verdict>> {
         // How many steps the store has ended, until that is announced.
@@ -82,22 +119,26 @@ impl<'a> Driver<'a> {
                 self.scheduler.look_up(&mut self.steps, requests.look_up)?;
                 continue;
             }
+            let can_start = verdict.is_none() && !self.is_out_of_time() && !self.host.is_interrupted();
+            if can_start && self.scheduler.has_free_core() && use_core(judge, self) {
+                continue;
+            }
             let steps = self.scheduler.steps_left();
             if let Some(reused) = reused.take().filter(|reused| reused + steps > 0) {
                 self.tell(Event::Steps { title, steps, reused });
             }
-            if verdict.is_some() {
+            if verdict.is_some() || self.is_out_of_time() || steps == 0 && self.host.is_interrupted() {
                 return Ok(verdict);
             }
             assert!(steps > 0, "a judge without a verdict waits for a step");
             let Watch::GoOn { until } = watch(judge, self) else { return Ok(None) };
-            if !self.wait(until)? && self.host.is_interrupted() {
+            if !self.wait(until.into_iter().chain(self.deadline).min())? && self.host.is_interrupted() {
                 return Ok(None);
             }
         }
     }
 
-    /// Says whether any step has ended.
+    /// Waits for a step to end or for a core to be free. Says whether any step has ended.
     fn wait(&mut self, until: Option<Duration>) -> io::Result<bool> {
         let before = self.done;
         // The steps that end at once with another are told of before the judge adds any.
@@ -105,12 +146,15 @@ impl<'a> Driver<'a> {
             match self.scheduler.next_event(&mut self.steps, until)? {
                 Some(StepEvent::Started(step)) => {
                     self.tell(Event::StepStarted { label: &self.steps.graph[step].label() });
+                    if self.scheduler.has_free_core() && !self.scheduler.has_events() {
+                        break;
+                    }
                 }
                 Some(StepEvent::Ended(step)) => {
                     self.done += 1;
                     self.tell_of_end(step);
                 }
-                None => break,
+                Some(StepEvent::CoreIsFree) | None => break,
             }
         }
         Ok(self.done > before)
@@ -121,13 +165,14 @@ impl<'a> Driver<'a> {
             Some(Ended::Ran { entry, reused: false, .. }) => Some(entry.record.usage.seconds),
             _ => None,
         };
+        let time_left = self.deadline.map(|deadline| deadline.saturating_sub(self.now()).as_secs_f64());
         self.tell(Event::StepEnded {
             label: &self.steps.graph[step].label(),
             outcome: &self.steps.outcome(step),
             seconds,
             done: self.done,
             steps: self.done + self.scheduler.steps_left(),
-            seconds_left: self.scheduler.seconds_left(),
+            seconds_left: time_left.or_else(|| self.scheduler.seconds_left()),
         });
     }
 

@@ -28,21 +28,39 @@ pub struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     pub fn toolchains(&self, variants: &[&Variant]) -> Result<Vec<Toolchain>, Fault> {
-        toolchain::obtain(self.host, &self.docker, self.ecosystem.compiler(), variants)
+        toolchain::obtain(self.host, &self.docker, self.ecosystem.info().compiler, variants)
     }
 
     /// The inner error says why this one cannot be had.
     pub fn toolchain_if_usable(&self, variant: &Variant) -> Result<Result<Toolchain, String>, Fault> {
-        toolchain::obtain_if_usable(self.host, &self.docker, self.ecosystem.compiler(), variant, self.fresh)
+        toolchain::obtain_if_usable(self.host, &self.docker, self.ecosystem.info().compiler, variant, self.fresh)
     }
 
     /// `None` if it would have to be downloaded or built.
     pub fn stored_toolchain(&self, variant: &Variant) -> Result<Option<Toolchain>, Fault> {
-        toolchain::stored(self.host, &self.docker, self.ecosystem.compiler(), variant)
+        toolchain::stored(self.host, &self.docker, self.ecosystem.info().compiler, variant)
     }
 
     pub fn releases(&self, source: &Source) -> Result<Vec<semver::Version>, Fault> {
-        toolchain::releases(self.host, self.ecosystem.compiler(), source)
+        toolchain::releases(self.host, self.ecosystem.info().compiler, source)
+    }
+
+    /// The nightlies from one of the `ends` to the other, if both are dated nightlies.
+    pub fn nightlies(&self, ends: [&Source; 2]) -> Result<Option<Vec<String>>, Fault> {
+        let [Source::Release { version: from, .. }, Source::Release { version: to, mirror }] = ends else {
+            return Ok(None);
+        };
+        self.ecosystem.info().compiler.nightlies(self.host, [from, to], mirror.as_deref())
+    }
+
+    /// `None` for a variant that would not take CI's build, or if the server cannot be reached.
+    pub fn is_published(&self, variant: &Variant) -> Result<Option<bool>, Fault> {
+        toolchain::is_published(self.host, self.ecosystem.info().compiler, variant)
+    }
+
+    /// The commit of the first nightly after a `git` variant's own, if that could stand in for a build of it.
+    pub fn nightly_after(&self, variant: &Variant) -> Result<Option<String>, Fault> {
+        toolchain::nightly_after(self.host, self.ecosystem.info().compiler, variant)
     }
 
     /// How many steps run at once.
@@ -66,14 +84,14 @@ impl<'a> Evaluator<'a> {
 
 /// Refuses a configuration whose selection is mistaken. It needs neither a compiler nor a container.
 pub fn select<'a>(host: &'a Host, config: &'a Config) -> Result<Box<dyn Selection + 'a>, Fault> {
-    let ecosystem = ecosystem::named(&config.ecosystem)?;
-    ecosystem::check_scope(ecosystem, config)?;
+    let ecosystem = ecosystem::of(config)?;
+    ecosystem::check_goal_and_probes(ecosystem, config)?;
     let mut selection = ecosystem.select(host, config)?;
     if let Some((_, names)) = &config.share {
         selection.keep_only(names);
     } else if selection.is_empty() {
         let mistake = Mistake::new(format!("{} selects no package and has no probe", config.path.display()));
-        return Err(mistake.help(ecosystem.scope().how_to_select).into());
+        return Err(mistake.help(ecosystem.info().how_to_select).into());
     }
     Ok(selection)
 }

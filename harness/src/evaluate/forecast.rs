@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Evaluator;
+use super::{Evaluator, what_fits};
 use crate::config::{Config, Goal, Source};
 use crate::ecosystem::{self, InstalledVariant, Selection};
 use crate::fault::Fault;
@@ -19,7 +19,7 @@ pub fn forecast(
     selection: &dyn Selection,
     evaluator: Option<&Evaluator<'_>>,
 ) -> Result<Forecast, Fault> {
-    let ecosystem = ecosystem::named(&config.ecosystem)?;
+    let ecosystem = ecosystem::of(config)?;
     let stored = |variant| evaluator.map_or(Ok(None), |evaluator| evaluator.stored_toolchain(variant));
     let toolchains = config.variants.iter().map(stored).collect::<Result<Vec<Option<Toolchain>>, _>>()?;
 
@@ -43,11 +43,11 @@ pub fn forecast(
     targets.iter_mut().for_each(|target| target.settle_shortcut(!failed.contains(&target.name)));
     let to_run = reuse.steps_to_run(&mut steps, wanted(&targets), |_| false)?;
 
-    let costs = Costs::new(host.store.history());
+    let costs = Costs::recorded(host);
     let targets: HashMap<_, _> =
         targets.iter().map(|target| ((target.name.as_str(), target.probe, target.variant), target)).collect();
     let (mut unplanned_seconds, mut unrecorded) = (0.0, 0);
-    let compiling = ecosystem.scope().compiling;
+    let compiling = ecosystem.info().compiling;
     let mut row = |name: &str, probe: bool, variant: usize, skip: Option<SkipReason>| {
         let kinds: &[StepKind] = match (probe, config.packages.goal) {
             (true, _) => &[StepKind::Probe],
@@ -95,7 +95,7 @@ pub fn forecast(
     }
     let probes =
         config.probes.iter().flat_map(|probe| (0..config.variants.len()).map(move |variant| (&probe.name, variant)));
-    let probes = probes
+    let probes: Vec<_> = probes
         .map(|(name, variant)| PlannedProbe { probe: name.clone(), row: row(name, true, variant, None) })
         .collect();
 
@@ -109,7 +109,12 @@ pub fn forecast(
         version: toolchain.map(|toolchain| toolchain.version),
     });
     let estimated_seconds = costs.estimate(&steps.graph, &to_run, unplanned_seconds, jobs);
-    Ok(Forecast { variants: variants.collect(), packages, probes, jobs, estimated_seconds, unrecorded })
+    let variants = variants.collect();
+    let mut forecast = Forecast { variants, packages, probes, jobs, estimated_seconds, unrecorded, budget: None };
+    let stored = steps.all().map(|(step, _)| &steps.graph[step]).filter(|step| step.kind == compiling);
+    let stored = stored.map(|step| step.subject.as_str()).collect();
+    what_fits::apply(host, config, selection, &stored, &mut forecast)?;
+    Ok(forecast)
 }
 
 /// A toolchain that is not here yet is taken at its word.

@@ -1,22 +1,31 @@
 //! Connects the other modules: it plans steps, and drives judges through the scheduler to a run's folder.
 
+mod budget;
 mod driver;
 mod evaluator;
 mod forecast;
+mod intake;
+mod order;
 mod planned;
+mod priorities;
+mod relations;
 mod reopen;
-mod series;
 mod snapshots;
 mod stages;
 #[cfg(test)]
 mod tests;
 mod totals;
+mod what_fits;
 mod whole_run;
 
+pub use budget::working_time;
 pub use driver::Driver;
 pub use evaluator::{Evaluator, select};
 pub use forecast::forecast;
 pub use planned::PlannedSubjects;
+pub use priorities::Knowledge;
+pub use relations::relations;
 pub use reopen::{compose_again, restore_secrets};
-pub use series::record;
+pub use stages::Evaluation;
+pub use totals::count_steps;
 pub use whole_run::{RunRequest, new_run, run};

@@ -3,11 +3,14 @@
 use std::io;
 
 use super::driver::{Driver, Watch};
+use super::intake::Intake;
+use super::priorities::Knowledge;
 use super::snapshots::SnapshotTimes;
 use super::totals::Records;
 use crate::config::Config;
+use crate::history::mark_older_regressions;
 use crate::host::Event;
-use crate::judge::{self, Attachments, Judge, OutlierJudge, RowSteps, RunJudge, TimeJudge};
+use crate::judge::{self, Attachments, Judge, OpenSubjects, OutlierJudge, RowSteps, RunJudge, TimeJudge};
 use crate::model::{Run, Status, Unfinished, WhyUnfinished};
 use crate::plan::Target;
 use crate::run_folder::RunFolder;
@@ -23,22 +26,24 @@ pub struct Evaluation<'a> {
 }
 
 struct Snapshots<'a> {
-    folder: &'a mut RunFolder,
+    folder: Option<&'a mut RunFolder>,
     times: SnapshotTimes,
     has_warned: bool,
 }
 
 impl<'a> Evaluation<'a> {
-    /// The `folder` has begun.
-    pub fn new(config: &'a Config, driver: Driver<'a>, folder: &'a mut RunFolder, fail_fast: bool) -> Self {
-        let files = folder.attachments();
+    /// The `folder` has begun. Without one, nothing is written.
+    pub fn new(config: &'a Config, driver: Driver<'a>, folder: Option<&'a mut RunFolder>, fail_fast: bool) -> Self {
+        let files = folder.as_ref().map(|folder| folder.attachments()).unwrap_or_default();
         let snapshots = Snapshots { folder, times: SnapshotTimes::default(), has_warned: false };
         Self { config, driver, files, snapshots, fail_fast }
     }
 
     /// Gives `run`, which has only its variants, the rows of `targets` and all verdicts.
-    pub fn judge(&mut self, run: &mut Run, targets: Vec<Target>) -> io::Result<()> {
-        let targets = self.compare(run, targets)?;
+    pub fn judge(&mut self, run: &mut Run, targets: Vec<Target>, mut knowledge: Knowledge) -> io::Result<()> {
+        knowledge.past.move_baseline(run.variants[0].id);
+        let targets = self.compare(run, targets, &knowledge)?;
+        drop(knowledge);
         let row_steps = RowSteps::new(self.config, &targets);
         let records = Records { steps: &self.driver.steps, store: &self.driver.host.store };
         records.add_to_rows(run, &row_steps, &mut self.files)?;
@@ -49,13 +54,18 @@ impl<'a> Evaluation<'a> {
         (run.trends, suspects) = judge::trends(run);
         let outliers = OutlierJudge::new(self.config, run, suspects, &row_steps, &self.driver.steps);
         let changes = self.follow("Remeasuring outliers", outliers, run)?;
+        let mut has_all_measurements = changes.is_some();
         run.changes.extend(changes.into_iter().flatten());
         // This comes last, when nothing else of the run is using the machine.
         if self.config.performance.processes.0 > 0 {
             let (rows, comparisons): (Vec<_>, _) = judge::time_comparisons(run, &row_steps).into_iter().unzip();
             let timings = self.follow("Timing", TimeJudge::new(self.config.performance, comparisons), run)?;
+            has_all_measurements &= timings.is_some();
             let harness_failed = self.driver.steps.has_error_in_rerun();
             judge::add_timings(run, rows.into_iter().zip(timings.into_iter().flatten()), harness_failed);
+        }
+        if !has_all_measurements && !self.has_stopped(run) {
+            run.unfinished = Some(Unfinished { why: WhyUnfinished::Budget, results: 0 });
         }
         let assertions = judge::unreported_assertions(run, &self.driver.steps, &mut self.files);
         run.changes.extend(assertions);
@@ -79,16 +89,25 @@ impl<'a> Evaluation<'a> {
         if self.has_stopped(run) {
             return Ok(None);
         }
-        self.driver.run_watched(title, &mut judge, |_, driver| {
-            self.snapshots.write_if_due(driver, |folder| folder.update(&running(run.clone(), 0), &mut self.files))
-        })
+        self.driver.run_watched(
+            title,
+            &mut judge,
+            |_, _| false,
+            |_, driver| {
+                self.snapshots.write_if_due(driver, |folder| folder.update(&running(run.clone(), 0), &mut self.files))
+            },
+        )
     }
 
     /// Gives back the targets, each with the step that it has come to.
-    fn compare(&mut self, run: &mut Run, targets: Vec<Target>) -> io::Result<Vec<Target>> {
+    fn compare(&mut self, run: &mut Run, targets: Vec<Target>, knowledge: &Knowledge) -> io::Result<Vec<Target>> {
         let mut judge = RunJudge::new(self.config, run, targets, std::mem::take(&mut self.files));
+        let deadline = self.driver.deadline;
+        let mut intake = Intake::begin(self.config, &mut judge, &mut self.driver, knowledge, run)?;
         let (mut done, mut has_regression) = (None, false);
-        self.driver.run_watched("Evaluating", &mut judge, |judge, driver| {
+        let use_core = |judge: &mut RunJudge<'_>, driver: &Driver<'_>| intake.use_core(judge, driver);
+        let title = if self.config.run.budget.is_some() { "Evaluating the first that fit" } else { "Evaluating" };
+        let verdict = self.driver.run_watched(title, &mut judge, use_core, |judge, driver| {
             if done.replace(driver.done) != Some(driver.done) {
                 self.snapshots.times.note_result();
             }
@@ -101,16 +120,29 @@ impl<'a> Evaluation<'a> {
             }
             self.snapshots.write_if_due(driver, |folder| {
                 let mut so_far = run.clone();
-                let left_out = judge.add_results(&mut so_far, &driver.steps, false);
+                let left_out = judge.add_results(&mut so_far, &driver.steps, OpenSubjects::Omitted);
                 folder.update(&running(so_far, left_out), &mut judge.files)
             })
         })?;
+        if verdict.is_none() && self.driver.is_out_of_time() {
+            judge.stop(intake.taken_up(), &mut self.driver.steps);
+        }
+        self.driver.deadline = deadline;
         has_regression |= tell_of_causes(&mut judge, &self.driver);
         self.snapshots.times.note_cause();
 
         let has_stopped = has_regression && self.fail_fast;
-        let results = judge.add_results(run, &self.driver.steps, !has_stopped);
+        let open = match self.config.run.budget {
+            _ if has_stopped => OpenSubjects::Omitted,
+            Some(_) if !self.driver.host.is_interrupted() => OpenSubjects::OverBudget,
+            _ => OpenSubjects::Interrupted,
+        };
+        let results = judge.add_results(run, &self.driver.steps, open);
         run.unfinished = has_stopped.then_some(Unfinished { why: WhyUnfinished::FailFast, results });
+        if open == OpenSubjects::OverBudget {
+            run.budget = intake.summary(self.config, &judge, &knowledge.past, run);
+        }
+        mark_older_regressions(run, &knowledge.past);
         let targets;
         (targets, self.files) = judge.finish();
         Ok(targets)
@@ -120,9 +152,9 @@ impl<'a> Evaluation<'a> {
 impl Snapshots<'_> {
     /// A run is worth more than a report of a part of it, so a failure here only warns.
     fn write_if_due(&mut self, driver: &Driver<'_>, write: impl FnOnce(&mut RunFolder) -> io::Result<()>) -> Watch {
-        let started = driver.now();
+        let (started, Some(folder)) = (driver.now(), &mut self.folder) else { return Watch::GoOn { until: None } };
         if self.times.due.is_some_and(|due| due <= started) {
-            if let Err(error) = write(self.folder)
+            if let Err(error) = write(folder)
                 && !std::mem::replace(&mut self.has_warned, true)
             {
                 driver.host.tell(Event::Warning(&format!("the report so far is not written: {error}")));

@@ -4,12 +4,15 @@ use std::io;
 use std::time::{Instant, SystemTime};
 
 use super::evaluator::installed;
+use super::priorities::Knowledge;
+use super::relations::relations_in_graph;
 use super::stages::Evaluation;
 use super::totals::count_steps;
-use super::{Evaluator, record};
+use super::{Evaluator, working_time};
 use crate::config::Config;
 use crate::ecosystem::Selection;
 use crate::fault::Fault;
+use crate::history::{self, Past};
 use crate::host::{Event, Host};
 use crate::judge::{self, Attachments};
 use crate::model::{FORMAT, Run, Shard, VariantSummary, timestamp};
@@ -17,6 +20,12 @@ use crate::plan::{Graph, Priority, Steps, Target};
 use crate::report;
 use crate::run_folder::RunFolder;
 use crate::toolchain::Toolchain;
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the budget ended before any package could start; get the compilers first with `pkgeval build`, or give more time"
+)]
+struct NoTimeLeft;
 
 /// A run of `config` that starts now, and has nothing yet.
 pub fn new_run(config: &Config, folder: &RunFolder) -> Run {
@@ -36,6 +45,8 @@ pub fn new_run(config: &Config, folder: &RunFolder) -> Run {
 pub struct RunRequest<'a> {
     pub config: &'a Config,
     pub selection: Box<dyn Selection + 'a>,
+    /// The host of `selection`, which is interrupted when a budget ends.
+    pub within_budget: &'a Host,
     /// Whether to stop at the first confirmed regression.
     pub fail_fast: bool,
     pub started: Instant,
@@ -49,32 +60,45 @@ pub fn run(
     folder: &mut RunFolder,
 ) -> Result<Run, Fault> {
     let (host, config, mut graph) = (evaluator.host, request.config, evaluator.empty_graph()?);
-    evaluator.ecosystem.name().clone_into(&mut run.ecosystem);
+    evaluator.ecosystem.info().name.clone_into(&mut run.ecosystem);
     let (toolchains, targets) = match prepare(evaluator, request, &mut graph) {
         Ok(prepared) => prepared,
         Err(_) if host.is_interrupted() => (Vec::new(), Vec::new()),
+        Err(_) if request.within_budget.is_interrupted() => {
+            return Err(folder.begin(&run).map(|()| NoTimeLeft)?.into());
+        }
         Err(fault @ Fault::Mistake(_)) => return Err(fault),
         // An earlier run in that folder must not be taken for this compiler's verdict.
         Err(fault) => return folder.begin(&run).map_or_else(|error| Err(error.into()), |()| Err(fault)),
     };
     folder.begin(&run)?;
-    let mut evaluation = Evaluation::new(config, evaluator.driver(graph), folder, request.fail_fast);
+    let knowledge = Knowledge { past: Past::load(host, config)?, relations: relations_in_graph(&graph, &targets) };
+    let mut driver = evaluator.driver(graph);
+    let time_left = config.run.budget.map(|budget| working_time(budget.0).saturating_sub(host.started.elapsed()));
+    driver.deadline = time_left.map(|left| driver.now() + left);
+    let mut evaluation = Evaluation::new(config, driver, Some(folder), request.fail_fast);
     run.variants = summaries(config, &toolchains, &mut evaluation.files);
-    run.variants[0].release_assertions = evaluator.ecosystem.scope().release_assertions.to_vec();
-    evaluation.judge(&mut run, targets)?;
-    try_newest_versions(&mut evaluation, request, &toolchains, &mut run)?;
+    run.variants[0].release_assertions = evaluator.ecosystem.info().release_assertions.to_vec();
+    evaluation.judge(&mut run, targets, knowledge)?;
+    match try_newest_versions(&mut evaluation, request, &toolchains, &mut run) {
+        Err(_) if request.within_budget.is_interrupted() && !host.is_interrupted() => {}
+        tried => tried?,
+    }
 
     run.steps = count_steps(&evaluation.driver.steps);
     let mut files = evaluation.into_files();
     run.picture = report::picture(&run).map(|svg| files.picture(svg));
-    run.complete = run.complete && are_unchanged(host, config, &toolchains)? && !host.is_interrupted();
+    let is_of_these_compilers = are_unchanged(host, config, &toolchains)?;
+    run.complete = run.complete && is_of_these_compilers && !host.is_interrupted();
     run.seconds = request.started.elapsed().as_secs_f64();
-    match &config.share {
-        Some((shard, _)) => {
-            let measured_by = run.results.iter().map(|row| row.seen.measured_by.clone()).collect();
-            run.shard = Some(Shard { measured_by, ..shard.clone() });
-        }
-        None => record(host, config.series, &mut run),
+    run.shard = config.share.as_ref().map(|(shard, _)| Shard {
+        measured_by: run.results.iter().map(|row| row.seen.measured_by.clone()).collect(),
+        ..shard.clone()
+    });
+    match (is_of_these_compilers, &run.shard) {
+        (false, _) => {}
+        (true, Some(_)) => history::record_shard(host, config, &mut run),
+        (true, None) => history::record(host, config.series, &mut run),
     }
     folder.commit(&mut run, &mut files, host.is_interrupted())?;
     Ok(run)
@@ -82,10 +106,11 @@ pub fn run(
 
 fn prepare(
     evaluator: &Evaluator<'_>,
-    RunRequest { config, selection, .. }: &RunRequest<'_>,
+    RunRequest { config, selection, within_budget, .. }: &RunRequest<'_>,
     graph: &mut Graph,
 ) -> Result<(Vec<Toolchain>, Vec<Target>), Fault> {
-    let toolchains = evaluator.toolchains(&Vec::from_iter(&config.variants))?;
+    let toolchains =
+        Evaluator { host: within_budget, ..evaluator.clone() }.toolchains(&Vec::from_iter(&config.variants))?;
     evaluator.host.announce("Resolving and downloading");
     let targets = selection.plan(&installed(config.variants.iter().zip(&toolchains)), false, graph)?;
     Ok((toolchains, targets))
@@ -111,7 +136,7 @@ fn try_newest_versions(
     let (variants, mut targets) = (installed(config.variants.iter().zip(toolchains)), Vec::new());
     for (place, variant) in variants.iter().enumerate().skip(1) {
         let names = judge::broken_packages(run, &variant.variant.name);
-        if !names.is_empty() && !evaluation.has_stopped(run) {
+        if !names.is_empty() && !evaluation.has_stopped(run) && !evaluation.driver.is_out_of_time() {
             targets.extend(selection.plan_newest(&variants, place, &names, &mut evaluation.driver.steps.graph)?);
         }
     }

@@ -1,6 +1,6 @@
-//! Gzipped tarballs.
+//! Reads tarballs in the usual compressions, and writes gzipped ones.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 use std::path::Path;
 
 use fs_err as fs;
@@ -10,9 +10,21 @@ use super::tree::Skip;
 use crate::bounds;
 use crate::store::open_up;
 
+/// Tells the compression by the file's first bytes, since a download has no telling name.
 pub fn open(tarball: &Path) -> io::Result<tar::Archive<impl Read + use<>>> {
-    let unzipped = flate2::read::MultiGzDecoder::new(fs::File::open(tarball)?);
-    Ok(tar::Archive::new(io::BufReader::with_capacity(1 << 18, unzipped)))
+    let mut file = io::BufReader::with_capacity(1 << 16, fs::File::open(tarball)?);
+    let decoded: Box<dyn Read + Send> = match file.fill_buf()? {
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(file)),
+        [b'B', b'Z', b'h', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
+        // The second is a skippable frame, with which `pzstd` starts.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            Box::new(zstd::Decoder::with_buffer(file)?)
+        }
+        start if start.get(257..262) == Some(b"ustar") => Box::new(file),
+        _ => return Err(io::Error::other("it is not a tarball, plain or compressed by gzip, xz, zstd or bzip2")),
+    };
+    Ok(tar::Archive::new(io::BufReader::with_capacity(1 << 18, decoded)))
 }
 
 /// Refuses a member that would land outside `destination`, by its name or through a link.
@@ -99,6 +111,40 @@ mod tests {
             assert_eq!(unpack_in(folder.path(), &members).is_err(), is_refused, "{members:?}");
             assert!(!folder.path().join("beside").exists());
             assert_eq!((fs::read_to_string(&kept).unwrap().as_str(), state()), ("mine", before), "{members:?}");
+        }
+    }
+
+    #[test]
+    fn every_compression_is_read_to_the_end_of_its_last_stream() {
+        type Compress = fn(&[u8]) -> Vec<u8>;
+        fn all(mut encoder: impl Read) -> Vec<u8> {
+            let mut bytes = Vec::new();
+            encoder.read_to_end(&mut bytes).unwrap();
+            bytes
+        }
+        let compressions: [(&str, Compress); 5] = [
+            ("none", <[u8]>::to_vec),
+            ("gzip", |plain| all(flate2::read::GzEncoder::new(plain, flate2::Compression::fast()))),
+            ("xz", |plain| all(liblzma::read::XzEncoder::new(plain, 1))),
+            ("zstd", |plain| zstd::encode_all(plain, 1).unwrap()),
+            ("bzip2", |plain| all(bzip2::read::BzEncoder::new(plain, bzip2::Compression::fast()))),
+        ];
+        for (name, compress) in compressions {
+            let folder = tempfile::tempdir().unwrap();
+            let streams = ["first", "last"].map(|file| compress(member(Regular, file, "", 0).as_bytes()));
+            fs::write(folder.path().join("packed"), streams.concat()).unwrap();
+            unpack(&folder.path().join("packed"), &folder.path().join("inside")).unwrap();
+            assert!(folder.path().join("inside/last").is_file(), "{name}");
+        }
+    }
+
+    #[test]
+    fn an_error_page_or_an_empty_file_is_no_tarball() {
+        for text in ["<html>Not found</html>", ""] {
+            let folder = tempfile::tempdir().unwrap();
+            fs::write(folder.path().join("packed"), text).unwrap();
+            let error = unpack(&folder.path().join("packed"), &folder.path().join("inside")).unwrap_err();
+            assert!(error.to_string().starts_with("it is not a tarball"), "{error}");
         }
     }
 

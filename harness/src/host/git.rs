@@ -33,19 +33,32 @@ pub struct Repository<'a> {
     folder: PathBuf,
     /// Set for a mirror in the store. Without it this is the user's checkout, which is only read.
     url: Option<String>,
+    /// Whether it is fetched without the user's settings and credentials.
+    is_anonymous: bool,
     _lock: Option<std::fs::File>,
 }
 
 impl<'a> Repository<'a> {
     pub(super) fn checkout(host: &'a Host, folder: &Path) -> Self {
-        Self { host, folder: folder.to_owned(), url: None, _lock: None }
+        Self { host, folder: folder.to_owned(), url: None, is_anonymous: false, _lock: None }
     }
 
     /// The store's copy of `url`, as of the last fetch. Nobody else uses it until it is dropped.
     pub fn mirror(host: &'a Host, url: &str) -> Result<Self, GitError> {
-        let name = format!("git-{}", Key::of("mirror").with(&without_credentials(url)).finish());
+        Self::mirror_as(host, url, false)
+    }
+
+    /// As [`Self::mirror`], with only what the server gives to anybody.
+    pub fn anonymous_mirror(host: &'a Host, url: &str) -> Result<Self, GitError> {
+        Self::mirror_as(host, url, true)
+    }
+
+    fn mirror_as(host: &'a Host, url: &str, is_anonymous: bool) -> Result<Self, GitError> {
+        let kind = if is_anonymous { "anonymous mirror" } else { "mirror" };
+        let name = format!("git-{}", Key::of(kind).with(&without_credentials(url)).finish());
         let lock = host.store.exclusive(&name)?;
-        let mirror = Self { host, folder: host.store.cache(&name)?, url: Some(url.to_owned()), _lock: Some(lock) };
+        let mirror =
+            Self { host, folder: host.store.cache(&name)?, url: Some(url.to_owned()), is_anonymous, _lock: Some(lock) };
         let attributes = mirror.folder.join("info/attributes");
         if !attributes.exists() {
             mirror.run(&["init", "--bare", "--quiet"], &[])?;
@@ -148,6 +161,21 @@ impl<'a> Repository<'a> {
         if self.url.is_some() {
             command.env("GIT_DIR", &self.folder);
         }
+        if self.is_anonymous {
+            // Credentials come from settings, from `.netrc` at home, and from programs that variables name.
+            let is_for_the_network = |name: &str| {
+                name.to_lowercase().ends_with("_proxy")
+                    || name.starts_with("SSL_CERT_")
+                    || name.starts_with("GIT_SSL_CA")
+            };
+            let own = ["GIT_DIR", "GIT_TERMINAL_PROMPT", "GIT_OPTIONAL_LOCKS", "PATH"];
+            for (name, _) in std::env::vars_os() {
+                if !name.to_str().is_some_and(|name| own.contains(&name) || is_for_the_network(name)) {
+                    command.env_remove(name);
+                }
+            }
+            command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("HOME", "/dev/null")]);
+        }
         command.args(arguments).envs(environment.iter().copied()).kill_on_drop(true);
         let output = self.host.wait(async { command.output().await })?.map_err(GitError::Absent)?;
         if output.status.success() {
@@ -174,4 +202,21 @@ pub fn command(folder: &Path) -> std::process::Command {
     }
     command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]).stdin(Stdio::null());
     command
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_anonymous_mirror_has_none_of_the_users_settings_and_none_of_their_objects() {
+        let folder = tempfile::tempdir().unwrap();
+        let host = Host::silent(folder.path());
+        let home =
+            |repository: &Repository<'_>| repository.text(&["-c", "alias.home=!echo $HOME $CARGO", "home"]).unwrap();
+        let (own, anonymous) =
+            (Repository::mirror(&host, "u").unwrap(), Repository::anonymous_mirror(&host, "u").unwrap());
+        assert_eq!(home(&anonymous), "/dev/null");
+        assert!(home(&own) != "/dev/null" && own.folder != anonymous.folder);
+    }
 }

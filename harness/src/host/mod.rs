@@ -38,15 +38,14 @@ const SAME_INTERRUPT: Duration = Duration::from_secs(2);
 #[error("interrupted")]
 pub struct Interrupted;
 
-/// Far more than any machine has cores: each running step has one.
-const MOST_THREADS: usize = 1 << 14;
-
 /// The store, the listener and the user's interrupt, which every part of the harness needs.
 #[derive(Clone)]
 pub struct Host {
     pub store: Arc<Store>,
     /// How many steps may run at once, if the user said.
     pub jobs: Option<usize>,
+    /// When the command started. A budget counts from here.
+    pub started: Instant,
     listeners: Vec<Arc<dyn Listener>>,
     progress: Arc<Mutex<String>>,
     interrupt: CancellationToken,
@@ -56,10 +55,11 @@ pub struct Host {
 
 impl Host {
     pub fn new(store: Store, listeners: Vec<Arc<dyn Listener>>) -> Result<Self, Fault> {
-        let runtime = Builder::new_multi_thread().max_blocking_threads(MOST_THREADS).enable_all().build()?;
+        let runtime = Builder::new_multi_thread().enable_all().build()?;
         Ok(Self {
             store: Arc::new(store),
             jobs: None,
+            started: Instant::now(),
             listeners,
             progress: Arc::default(),
             interrupt: CancellationToken::new(),
@@ -68,21 +68,22 @@ impl Host {
         })
     }
 
-    /// Does `work` on another thread, and hands its result to `then`. The token interrupts that work alone.
-    pub fn in_background<T>(
-        &self,
-        work: impl FnOnce(&Self) -> T + Send + 'static,
-        then: impl FnOnce(T) + Send + 'static,
-    ) -> CancellationToken {
+    /// For work that the token also interrupts, and no other work with it.
+    pub fn with_own_interrupt(&self) -> (Self, CancellationToken) {
         let interrupt = self.interrupt.child_token();
-        let host = Self { interrupt: interrupt.clone(), ..self.clone() };
-        self.runtime.spawn_blocking(move || {
-            let result = work(&host);
-            // The runtime must not be dropped last by one of its own threads.
-            drop(host);
-            then(result);
-        });
-        interrupt
+        (Self { interrupt: interrupt.clone(), ..self.clone() }, interrupt)
+    }
+
+    /// For work that is also interrupted when the `deadline` comes, if there is one.
+    pub fn until(&self, deadline: Option<Instant>) -> Self {
+        let (host, interrupt) = self.with_own_interrupt();
+        if let Some(deadline) = deadline {
+            self.runtime.spawn(async move {
+                tokio::time::sleep_until(deadline.into()).await;
+                interrupt.cancel();
+            });
+        }
+        host
     }
 
     /// Turns the first Ctrl-C or SIGTERM into an orderly stop. A later one ends the process with

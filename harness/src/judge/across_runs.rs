@@ -63,13 +63,17 @@ pub fn across_runs((earlier, first): (&Run, &str), (later, second): (&Run, &str)
 /// A baseline that its own run did not need is needed here, if the candidate fails.
 fn mark_missing_baselines(run: &mut Run) {
     let has_failure = |seen: &Observation| seen.outcome.failure().is_some();
-    let failing = run.results.iter().filter(|row| has_failure(&row.seen)).map(|row| row.package.clone());
+    let candidates = run.results.iter().filter(|row| row.seen.variant != run.variants[0].name);
+    let failing = candidates.filter(|row| has_failure(&row.seen)).map(|row| row.package.clone());
     let failing = HashSet::<String>::from_iter(failing);
     for row in run.results.iter_mut().filter(|row| failing.contains(&row.package)) {
-        if row.seen.outcome == Outcome::Skip(SkipReason::NotNeeded) {
-            row.seen.outcome = Outcome::Error("its run had `baseline = \"on-failure\"`, and left it out".to_owned());
-            run.complete = false;
-        }
+        let why = match row.seen.outcome {
+            Outcome::Skip(SkipReason::NotNeeded) => "`baseline = \"on-failure\"`",
+            Outcome::Skip(SkipReason::FailedBefore | SkipReason::OverBudget) => "a budget",
+            _ => continue,
+        };
+        row.seen.outcome = Outcome::Error(format!("its run had {why}, and left it out"));
+        run.complete = false;
     }
 }
 

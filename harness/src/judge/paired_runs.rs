@@ -13,6 +13,8 @@ const MORE_TIME: u32 = 3;
 /// A package that outlasts its time limit has regressed if it takes this many times as long as on the baseline.
 /// Below that, it was close to the limit anyway.
 const LEAST_SLOWDOWN: f64 = 2.0;
+/// Where the time could go to other packages, a failure has this many pairs in which to come a second time.
+const PAIRS_UNDER_A_BUDGET: u32 = 3;
 pub const NOT_ENDED: &str = "its reruns have not ended";
 
 /// What confirming needs to know of the run and of the two variants.
@@ -23,6 +25,8 @@ pub struct ConfirmSettings {
     pub baseline_assertions: Vec<AssertionKind>,
     /// How many times as long as the baseline the variant is expected to take.
     pub expected_slowdown: f64,
+    /// Whether to give up early on a failure that has come only once, unless it is a crash.
+    pub has_budget: bool,
 }
 
 /// The runs of one difference so far.
@@ -77,9 +81,10 @@ impl PairedRuns {
     /// The number of the next attempt, and the multiple of its time limit that the candidate gets.
     pub fn next(&self) -> Option<(u32, u32)> {
         let attempt = self.pairs.len() as u32 + 1;
+        let has_had_its_time = self.settings.has_budget && attempt > PAIRS_UNDER_A_BUDGET;
         let goes_on = match self.recurrence.decision() {
             Decision::Real => false,
-            Decision::Open => true,
+            Decision::Open => !(has_had_its_time && self.recurrence.has_failed_once_without_a_crash()),
             Decision::Chance => attempt <= self.settings.confirm && self.is_unanimous(),
         };
         let factor = if attempt == 2 && self.timed_out(0) { MORE_TIME } else { 1 };

@@ -97,6 +97,10 @@ impl Recurrence {
         self.sightings.iter().any(|(failure, ids)| ids.keys().any(|id| self.is_new_assertion(failure, self.each[id])))
     }
 
+    pub fn has_failed_once_without_a_crash(&self) -> bool {
+        (self.any_failure[1], self.any_crash[1]) == (1, 0)
+    }
+
     pub fn decision(&self) -> Decision {
         let all = [&self.any_failure, &self.any_crash].into_iter().chain(self.each.values());
         let decisions = Vec::from_iter(all.filter(|counts| counts[1] > 0).map(|&counts| self.decide(counts)));

@@ -29,6 +29,9 @@ pub enum Inconclusive {
     NothingComparedOn(usize),
     NoDependentCompared,
     RepeatsIncompleteRun,
+    /// A budget has kept it from telling whether a new failure is a regression.
+    Unconfirmed,
+    EarlierRegressionLeftOut,
 }
 
 impl<'a> Scope<'a> {
@@ -40,15 +43,14 @@ impl<'a> Scope<'a> {
         let moved = BTreeSet::from_iter(moved.map(|change| change.about()));
         for (subject, baseline) in run.observations().filter(|(_, seen)| seen.variant == first.name) {
             let candidates = Vec::from_iter(others.iter().filter_map(|other| index.get(subject, &other.name)));
-            let fails = |seen: &Observation| seen.outcome.failure().is_some();
-            let fails_on_both = fails(baseline) && candidates.iter().any(|seen| fails(seen));
+            let fails_on_both = baseline.is_known_to_fail() && candidates.iter().any(|seen| seen.is_known_to_fail());
             if !moved.contains(&subject) && !candidates.iter().any(|seen| are_comparable(baseline, seen)) {
                 scope.telling_nothing.extend(fails_on_both.then_some((subject, baseline)));
                 continue;
             }
             let runs = |seen: &Observation| seen.tests.as_deref().map_or(0, TestResults::runs);
             let most = candidates.iter().map(|seen| runs(seen)).max().unwrap_or(0);
-            let tests = if is_not_needed(baseline) { most } else { most.min(runs(baseline)) };
+            let tests = if is_spared(baseline) { most } else { most.min(runs(baseline)) };
             scope.compared.insert(subject);
             scope.tests += tests;
             if fails_on_both && tests > 0 {
@@ -60,17 +62,20 @@ impl<'a> Scope<'a> {
     }
 }
 
-fn is_not_needed(seen: &Observation) -> bool {
-    seen.outcome == Outcome::Skip(SkipReason::NotNeeded)
+/// Whether a baseline was not run because it could have told nothing new.
+fn is_spared(seen: &Observation) -> bool {
+    matches!(seen.outcome, Outcome::Skip(SkipReason::NotNeeded | SkipReason::FailedBefore))
 }
 
 fn are_comparable(baseline: &Observation, candidate: &Observation) -> bool {
     use Standing::*;
+    let has_passes = |seen: &Observation| seen.tests.as_ref().is_some_and(|tests| tests.passed > 0);
     match (standing(baseline.own_outcome()), standing(candidate.own_outcome())) {
         (_, Unseen | Unsupported) | (Unsupported, _) => false,
-        (Unseen, _) => is_not_needed(baseline),
+        (Unseen, Fails | Crashes) if baseline.is_known_to_fail() => has_passes(candidate),
+        (Unseen, _) => is_spared(baseline),
         (Works | Loads, _) | (_, Works | Loads) => true,
-        (Fails | Crashes, Fails | Crashes) => baseline.tests.as_ref().is_some_and(|tests| tests.passed > 0),
+        (Fails | Crashes, Fails | Crashes) => has_passes(baseline),
     }
 }
 
@@ -83,8 +88,8 @@ pub enum Conclusion {
 }
 
 pub fn conclusion(run: &Run) -> Conclusion {
-    let has_failed_fast = run.unfinished.is_some_and(|unfinished| unfinished.why == WhyUnfinished::FailFast);
-    if has_failed_fast && run.has_regression() {
+    let has_stopped_as_asked = run.unfinished.is_some_and(|unfinished| unfinished.why != WhyUnfinished::Running);
+    if has_stopped_as_asked && run.has_regression() {
         Conclusion::Regression
     } else if !run.complete || inconclusive(run).is_some() {
         Conclusion::None
@@ -106,7 +111,9 @@ pub fn inconclusive(run: &Run) -> Option<Inconclusive> {
     };
     let is_baseline = |seen: &Observation| seen.variant == run.variants[0].name;
     let own = subjects(&|seen| seen.replaced);
-    if run.across_runs && subjects(&is_baseline).is_disjoint(&subjects(&|seen| !is_baseline(seen))) {
+    if run.changes.iter().any(|change| change.unconfirmed) {
+        Some(Inconclusive::Unconfirmed)
+    } else if run.across_runs && subjects(&is_baseline).is_disjoint(&subjects(&|seen| !is_baseline(seen))) {
         Some(Inconclusive::NothingInCommon)
     } else if compared.is_empty() {
         Some(Inconclusive::NothingCompared)
@@ -114,6 +121,8 @@ pub fn inconclusive(run: &Run) -> Option<Inconclusive> {
         Some(Inconclusive::NothingComparedOn(place))
     } else if compared.is_subset(&own) && subjects(&|_| true) != own {
         Some(Inconclusive::NoDependentCompared)
+    } else if run.budget.as_ref().is_some_and(|budget| !budget.earlier_regressions.is_empty()) {
+        Some(Inconclusive::EarlierRegressionLeftOut)
     } else {
         run.repeats_incomplete_run.then_some(Inconclusive::RepeatsIncompleteRun)
     }

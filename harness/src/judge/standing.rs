@@ -14,6 +14,11 @@ pub enum Standing {
     Unseen,
 }
 
+/// Whether it was to be run, and could not be for a reason that has nothing to do with the compiler.
+pub fn is_missing(outcome: &Outcome) -> bool {
+    standing(outcome) == Standing::Unseen && outcome.status() != Status::Skip
+}
+
 pub fn standing(outcome: &Outcome) -> Standing {
     match outcome {
         Outcome::Pass => Standing::Works,
@@ -27,6 +32,9 @@ pub fn standing(outcome: &Outcome) -> Standing {
         },
         Outcome::Skip(SkipReason::NoTests) => Standing::Loads,
         Outcome::Skip(SkipReason::Incompatible) => Standing::Unsupported,
-        Outcome::Skip(SkipReason::Excluded | SkipReason::NotNeeded) | Outcome::Error(_) => Standing::Unseen,
+        Outcome::Skip(
+            SkipReason::Excluded | SkipReason::NotNeeded | SkipReason::FailedBefore | SkipReason::OverBudget,
+        )
+        | Outcome::Error(_) => Standing::Unseen,
     }
 }

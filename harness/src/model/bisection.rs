@@ -47,8 +47,8 @@ pub enum Sign {
     Skipped,
 }
 
-/// A commit's id, cut short but with the mark of a changed working tree. A version stays whole.
+/// A commit's id, cut short but with the mark of a changed working tree. A version or a name stays whole.
 pub fn short_revision(revision: &str) -> String {
     let (id, mark) = revision.split_at(revision.find('+').unwrap_or(revision.len()));
-    if id.contains('.') { revision.to_owned() } else { format!("{id:.10}{mark}") }
+    if id.contains(['.', '-']) { revision.to_owned() } else { format!("{id:.10}{mark}") }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Bisection, Failure, Key, Observation, Outcome, Outlier, Status, Subject, VersionDifference};
+use super::{Bisection, Failure, Key, Moment, Observation, Outcome, Outlier, Status, Subject, VersionDifference};
 
 /// Which aspect of a result differs from the baseline's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
@@ -44,6 +44,9 @@ pub struct Change {
     /// It looked like a regression, but the run ended before that could be confirmed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unconfirmed: bool,
+    /// Set where it fails on both sides, and a budget has left it out since it passed in this earlier run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_passed: Option<Moment>,
     /// Why the verdict is not the one that the two results alone would give.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
@@ -135,6 +138,7 @@ impl Change {
             verdict,
             probe: subject.probe,
             unconfirmed: false,
+            last_passed: None,
             note: None,
             failures: Vec::new(),
             fixed_tests: Vec::new(),

@@ -15,6 +15,18 @@ pub struct Forecast {
     pub estimated_seconds: f64,
     /// How many of the rows that would run have no duration on record.
     pub unrecorded: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<PlannedBudget>,
+}
+
+/// What is expected to fit in a budget.
+#[derive(Debug, Serialize)]
+pub struct PlannedBudget {
+    pub seconds: f64,
+    /// How many packages do not.
+    pub left_out: usize,
+    /// The share of new causes that the others are expected to show.
+    pub expected_share: f64,
 }
 
 /// A variant in a forecast, and whether the store already has its toolchain.

@@ -12,8 +12,10 @@ mod location;
 mod measure;
 mod migrate;
 mod observation;
+mod one_or_many;
 mod origin;
 mod outcome;
+mod package_record;
 mod reading;
 mod reduction;
 mod run;
@@ -25,19 +27,21 @@ pub use bisection::{Bisection, Check, Sign, short_revision};
 pub use change::{Attempt, Change, ChangeKind, CodeDiff, Confirmation, NewFailure, Rate, Tally, Verdict};
 pub use coverage::{Coverage, Covered, LineCounts};
 pub use ending::{Ending, STOP_MARKER, Stop};
-pub use forecast::{Forecast, PlannedAction, PlannedPackage, PlannedProbe, PlannedRow, PlannedVariant};
+pub use forecast::{Forecast, PlannedAction, PlannedBudget, PlannedPackage, PlannedProbe, PlannedRow, PlannedVariant};
 pub use key::{Key, KeyBuilder};
 pub use limits::{Limits, Usage};
 pub use location::{DIRTY, Location, is_url};
 pub use measure::{Measure, Measures, Outlier, Trend};
 pub use observation::{Observation, VersionDifference};
+pub use one_or_many::OneOrMany;
 pub use origin::{PullRequest, Shard};
 pub use outcome::{FailedAssertion, Failure, Outcome, Phase, Reason, SkipReason, Status};
+pub use package_record::{Counts, LastTest, PackageRecord, State};
 pub use reading::{Allocation, CallKind, CallSite, Ratio, Reading, SourceLine, TimeChange, Timing};
 pub use reduction::{Reduction, Side};
 pub use run::{
-    AssertionFinding, AssertionKind, FORMAT, LOGS, PackageResult, Presence, ProbeResult, Run, StepCounts, Subject,
-    Unfinished, VariantSummary, WhyUnfinished,
+    AssertionFinding, AssertionKind, Budget, FORMAT, LOGS, PackageResult, Presence, ProbeResult, Run, StepCounts,
+    Subject, Unfinished, VariantSummary, WhyUnfinished,
 };
 pub use test_results::{EarlyStop, FailedTest, SurvivedCrash, TestResults, TestRun};
 pub use text::{

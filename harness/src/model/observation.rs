@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Coverage, Failure, Key, Measure, Measures, Outcome, Reading, Status, SurvivedCrash, TestResults, Timing, Track,
+    Coverage, Failure, Key, Measure, Measures, Outcome, Reading, SkipReason, Status, SurvivedCrash, TestResults,
+    Timing, Track,
 };
 
 /// What packages and probes have in common: how one of them fared on one variant.
@@ -93,6 +94,15 @@ impl Observation {
     /// Whether it failed, or survived a crash.
     pub fn has_failure(&self) -> bool {
         self.outcome.failure().is_some() || !self.survived_crashes.is_empty()
+    }
+
+    /// Whether it failed, or was not run because it had failed before.
+    pub fn is_known_to_fail(&self) -> bool {
+        self.outcome.failure().is_some() || self.outcome == Outcome::Skip(SkipReason::FailedBefore)
+    }
+
+    pub fn is_over_budget(&self) -> bool {
+        self.outcome == Outcome::Skip(SkipReason::OverBudget)
     }
 
     /// For a benchmark's row, which is named `subject`: its name within its suite.

@@ -1,12 +1,14 @@
 //! How one package, probe or step ended.
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter};
+use strum::{Display, EnumIter, EnumString};
 
 use super::AssertionKind;
 
 /// The coarse result that `results.json` calls `status`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, EnumIter)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, EnumIter, EnumString,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Status {
@@ -17,6 +19,12 @@ pub enum Status {
     Blocked,
     Skip,
     Error,
+}
+
+impl Status {
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Crash | Self::Fail | Self::Killed | Self::Blocked)
+    }
 }
 
 /// Why something failed. Each reason belongs to exactly one status, which [`Reason::status`] gives.
@@ -83,6 +91,17 @@ pub enum SkipReason {
     Excluded,
     /// The baseline is run only where another variant fails, and none did.
     NotNeeded,
+    /// The other variants fail just as they did in an earlier run, in which the baseline did no better.
+    FailedBefore,
+    /// It did not fit in the run's budget.
+    OverBudget,
+}
+
+impl SkipReason {
+    /// Whether it says nothing of the package on that variant.
+    pub fn is_untried(self) -> bool {
+        !matches!(self, Self::NoTests | Self::Incompatible)
+    }
 }
 
 /// What was being done to a package.

@@ -1,9 +1,11 @@
 //! A finished run: the content of `results.json`.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
-use super::{Change, ChangeKind, Observation, PullRequest, Shard, Status, Trend, Verdict};
+use super::{Change, ChangeKind, Key, Moment, Observation, PullRequest, Shard, Status, Trend, Verdict};
 
 /// The version of `results.json` that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
@@ -35,6 +37,8 @@ pub struct Run {
     /// The baseline ran only where another variant failed, so no improvement could be seen.
     #[serde(default)]
     pub baseline_on_failure: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
     #[serde(default)]
     pub steps: StepCounts,
     pub variants: Vec<VariantSummary>,
@@ -125,11 +129,39 @@ impl Run {
         baseline.assertions.iter().chain(of_releases).copied().collect()
     }
 
+    /// The packages that did not fit in a budget.
+    pub fn left_out(&self) -> BTreeSet<&str> {
+        self.results.iter().filter(|row| row.seen.is_over_budget()).map(|row| row.package.as_str()).collect()
+    }
+
+    /// This run, on `variant`.
+    pub fn moment(&self, variant: &VariantSummary) -> Moment {
+        Moment { started: self.started.clone(), version: variant.version.clone(), commit: variant.commit.clone() }
+    }
+
     /// How many packages have `status` on `variant`.
     pub fn count(&self, variant: &str, status: Status) -> usize {
         let rows = self.results.iter().map(|row| &row.seen);
         rows.filter(|seen| seen.variant == variant && seen.outcome.status() == status).count()
     }
+}
+
+/// What a run's limit on its wall time has left of it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Budget {
+    pub seconds: f64,
+    /// How many packages did not fit.
+    pub left_out: usize,
+    /// How many new causes all the selected packages are expected to have, and the share of those that fit.
+    pub expected_causes: f64,
+    pub expected_share: f64,
+    /// Of those that did not fit: the ones that had the whole budget and did not end in it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub too_long: Vec<String>,
+    /// Of those that did not fit: the ones that had regressed, or seemed to, when they last ran.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier_regressions: Vec<String>,
 }
 
 /// Tells of a run that leaves out the packages which it has not compared.
@@ -146,6 +178,8 @@ pub struct Unfinished {
 pub enum WhyUnfinished {
     Running,
     FailFast,
+    /// Its budget ended before its measurements did.
+    Budget,
 }
 
 /// A package or a probe. The two may share a name.
@@ -199,6 +233,9 @@ pub struct AssertionFinding {
 pub struct VariantSummary {
     pub name: String,
     pub version: String,
+    /// Equal for the same compiler with the same settings, whatever the variant is called.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<Key>,
     /// The kinds that inspection proved to be on, whether or not they were asked for.
     #[serde(default)]
     pub assertions: Vec<AssertionKind>,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Observation, Outcome, SkipReason, Status};
+use super::{Observation, Outcome, Status};
 
 /// How many runs a track shows one by one.
 const RECENT: usize = 10;
@@ -31,7 +31,11 @@ pub struct Moment {
 impl Track {
     /// Whether `seen` says anything of its package.
     pub fn counts(seen: &Observation) -> bool {
-        !matches!(seen.outcome, Outcome::Error(_) | Outcome::Skip(SkipReason::Excluded | SkipReason::NotNeeded))
+        match seen.outcome {
+            Outcome::Skip(reason) => !reason.is_untried(),
+            Outcome::Error(_) => false,
+            Outcome::Pass | Outcome::Failed(_) | Outcome::Blocked { .. } => true,
+        }
     }
 
     pub fn add(&mut self, seen: &Observation, is_flaky: bool, now: &Moment) {

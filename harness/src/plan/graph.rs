@@ -189,6 +189,11 @@ impl Graph {
         self.add(step)
     }
 
+    /// Every step's id is below it.
+    pub fn step_count(&self) -> usize {
+        self.steps.len()
+    }
+
     pub fn find(&self, key: Key) -> Option<StepId> {
         self.by_key.get(&key).copied()
     }

@@ -58,6 +58,7 @@ pub struct Steps {
     /// Those whose stored results are not to be used.
     distrusted: HashSet<StepId>,
     overruled: HashSet<StepId>,
+    expected_runs: HashMap<StepId, f64>,
     requests: Requests,
 }
 
@@ -72,6 +73,7 @@ impl Steps {
             looked_up: HashSet::new(),
             distrusted: HashSet::new(),
             overruled: HashSet::new(),
+            expected_runs: HashMap::new(),
             requests: Requests::default(),
         }
     }
@@ -86,6 +88,11 @@ impl Steps {
             last = Some(Pending(step));
         }
         last.map_or(Ok(()), Err)
+    }
+
+    /// Says that reruns are likely to follow `step`, so that it starts in time for `runs` in a row.
+    pub fn expect_runs(&mut self, step: StepId, runs: f64) {
+        self.expected_runs.insert(step, runs);
     }
 
     /// Whether wanting `step` would take no further container. `None` until the store has been asked, which
@@ -217,6 +224,10 @@ impl Steps {
         self.ended.insert(step, ended);
         self.wanted.remove(&step);
         self.newly_ended.push(step);
+    }
+
+    pub fn expected_runs(&self, step: StepId) -> f64 {
+        self.expected_runs.get(&step).copied().unwrap_or(1.0)
     }
 
     pub fn is_distrusted(&self, step: StepId) -> bool {

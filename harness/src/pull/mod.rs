@@ -60,7 +60,7 @@ pub struct Comparison {
 
 /// The `template` gives all but the two variants, and the pattern for those.
 pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Comparison, Fault> {
-    let request = &proposal.request;
+    let (ecosystem, request) = (ecosystem::of(&template)?, &proposal.request);
     let subdir = Path::new(request.subdir.as_deref().unwrap_or_default());
     if !subdir.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
         return Err(Mistake::new("`subdir` must be a folder within the repository").into());
@@ -80,7 +80,6 @@ pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Com
 
     let mut config = Config { series: None, ..template };
     let head = export(1)?;
-    let ecosystem = ecosystem::named(&config.ecosystem)?;
     let package = ecosystem.package_name(&head);
     let mut variants = match &package {
         Some(_) => {
@@ -102,7 +101,7 @@ pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Com
     {
         name.clone_into(&mut variant.name);
         variant.image = variant.image.take().or_else(|| config.image.clone());
-        settings.apply(&mut config, variant, &ecosystem.scope(), &proposal.server)?;
+        settings.apply(&mut config, variant, ecosystem.info(), &proposal.server)?;
     }
     config.variants = variants.into();
     match request.command {

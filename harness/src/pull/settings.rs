@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::request::{Comment, REPOSITORY, is_ref};
 use super::syntax::{Argument, Value};
 use crate::config::{Config, Goal, RegistrySource, Source, Variant, Written, is_assignment};
-use crate::ecosystem::Scope;
+use crate::ecosystem::EcosystemInfo;
 use crate::fault::Mistake;
 use crate::secret;
 
@@ -103,7 +103,7 @@ impl Settings {
         &self,
         config: &mut Config,
         variant: &mut Variant,
-        scope: &Scope,
+        ecosystem: &EcosystemInfo,
         server: &str,
     ) -> Result<(), Mistake> {
         match (&mut variant.source.value, &self.julia) {
@@ -133,7 +133,7 @@ impl Settings {
             _ => return Err(Mistake::new("`buildflags` and `buildcommands` need a compiler that is built from git")),
         }
         variant.args.extend(self.julia_args.iter().cloned());
-        variant.env.extend(self.threads.map(|threads| (scope.threads.to_owned(), threads.to_string())));
+        variant.env.extend(self.threads.map(|threads| (ecosystem.threads.to_owned(), threads.to_string())));
         variant.env.extend(
             self.env
                 .iter()
@@ -146,8 +146,9 @@ impl Settings {
             && self.registry.as_deref() != Some("master")
         {
             let refusal = || Mistake::new("this ecosystem's registry has no branches, so `registry` must be left out");
-            let repository = scope.registry.map(|usual| repository.unwrap_or(usual)).ok_or_else(refusal)?;
-            config.packages.registry = Written::nowhere(RegistrySource::Git(format!("{server}/{repository}#{rev}")));
+            let repository = ecosystem.registry.map(|usual| repository.unwrap_or(usual)).ok_or_else(refusal)?;
+            config.packages.registries[0] =
+                Written::nowhere(RegistrySource::Git(format!("{server}/{repository}#{rev}")));
         }
         for limits in config.package_limits.values_mut().map(|own| &mut own.value).chain([&mut config.limits]) {
             limits.cpus = limits.cpus.max(self.threads.unwrap_or(1));

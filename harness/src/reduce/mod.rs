@@ -34,7 +34,7 @@ pub fn reduce(evaluator: &Evaluator<'_>, question: &Question, out: &Path) -> Res
         .into());
     };
     let output = Output::claim(out, file_name)?;
-    let grammar = evaluator.ecosystem.grammar().expect("an ecosystem that accepts probes has their grammar");
+    let grammar = evaluator.ecosystem.info().grammar.expect("an ecosystem that accepts probes has their grammar")();
     let endpoints = Endpoints::establish(evaluator, question)?;
     if endpoints.symptom.kind() == ChangeKind::Time {
         let mistake = Mistake::new(format!("`{}` differs only in time, which every edit changes", probe.name));
@@ -51,7 +51,7 @@ pub fn reduce(evaluator: &Evaluator<'_>, question: &Question, out: &Path) -> Res
     };
     let mut best = Reduction {
         probe: probe.name.clone(),
-        language: evaluator.ecosystem.name(),
+        language: evaluator.ecosystem.info().name,
         change: endpoints.symptom.describe(),
         program: text.replace("\r\n", "\n"),
         included: included.still_named(text),

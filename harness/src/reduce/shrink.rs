@@ -121,8 +121,11 @@ mod tests {
     /// The smallest program found that has all of `wanted`, and the number of tries.
     fn shrunk(text: &str, wanted: &[&str]) -> (String, usize) {
         let (mut best, mut tries) = (text.to_owned(), 0);
-        let grammar =
-            crate::ecosystem::named(&crate::config::Written::nowhere("julia".to_owned())).unwrap().grammar().unwrap();
+        let grammar = crate::ecosystem::named(&crate::config::Written::nowhere("julia".to_owned()))
+            .unwrap()
+            .info()
+            .grammar
+            .unwrap()();
         let mut shrinker = Shrinker::new(&grammar, text, 2);
         while let Some(programs) = shrinker.next_programs() {
             tries += programs.len();

@@ -42,9 +42,11 @@ pub(super) fn parts(run: &Run, more: String) -> Vec<String> {
     parts.extend(coverage::sections(run, &index));
     parts.extend(history::since_the_run_before(run));
     parts.extend(performance::trends(run));
+    parts.extend(titled("## Possible regressions", changes(&|change| change.unconfirmed)));
     parts.extend(titled("## Known failures that pass", known_passes(run)));
     let with = |verdict| {
-        changes(&|change| change.verdict == verdict && (change.kind == ChangeKind::Status || verdict == Verdict::Flaky))
+        let is_of_the_kind = |change: &Change| change.kind == ChangeKind::Status || verdict == Verdict::Flaky;
+        changes(&|change| change.verdict == verdict && !change.unconfirmed && is_of_the_kind(change))
     };
     let alone = run.variants.len() == 1;
     let failures = if alone {
@@ -62,6 +64,7 @@ pub(super) fn parts(run: &Run, more: String) -> Vec<String> {
         ("Failing on both sides", both),
         ("Failing or flaky over time", rows(&history::HEADER, history::troubled(run))),
         ("Different package versions on the two sides", version_differences(run)),
+        ("Left out, though they need attention", rows(&["Package", "Why"], super::budget::notable(run))),
         ("Skipped", skips(run)),
         ("Probes", probes(run)),
         ("What inspection found about assertions", findings(run)),
@@ -232,7 +235,8 @@ fn exclusions(run: &Run) -> Option<Rows> {
 }
 
 fn skips(run: &Run) -> Option<Rows> {
-    let was_spared = |seen: &Observation| seen.outcome == Outcome::Skip(SkipReason::NotNeeded);
+    let was_spared =
+        |seen: &Observation| matches!(seen.outcome, Outcome::Skip(SkipReason::NotNeeded | SkipReason::FailedBefore));
     let skipped: Vec<_> =
         run.observations().filter(|(_, seen)| seen.outcome.status() == Status::Skip && !was_spared(seen)).collect();
     let count = BTreeSet::from_iter(skipped.iter().map(|(subject, _)| subject)).len();
@@ -307,7 +311,8 @@ fn findings(run: &Run) -> Option<Rows> {
 }
 
 fn repeat(run: &Run) -> String {
-    let mut commands = vec![commands::again(run, &run.narrowing)];
+    let budget = run.budget.iter().flat_map(|budget| commands::option("budget", &format!("{}s", budget.seconds)));
+    let mut commands = vec![commands::again(run, &Vec::from_iter(run.narrowing.iter().cloned().chain(budget)))];
     if run.has_regression() {
         commands.push(commands::again(run, &commands::option("regressions-of", &run.folder)));
     }

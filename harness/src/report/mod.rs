@@ -2,6 +2,7 @@
 
 mod badge;
 mod bisection;
+mod budget;
 mod bug;
 mod causes;
 mod change;

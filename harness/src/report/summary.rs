@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use strum::IntoEnumIterator;
 
+use super::budget;
 use crate::judge::{self, Cause, Certainty, Inconclusive, Index, Scope};
 use crate::model::{
     Change, ChangeKind, Failure, NewFailure, Observation, Outcome, Phase, Reason, Run, Status, Subject, TimeChange,
@@ -35,39 +36,49 @@ pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
     let both = |of_packages: Option<String>, of_probes: Option<String>| {
         Vec::from_iter(of_packages.into_iter().chain(of_probes)).join(" and ")
     };
-    let all = both(
-        (packages > 0 || probes == 0).then(|| counted(packages, "package")),
-        (probes > 0).then(|| counted(probes, "probe")),
-    );
+    let left_out = run.left_out().len();
+    let that_fit = match left_out {
+        0 => counted(packages, "package"),
+        _ => format!("the {}", budget::that_fit(packages, left_out)),
+    };
+    let all =
+        both((packages > 0 || probes == 0).then(|| that_fit.clone()), (probes > 0).then(|| counted(probes, "probe")));
 
     let mut parts = Vec::new();
     let [certain, occasional] = [Certainty::Confirmed, Certainty::Occasional]
         .map(|certainty| Vec::from_iter(causes.iter().filter(|cause| cause.certainty == certainty)));
     if !certain.is_empty() {
-        let share =
-            |probe, total, noun| (broken(probe) > 0).then(|| format!("{} of {}", broken(probe), counted(total, noun)));
+        let share = |probe, total: &str| (broken(probe) > 0).then(|| format!("{} of {total}", broken(probe)));
         let verb = if certain.len() == 1 { "breaks" } else { "break" };
         parts.push(format!(
             "{} {verb} {}",
             counted(certain.len(), "cause"),
-            both(share(false, packages, "package"), share(true, probes, "probe"))
+            both(share(false, &that_fit), share(true, &counted(probes, "probe")))
         ));
     }
     for kind in [ChangeKind::Output, ChangeKind::Allocation, ChangeKind::Time] {
         let count = regressed().filter(|change| change.kind == kind).count();
         parts.extend((count > 0).then(|| counted(count, &format!("{kind} regression"))));
     }
-    let unconfirmed = run.changes.iter().filter(|change| change.unconfirmed).count();
+    let older = run.changes.iter().filter(|change| change.last_passed.is_some()).count();
+    let unconfirmed = run.changes.iter().filter(|change| change.unconfirmed).count() - older;
     parts.extend(
         (unconfirmed > 0).then(|| format!("{} could not be confirmed", counted(unconfirmed, "possible regression"))),
     );
+    parts.extend((older > 0).then(|| format!("{} may be older than the baseline", counted(older, "regression"))));
     if parts.is_empty() {
         let passing = run.observations().filter(|(_, seen)| seen.outcome == Outcome::Pass).count();
         parts.push(match (run.variants.len(), run.complete) {
             (0, _) => "Nothing has been evaluated".to_owned(),
             (1, _) => format!("{passing} of {all} pass, and one variant leaves nothing to compare"),
             (_, true) => match judge::inconclusive(run) {
-                None => format!("No regression in {all}"),
+                None => format!("No regression in {all}{}", budget::expected_share(run)),
+                Some(Inconclusive::Unconfirmed | Inconclusive::EarlierRegressionLeftOut) => {
+                    format!("No all-clear: no regression in {all}, but an earlier one did not fit")
+                }
+                Some(Inconclusive::NothingCompared) if left_out == packages && left_out > 0 => {
+                    format!("Nothing could be compared: none of {} fit in the budget", counted(packages, "package"))
+                }
                 Some(Inconclusive::NothingInCommon) => {
                     "Nothing could be compared: the two runs have no package or probe in common".to_owned()
                 }
@@ -116,6 +127,7 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
         let why = match why {
             WhyUnfinished::Running => "The run had not ended when this was written",
             WhyUnfinished::FailFast => "The run stopped at its first confirmed regression",
+            WhyUnfinished::Budget => "The budget ended before the measurements did",
         };
         match results {
             0 => format!("{why}."),
@@ -123,11 +135,12 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
         }
     }));
     sentences.extend(run.shard.as_ref().map(|shard| format!("This is only shard {} of {}.", shard.index, shard.count)));
+    sentences.extend(budget::sentences(run));
     let [baseline, _, ..] = &run.variants[..] else { return sentences };
     let scope = Scope::of(run);
     let dark = &scope.telling_nothing;
-    let skipped =
-        run.results.iter().filter(|row| row.seen.variant != baseline.name && row.seen.outcome.status() == Status::Skip);
+    let is_skipped = |seen: &Observation| seen.outcome.status() == Status::Skip && !seen.is_over_budget();
+    let skipped = run.results.iter().filter(|row| row.seen.variant != baseline.name && is_skipped(&row.seen));
     for (probe, noun) in [(false, "package"), (true, "probe")] {
         let dark: Vec<_> = dark.iter().filter(|(subject, _)| subject.probe == probe).map(|(_, seen)| *seen).collect();
         let (tell, they) = if dark.len() == 1 { ("tells", "it fails") } else { ("tell", "they fail") };
@@ -138,6 +151,7 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
             && !run.results.is_empty()
             && errors == 0
             && run.unfinished.is_none()
+            && run.left_out().is_empty()
             && failing_on_both(run).is_empty()
             && scope.failing == 0
         {
@@ -189,10 +203,8 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
 /// each with its row on the baseline.
 pub fn failing_on_both(run: &Run) -> Vec<(Subject<'_>, &Observation)> {
     let is_baseline = |seen: &Observation| run.variants.first().is_some_and(|baseline| baseline.name == seen.variant);
-    let (baseline, others): (Vec<_>, Vec<_>) = run
-        .observations()
-        .filter(|(_, seen)| seen.outcome.failure().is_some())
-        .partition(|(_, seen)| is_baseline(seen));
+    let (baseline, others): (Vec<_>, Vec<_>) =
+        run.observations().filter(|(_, seen)| seen.is_known_to_fail()).partition(|(_, seen)| is_baseline(seen));
     let others: BTreeSet<_> = others.into_iter().map(|(subject, _)| subject).collect();
     let telling: BTreeSet<_> =
         run.changes.iter().filter(|change| change.verdict == Verdict::Regressed).map(Change::about).collect();

@@ -122,8 +122,10 @@ pub fn forecast(plan: &Forecast) -> String {
     } else {
         format!(" It is a guess for {} with no duration on record.", counted(plan.unrecorded, "result"))
     };
+    let packages = plan.packages.len() / plan.variants.len().max(1);
+    let budget = plan.budget.as_ref().map(|budget| super::budget::planned(budget, packages)).unwrap_or_default();
     format!(
-        "{}{}{} and {}. Expected time on {}: {}, without getting toolchains and without reruns.{guessed}\n",
+        "{}{}{} and {}. Expected time on {}: {}, without getting toolchains and without reruns.{guessed}\n{budget}",
         table(header, subjects.into_values()),
         table(["variant", "source", "toolchain", "to run", "stored", "skipped"], variants),
         each(plan.packages.len(), "package"),

@@ -28,6 +28,9 @@ pub struct Container {
     pub command: Vec<String>,
     pub workdir: String,
     pub env: BTreeMap<String, String>,
+    /// The variables of this machine that it gets if it has a network, besides those for proxies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inherits: Vec<String>,
     /// Added to the end of the image's `PATH`.
     pub tools: Option<String>,
     pub inputs: Vec<Input>,
@@ -80,6 +83,7 @@ impl Container {
             command: command.into_iter().map(Into::into).collect(),
             workdir: SCRATCH.to_owned(),
             env: BTreeMap::new(),
+            inherits: Vec::new(),
             tools: None,
             inputs: Vec::new(),
             outputs: Vec::new(),

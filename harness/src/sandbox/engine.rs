@@ -1,16 +1,17 @@
 //! The connection to the engine, and what it can do.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Mutex;
 
 use bollard::models::SystemInfo;
 use bollard::query_parameters::ListContainersOptions;
 
 use super::outage::Outage;
+use super::socket::engine_address;
 use super::{ImageId, SandboxError};
 use crate::host::Host;
 use crate::model::Key;
+use crate::secret;
 
 const STORE_LABEL: &str = "pkgeval.store";
 const LEASE_LABEL: &str = "pkgeval.lease";
@@ -51,8 +52,8 @@ pub(super) struct User {
 
 impl Docker {
     pub fn connect(host: &Host) -> Result<Self, SandboxError> {
-        let named = std::env::var("DOCKER_HOST").ok().filter(|address| !address.is_empty());
-        let address = named.unwrap_or_else(|| format!("unix://{}", usual_socket().display()));
+        secret::learn_servers();
+        let address = engine_address();
         if !address.starts_with("unix://") {
             return Err(SandboxError::Remote(address));
         }
@@ -60,7 +61,8 @@ impl Docker {
             let client = bollard::Docker::connect_with_host(&address)?.negotiate_version().await?;
             Ok(Self { info: client.info().await?, client, outage: Outage::default(), gives_address: Mutex::default() })
         };
-        host.wait(connect)?.map_err(|source| SandboxError::Unreachable { address, source })
+        let docker: Self = host.wait(connect)?.map_err(|source| SandboxError::Unreachable { address, source })?;
+        if is_confined_snap(&docker.info) { Err(SandboxError::Snap) } else { Ok(docker) }
     }
 
     /// In words, for `doctor`.
@@ -83,14 +85,15 @@ impl Docker {
     }
 
     pub(super) fn machine(&self) -> Capacity {
-        Capacity {
+        let whole = Capacity {
             cores: self.info.ncpu.map_or(1, |cores| cores.max(1) as usize),
             memory: self.info.mem_total.map_or(u64::MAX, |bytes| bytes as u64),
-        }
+        };
+        Capacity { memory: memory_under_slurm(whole, |name| std::env::var(name).ok()?.parse().ok()), ..whole }
     }
 
     fn is_rootless(&self) -> bool {
-        self.info.security_options.iter().flatten().any(|option| option.contains("name=rootless"))
+        has_security_option(&self.info, "rootless")
     }
 
     /// Always one whose files pkgeval can delete, and never this machine's root.
@@ -139,12 +142,31 @@ impl Docker {
     }
 }
 
-/// The machine's engine, or else this user's rootless one.
-fn usual_socket() -> PathBuf {
-    let common = PathBuf::from("/var/run/docker.sock");
-    let is_open = |socket: &PathBuf| rustix::fs::access(socket, rustix::fs::Access::WRITE_OK).is_ok();
-    let own = dirs::runtime_dir().map(|folder| folder.join("docker.sock"));
-    own.filter(|own| !is_open(&common) && is_open(own)).unwrap_or(common)
+fn has_security_option(info: &SystemInfo, name: &str) -> bool {
+    info.security_options.iter().flatten().any(|option| option.contains(&format!("name={name}")))
+}
+
+/// SELinux would keep a container from the files that it mounts, and relabelling would change the user's own.
+pub(super) fn security_options(info: &SystemInfo) -> Vec<String> {
+    let unlabelled = has_security_option(info, "selinux").then_some("label=disable");
+    ["no-new-privileges"].into_iter().chain(unlabelled).map(String::from).collect()
+}
+
+/// AppArmor then refuses the step from the snap's profile to the container's.
+fn is_confined_snap(info: &SystemInfo) -> bool {
+    info.docker_root_dir.as_ref().is_some_and(|folder| folder.starts_with("/var/snap/"))
+        && has_security_option(info, "apparmor")
+}
+
+/// In bytes: what Slurm has given this job of a `machine`, or else its share by cores. Slurm counts in MiB, and 0 is all.
+fn memory_under_slurm(machine: Capacity, variable: impl Fn(&str) -> Option<u64>) -> u64 {
+    let Some(cores) = variable("SLURM_CPUS_ON_NODE") else { return machine.memory };
+    let asked = variable("SLURM_MEM_PER_NODE").or(variable("SLURM_MEM_PER_CPU").map(|each| each.saturating_mul(cores)));
+    machine.memory.min(match asked {
+        Some(0) => u64::MAX,
+        Some(mebibytes) => mebibytes.saturating_mul(1 << 20),
+        None => (machine.memory / machine.cores as u64).saturating_mul(cores),
+    })
 }
 
 fn store_label(host: &Host) -> String {
@@ -153,4 +175,34 @@ fn store_label(host: &Host) -> String {
 
 pub(super) fn failed(action: impl Into<String>) -> impl FnOnce(bollard::errors::Error) -> SandboxError {
     move |source| SandboxError::Engine { action: action.into(), source }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slurm_job_keeps_to_the_memory_that_it_was_given_or_else_to_its_share() {
+        let gibibytes = |variables: &[(&str, u64)]| {
+            let variable =
+                |wanted: &str| variables.iter().find(|(name, _)| wanted.ends_with(name)).map(|(_, value)| *value);
+            memory_under_slurm(Capacity { cores: 64, memory: 256 << 30 }, variable) >> 30
+        };
+        let cores = ("CPUS_ON_NODE", 16);
+        assert_eq!([gibibytes(&[]), gibibytes(&[cores]), gibibytes(&[cores, ("PER_CPU", 2048)])], [256, 64, 32]);
+        assert_eq!([10_240, 0, 1 << 30].map(|all| gibibytes(&[cores, ("PER_NODE", all)])), [10, 256, 256]);
+    }
+
+    #[test]
+    fn selinux_takes_away_the_label_and_only_a_confined_snap_is_refused() {
+        let info = |folder: &str, option: &str| SystemInfo {
+            docker_root_dir: Some(folder.to_owned()),
+            security_options: Some(vec!["name=seccomp,profile=builtin".to_owned(), format!("name={option}")]),
+            ..SystemInfo::default()
+        };
+        let (snap, plain) = ("/var/snap/docker/common/var-lib-docker", "/var/lib/docker");
+        let engines = [info(snap, "apparmor"), info(plain, "apparmor"), info(snap, "selinux")];
+        assert_eq!(engines.each_ref().map(is_confined_snap), [true, false, false]);
+        assert_eq!(engines.each_ref().map(|info| security_options(info).len()), [1, 1, 2]);
+    }
 }

@@ -37,7 +37,7 @@ impl Container {
 
     /// The description that may be stored, in which [`MASK`] is the value of each variable that holds a secret.
     /// There is none if any other part of it is not to be kept.
-    pub fn for_storing(&self, store: &Store) -> Option<Self> {
+    pub fn for_storing(mut self, store: &Store) -> Option<Self> {
         let secrets = secret::known();
         let texts = self.inputs.iter().filter_map(|input| match input {
             Input::Text { text, .. } => Some(text),
@@ -46,12 +46,11 @@ impl Container {
         if self.has_private_input(store) || texts.chain(&self.command).any(|text| secrets.appear_in(text.as_bytes())) {
             return None;
         }
-        let mut stored = self.clone();
-        for (name, value) in &mut stored.env {
+        for (name, value) in &mut self.env {
             if secret::is_secret_name(name) || secret::appears_in(value) {
                 MASK.clone_into(value);
             }
         }
-        Some(stored)
+        Some(self)
     }
 }

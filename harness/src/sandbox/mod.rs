@@ -4,9 +4,11 @@ mod container;
 mod engine;
 mod image;
 mod masked;
+mod network;
 mod outage;
 mod run;
 mod shell;
+mod socket;
 mod stage;
 mod watch;
 
@@ -32,6 +34,10 @@ pub enum SandboxError {
         "DOCKER_HOST is {0}, but containers must see this machine's files; use a `unix://` socket, or run pkgeval on that host"
     )]
     Remote(String),
+    #[error(
+        "Docker is installed as a snap, under which no container with `no-new-privileges` can start; install Docker's or your distribution's package"
+    )]
+    Snap,
     #[error("Docker could not {action}")]
     Engine { action: String, source: bollard::errors::Error },
     #[error("Docker has not answered for {0}; start it, and run the same command to resume")]

@@ -10,6 +10,8 @@ use bollard::query_parameters::{AttachContainerOptions, CreateContainerOptions};
 use futures_util::StreamExt;
 
 use super::engine::failed;
+use super::engine::security_options;
+use super::network::inherited_variables;
 use super::stage::{AUTHORITIES, COUNTERS, HOME, REPORT, Stage, total_length};
 use super::watch::{TIME_TO_EXIT, stop_line};
 use super::{Capacity, Container, Docker, Exit, Facts, Sandbox, SandboxError};
@@ -156,6 +158,8 @@ impl Docker {
         env.extend(limits.network.then_some(("SSL_CERT_FILE", AUTHORITIES)));
         // As root, tar would try to restore owners, which takes a capability.
         env.extend((self.user().uid == 0).then_some(("TAR_OPTIONS", "--no-same-owner")));
+        let inherited = inherited_variables(container);
+        env.extend(inherited.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         env.retain(|(name, _)| !container.env.contains_key(*name));
         env.extend(container.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
 
@@ -201,7 +205,7 @@ impl Docker {
                 network_mode: Some(if limits.network { "bridge" } else { "none" }.to_owned()),
                 cap_drop: Some(vec!["ALL".to_owned()]),
                 cap_add: gets_address.then(|| ADDRESS_CAPABILITIES.map(String::from).into()),
-                security_opt: Some(vec!["no-new-privileges".to_owned()]),
+                security_opt: Some(security_options(&self.info)),
                 memory: Some(memory),
                 memory_swap: Some(memory),
                 shm_size: Some(memory),

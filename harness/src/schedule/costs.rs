@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
+use crate::host::Host;
 use crate::plan::{Graph, Step, StepId, StepKind};
-use crate::store::{Cost, History};
+use crate::store::{Cost, StepCosts};
 
 /// The time and the memory to expect of steps.
 pub struct Costs {
-    history: History,
+    history: StepCosts,
     /// What this process has learnt. Estimates leave it out, so that they stay the same while a step is queued.
-    learnt: History,
+    learnt: StepCosts,
     /// For a step that has never run: the mean of its kind.
     typical: HashMap<StepKind, f64>,
 }
@@ -18,7 +19,12 @@ pub struct Costs {
 const USUAL_MEMORY: u64 = 2 << 30;
 
 impl Costs {
-    pub fn new(history: History) -> Self {
+    /// A history that cannot be read leaves only guesses. Whoever writes to it says so.
+    pub fn recorded(host: &Host) -> Self {
+        Self::new(host.store.costs().unwrap_or_default())
+    }
+
+    pub fn new(history: StepCosts) -> Self {
         let guesses = [
             (StepKind::Build, 10.0),
             (StepKind::Compile, 2.0),
@@ -32,7 +38,7 @@ impl Costs {
                 history.iter().filter(|(title, _)| title.starts_with(&prefix)).map(|(_, cost)| cost.seconds).collect();
             (kind, if known.is_empty() { guess } else { known.iter().sum::<f64>() / known.len() as f64 })
         });
-        Self { history, learnt: History::new(), typical: typical.into() }
+        Self { history, learnt: StepCosts::new(), typical: typical.into() }
     }
 
     /// Takes what a step did cost, and gives what to expect of it next time.

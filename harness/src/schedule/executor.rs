@@ -1,7 +1,7 @@
 //! The scheduler's sandbox and clock.
 
 use std::collections::HashMap;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
@@ -35,20 +35,42 @@ pub enum Report {
     Ended(Box<Result<Entry<Record>, SandboxError>>),
 }
 
-/// Runs each step on a thread, by the real clock.
+type Task = (StepId, Execution, Host);
+
+/// Runs steps by the real clock, on no more threads than the most steps that have run at once.
 pub struct Threads<'a> {
     host: &'a Host,
     sandbox: Arc<dyn Sandbox>,
     started: Instant,
     running: HashMap<StepId, CancellationToken>,
+    workers: usize,
+    tasks: mpsc::Sender<Task>,
+    waiting_tasks: Arc<Mutex<mpsc::Receiver<Task>>>,
     sender: mpsc::Sender<(StepId, Report)>,
     receiver: mpsc::Receiver<(StepId, Report)>,
 }
 
 impl<'a> Threads<'a> {
     pub fn new(host: &'a Host, sandbox: Arc<dyn Sandbox>) -> Self {
-        let (sender, receiver) = mpsc::channel();
-        Self { host, sandbox, started: Instant::now(), running: HashMap::new(), sender, receiver }
+        let ((sender, receiver), (tasks, waiting_tasks)) = (mpsc::channel(), mpsc::channel());
+        let (started, running, waiting_tasks) = (Instant::now(), HashMap::new(), Arc::new(Mutex::new(waiting_tasks)));
+        Self { host, sandbox, started, running, workers: 0, tasks, waiting_tasks, sender, receiver }
+    }
+
+    /// It ends when the executor is dropped.
+    fn add_worker(&mut self) {
+        let (sandbox, tasks, sender) =
+            (Arc::clone(&self.sandbox), Arc::clone(&self.waiting_tasks), self.sender.clone());
+        let next_task = move || tasks.lock().ok()?.recv().ok();
+        std::thread::spawn(move || {
+            while let Some((step, execution, host)) = next_task() {
+                let result = execution.run(&host, &*sandbox, &|| drop(sender.send((step, Report::WindingUp))));
+                // The process may end after its last step, and the store is closed only when nobody holds it.
+                drop((execution, host));
+                drop(sender.send((step, Report::Ended(Box::new(result)))));
+            }
+        });
+        self.workers += 1;
     }
 }
 
@@ -62,13 +84,12 @@ impl Executor for Threads<'_> {
     }
 
     fn start(&mut self, step: StepId, execution: Execution) {
-        let (sandbox, sender) = (Arc::clone(&self.sandbox), self.sender.clone());
-        let winding_up = self.sender.clone();
-        let interrupt = self.host.in_background(
-            move |host| execution.run(host, &*sandbox, &|| drop(winding_up.send((step, Report::WindingUp)))),
-            move |result| drop(sender.send((step, Report::Ended(Box::new(result))))),
-        );
+        let (host, interrupt) = self.host.with_own_interrupt();
         self.running.insert(step, interrupt);
+        if self.workers < self.running.len() {
+            self.add_worker();
+        }
+        self.tasks.send((step, execution, host)).expect("the executor holds the other end");
     }
 
     fn stop(&mut self, step: StepId) {

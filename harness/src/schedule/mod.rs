@@ -5,17 +5,16 @@
 mod costs;
 mod execute;
 mod executor;
+mod lengths;
 mod queue;
 mod reuse;
 mod scheduler;
 mod serve;
+mod speed;
 mod time_left;
 
 pub use costs::Costs;
-#[cfg(test)]
 pub use execute::Execution;
-#[cfg(test)]
-pub use executor::Report;
-pub use executor::{Executor, Threads};
+pub use executor::{Executor, Report, Threads};
 pub use reuse::Reuse;
 pub use scheduler::{Scheduler, StepEvent};

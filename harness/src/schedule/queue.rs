@@ -1,35 +1,71 @@
 //! The steps that have not ended, and the order in which they are to start.
+//!
+//! That is the order of the requests, except that a long step starts early if it would otherwise end last.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Costs;
+use super::lengths::{Class, Lengths};
 use crate::plan::{Priority, StepId, Steps};
 
 /// The greatest starts first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
     priority: Priority,
-    /// The milliseconds from its start to the end of the longest chain that waits for it.
-    path: u64,
     /// Its place among the requests.
     place: Reverse<usize>,
+    /// The milliseconds from its start to the end of the longest chain that waits for it.
+    path: u64,
     step: StepId,
 }
 
 struct Queued {
     rank: Rank,
+    /// What it is expected to take itself, until it has started.
+    milliseconds: u64,
     /// Whether it is wanted for itself, and not only by its dependents.
     is_requested: bool,
     unmet_needs: usize,
     dependents: Vec<StepId>,
 }
 
+/// The steps that can start. No set is empty.
+#[derive(Default)]
+struct Ready(BTreeMap<(Priority, Class), BTreeSet<Rank>>);
+
+impl Rank {
+    fn group(self) -> (Priority, Class) {
+        (self.priority, Class::of(self.path))
+    }
+}
+
+impl Ready {
+    fn insert(&mut self, rank: Rank) {
+        self.0.entry(rank.group()).or_default().insert(rank);
+    }
+
+    fn remove(&mut self, rank: Rank) -> bool {
+        let Some(ranks) = self.0.get_mut(&rank.group()) else { return false };
+        let was_ready = ranks.remove(&rank);
+        if ranks.is_empty() {
+            self.0.remove(&rank.group());
+        }
+        was_ready
+    }
+
+    /// The most urgent group with the longest paths.
+    fn greatest_group(&self) -> Option<(Priority, Class)> {
+        self.0.keys().next_back().copied()
+    }
+}
+
 /// A step stays here while it runs, but is no longer ready.
 #[derive(Default)]
 pub struct Queue {
     queued: HashMap<StepId, Queued>,
-    ready: BTreeSet<Rank>,
+    ready: Ready,
+    lengths: Lengths,
     requests: usize,
 }
 
@@ -42,6 +78,15 @@ impl Queue {
         self.queued.len()
     }
 
+    pub fn has_ready(&self) -> bool {
+        !self.ready.0.is_empty()
+    }
+
+    /// What the steps that have not started are expected to take, added up.
+    pub fn waiting_seconds(&self) -> f64 {
+        self.lengths.waiting() as f64 / 1000.0
+    }
+
     /// Takes the `new` steps, each after its needs, that `requests` have brought. Gives those that can start.
     pub fn add(
         &mut self,
@@ -50,7 +95,6 @@ impl Queue {
         new: &[StepId],
         requests: &[(StepId, Priority)],
     ) -> Vec<StepId> {
-        let milliseconds = |step: StepId| (costs.seconds(&steps.graph[step]) * 1000.0) as u64;
         for &step in new {
             let mut unmet_needs = 0;
             for need in &steps.graph[step].needs {
@@ -59,15 +103,19 @@ impl Queue {
                     unmet_needs += 1;
                 }
             }
+            let milliseconds = (costs.seconds(&steps.graph[step]) * 1000.0) as u64;
             let rank = Rank { priority: Priority::Alone, path: 0, place: Reverse(usize::MAX), step };
-            self.queued.insert(step, Queued { rank, is_requested: false, unmet_needs, dependents: Vec::new() });
+            self.lengths.add(0, milliseconds);
+            let queued = Queued { rank, milliseconds, is_requested: false, unmet_needs, dependents: Vec::new() };
+            self.queued.insert(step, queued);
         }
         let mut raised = BTreeSet::new();
         for &(step, priority) in requests {
             let Some(queued) = self.queued.get_mut(&step) else { continue };
             queued.is_requested = true;
             self.requests += 1;
-            let path = if priority == Priority::Alone { 0 } else { milliseconds(step) };
+            let runs = if priority == Priority::Alone { 0.0 } else { steps.expected_runs(step) };
+            let path = (queued.milliseconds as f64 * runs) as u64;
             self.raise(Rank { priority, path, place: Reverse(self.requests), step });
             raised.insert(step);
         }
@@ -75,8 +123,9 @@ impl Queue {
         while let Some(step) = raised.pop_last() {
             let Rank { priority, path, place, .. } = self.queued[&step].rank;
             for step in steps.graph[step].needs.iter().map(|need| need.step) {
-                let priority = priority.max(Priority::Normal);
-                if self.contains(step) && self.raise(Rank { priority, path: path + milliseconds(step), place, step }) {
+                let Some(need) = self.queued.get(&step) else { continue };
+                let (priority, path) = (priority.max(Priority::Normal), path + need.milliseconds);
+                if self.raise(Rank { priority, path, place, step }) {
                     raised.insert(step);
                 }
             }
@@ -84,37 +133,55 @@ impl Queue {
         new.iter().copied().filter(|step| self.queued[step].unmet_needs == 0).collect()
     }
 
-    /// Says whether that is above the rank that the step had.
+    /// Says whether the step now has an earlier place or a longer path.
     fn raise(&mut self, rank: Rank) -> bool {
-        let Some(queued) = self.queued.get_mut(&rank.step).filter(|queued| queued.rank < rank) else { return false };
-        if self.ready.remove(&std::mem::replace(&mut queued.rank, rank)) {
-            self.ready.insert(rank);
+        let Some(queued) = self.queued.get_mut(&rank.step) else { return false };
+        let old = queued.rank;
+        queued.rank = Rank { path: old.path.max(rank.path), ..old.max(rank) };
+        if queued.rank == old {
+            return false;
+        }
+        self.lengths.lengthen(old.path, queued.rank.path, queued.milliseconds);
+        if self.ready.remove(old) {
+            self.ready.insert(queued.rank);
         }
         true
     }
 
     /// Lets `step` start, if it is still here and its needs have ended.
     pub fn make_ready(&mut self, step: StepId) {
-        self.ready.extend(self.queued.get(&step).filter(|queued| queued.unmet_needs == 0).map(|queued| queued.rank));
+        if let Some(queued) = self.queued.get(&step).filter(|queued| queued.unmet_needs == 0) {
+            self.ready.insert(queued.rank);
+        }
     }
 
-    pub fn first_ready(&self) -> Option<(StepId, Priority)> {
-        self.ready.last().map(|rank| (rank.step, rank.priority))
+    /// The step that is to start next on a machine with so many `cores`.
+    pub fn first_ready(&self, cores: usize) -> Option<(StepId, Priority)> {
+        let (priority, longest) = self.ready.greatest_group()?;
+        let shortest =
+            if priority == Priority::Normal { self.lengths.shortest_to_start(cores) } else { Class::default() };
+        let allowed = self.ready.0.range((priority, shortest.min(longest))..);
+        allowed.filter_map(|(_, ranks)| ranks.last()).max().map(|first| (first.step, priority))
     }
 
-    pub fn take_first_ready(&mut self) {
-        self.ready.pop_last();
+    /// Notes that `step` has started.
+    pub fn take(&mut self, step: StepId) {
+        if let Some(queued) = self.queued.get_mut(&step) {
+            self.ready.remove(queued.rank);
+            self.lengths.remove(queued.rank.path, std::mem::take(&mut queued.milliseconds));
+        }
     }
 
-    /// Whether a step that waits only for `step` comes before all that are ready.
+    /// Whether a step that waits only for `step` is more urgent, or starts a longer chain, than all that are ready.
     pub fn holds_up_the_next(&self, step: StepId) -> bool {
         let dependents = self.queued.get(&step).into_iter().flat_map(|queued| &queued.dependents);
         let freed = dependents.map(|next| &self.queued[next]).filter(|next| next.unmet_needs == 1);
-        freed.map(|next| next.rank).max() > self.ready.last().copied()
+        freed.map(|next| next.rank.group()).max() > self.ready.greatest_group()
     }
 
     /// Removes a step that has ended, and gives those whose last need it was.
     pub fn remove_ended(&mut self, step: StepId) -> Vec<StepId> {
+        self.take(step);
         let mut dependents = self.queued.remove(&step).map(|queued| queued.dependents).unwrap_or_default();
         dependents.retain(|dependent| {
             self.queued.get_mut(dependent).is_some_and(|queued| {
@@ -130,9 +197,10 @@ impl Queue {
         self.queued.entry(step).and_modify(|queued| queued.is_requested = false);
         let (mut removed, mut pending) = (Vec::new(), vec![step]);
         while let Some(step) = pending.pop() {
-            let is_unwanted = |queued: &&Queued| !queued.is_requested && queued.dependents.is_empty();
-            let Some(queued) = self.queued.get(&step).filter(is_unwanted) else { continue };
-            self.ready.remove(&queued.rank);
+            if !self.queued.get(&step).is_some_and(|queued| !queued.is_requested && queued.dependents.is_empty()) {
+                continue;
+            }
+            self.take(step);
             self.queued.remove(&step);
             removed.push(step);
             for need in &steps.graph[step].needs {

@@ -8,13 +8,14 @@ use std::time::Duration;
 use super::execute::Execution;
 use super::executor::Report;
 use super::queue::Queue;
+use super::speed::Speed;
 use super::time_left::TimeLeft;
 use super::{Costs, Executor, Reuse};
 use crate::fault::with_causes;
-use crate::host::Host;
-use crate::plan::{Ended, Priority, Record, StepId, Steps};
+use crate::host::{Event, Host};
+use crate::plan::{Ended, Priority, Record, Step, StepId, Steps};
 use crate::sandbox::{Capacity, SandboxError};
-use crate::store::{Cost, Entry, History};
+use crate::store::{Cost, Entry, StepCosts};
 
 /// After this many harness errors in a row the machine is broken, and further steps would only
 /// take their time to fail as well.
@@ -22,10 +23,12 @@ const GIVE_UP_AFTER: usize = 8;
 /// An engine under load drops a request now and then.
 const TRIES: u64 = 3;
 
-/// What has happened to a step that the store did not have when it was submitted.
+/// What has happened to the steps that the store did not have when they were submitted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum StepEvent {
     Started(StepId),
+    /// One has given up its cores, and no step is ready for them.
+    CoreIsFree,
     Ended(StepId),
 }
 
@@ -44,9 +47,10 @@ pub struct Scheduler<'a> {
     reuse: Reuse<'a>,
     room: Capacity,
     costs: Costs,
+    speed: Speed,
     time_left: TimeLeft,
     /// The costs that the store's history does not have yet.
-    measured: History,
+    measured: StepCosts,
     queue: Queue,
     running: HashMap<StepId, Running>,
     /// The steps that are to be tried again, each with its time.
@@ -65,9 +69,10 @@ impl<'a> Scheduler<'a> {
             executor,
             reuse: Reuse { store: &host.store, fresh },
             room: Capacity { cores: host.jobs.unwrap_or(machine.cores), memory: machine.memory_for_steps() },
-            costs: Costs::new(host.store.history()),
+            costs: Costs::recorded(host),
+            speed: Speed::default(),
             time_left: TimeLeft::default(),
-            measured: History::new(),
+            measured: StepCosts::new(),
             queue: Queue::default(),
             running: HashMap::new(),
             delayed: BTreeSet::new(),
@@ -127,6 +132,9 @@ impl<'a> Scheduler<'a> {
                 Some((step, Report::WindingUp)) => {
                     let is_useful = !self.queue.holds_up_the_next(step);
                     self.running.entry(step).and_modify(|running| running.is_winding_up = is_useful);
+                    if self.has_free_core() {
+                        return Ok(Some(StepEvent::CoreIsFree));
+                    }
                 }
                 Some((step, Report::Ended(result))) => self.take_result(steps, step, *result)?,
                 None => {}
@@ -156,13 +164,34 @@ impl<'a> Scheduler<'a> {
         self.time_left.seconds(self.room.cores)
     }
 
-    /// Adds what steps have cost to the store's history.
-    pub fn save_costs(&mut self) -> io::Result<()> {
-        self.host.store.add_history(std::mem::take(&mut self.measured))
+    pub fn cores(&self) -> usize {
+        self.room.cores
+    }
+
+    /// Whether a further step would start at once.
+    pub fn has_free_core(&self) -> bool {
+        !self.queue.has_ready() && self.has_room_for(Capacity { cores: 1, memory: 0 })
+    }
+
+    /// The wall time to expect of `step`, by its record and by this run so far.
+    pub fn expected_seconds(&self, step: &Step) -> f64 {
+        self.speed.seconds(&self.costs, step)
+    }
+
+    /// The recorded times of the submitted steps that have not started, added up.
+    pub fn waiting_seconds(&self) -> f64 {
+        self.queue.waiting_seconds()
+    }
+
+    /// Adds what steps have cost to the store's history. A run is worth more than that, so a failure only warns.
+    pub fn save_costs(&mut self) {
+        if let Err(error) = self.host.store.add_costs(&std::mem::take(&mut self.measured)) {
+            self.host.tell(Event::Warning(&format!("the times of these steps are not recorded: {error}")));
+        }
     }
 
     fn start_one(&mut self, steps: &mut Steps) -> io::Result<Option<StepId>> {
-        let Some((id, priority)) = self.queue.first_ready() else { return Ok(None) };
+        let Some((id, priority)) = self.queue.first_ready(self.room.cores) else { return Ok(None) };
         let (step, is_alone) = (&steps.graph[id], priority == Priority::Alone);
         let cores = if is_alone { self.room.cores } else { step.limits.cpus as usize };
         let claim = Capacity { cores, memory: self.costs.memory(step) };
@@ -170,7 +199,7 @@ impl<'a> Scheduler<'a> {
         if !self.running.is_empty() && (is_alone || !self.has_room_for(claim)) {
             return Ok(None);
         }
-        self.queue.take_first_ready();
+        self.queue.take(id);
         if let Some(error) = self.errors_in_a_row.get(GIVE_UP_AFTER - 1) {
             let message = format!("not run after repeated errors: {error}");
             return self.end(steps, id, Ended::Error(message.into())).map(|()| None);
@@ -194,15 +223,19 @@ impl<'a> Scheduler<'a> {
         result: Result<Entry<Record>, SandboxError>,
     ) -> io::Result<()> {
         let (step, Some(running)) = (&steps.graph[id], self.running.remove(&id)) else { return Ok(()) };
+        let seconds = (self.now() - running.since).as_secs_f64();
         let error = match result {
             Ok(entry) => {
                 self.errors_in_a_row.clear();
                 let share = (running.claim.cores as f64 / self.room.cores as f64).min(1.0);
-                self.time_left.measure(&self.costs, step, (self.now() - running.since).as_secs_f64() * share);
+                self.time_left.measure(&self.costs, step, seconds * share);
+                let passed = entry.record.finding.outcome.failure().is_none();
+                if passed {
+                    self.speed.measure(&self.costs, step, seconds);
+                }
                 if step.rerun.is_none() {
                     let usage = entry.record.usage;
                     let cost = Cost { seconds: usage.seconds, memory: usage.peak_memory };
-                    let passed = entry.record.finding.outcome.failure().is_none();
                     self.measured.insert(step.title(), self.costs.learn(step, cost, passed));
                 }
                 return self.end(steps, id, Ended::Ran { entry: Arc::new(entry), reused: false, is_doubtful: false });
@@ -210,6 +243,10 @@ impl<'a> Scheduler<'a> {
             Err(error) => error,
         };
         if matches!(error, SandboxError::Interrupted(_)) || self.host.is_interrupted() || !self.queue.contains(id) {
+            // The next run must not expect it to end sooner.
+            if step.rerun.is_none() && seconds > self.costs.seconds(step) {
+                self.measured.insert(step.title(), self.costs.learn(step, Cost { seconds, memory: None }, false));
+            }
             self.queue.make_ready(id);
             return Ok(());
         }

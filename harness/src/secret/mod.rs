@@ -22,20 +22,32 @@ pub const MASK: &str = "***";
 
 static KNOWN: LazyLock<RwLock<Arc<Secrets>>> = LazyLock::new(RwLock::default);
 
-/// Those in this process's variables and arguments. No container gets them, so no step's result depends on them.
+/// Those in this process's variables and arguments. A container gets none but those of [`learn_servers`].
 static OF_PROCESS: LazyLock<Arc<Secrets>> = LazyLock::new(|| {
-    let mut values = Vec::new();
+    let mut values = in_servers();
     for (name, value) in std::env::vars_os() {
-        let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-        values.extend(find::in_variable(&name, &value));
-        // A server or a proxy may be named without its scheme.
-        if ["SERVER", "PROXY"].iter().any(|kind| name.to_uppercase().ends_with(kind)) && !value.contains("://") {
-            values.extend(find::in_text(&format!("https://{value}")));
-        }
+        values.extend(find::in_variable(&name.to_string_lossy(), &value.to_string_lossy()));
     }
     values.extend(std::env::args_os().flat_map(|argument| find::in_text(&argument.to_string_lossy())));
     Arc::new(Secrets::default().with(values))
 });
+
+/// The credentials in the variables that name a server or a proxy, which they may do without its scheme.
+fn in_servers() -> Vec<String> {
+    let mut values = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        let (name, value) = (name.to_string_lossy().to_uppercase(), value.to_string_lossy());
+        if name.ends_with("SERVER") || name.ends_with("PROXY") {
+            values.extend(find::in_text(&format!("{}{value}", if value.contains("://") { "" } else { "https://" })));
+        }
+    }
+    values
+}
+
+/// Containers with a network get these variables, and may print them.
+pub fn learn_servers() {
+    add(in_servers());
+}
 
 /// All that have been learnt so far.
 pub fn known() -> Arc<Secrets> {

@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! plan.json              the compilers' versions and commits, and each shard's packages
-//! registry.tar.gz        the registry, if the run needs one
+//! registry.tar.gz        the registry, if the run needs one; further ones are registry-2.tar.gz and so on
+//! history.json           what the shards order their packages by
 //! compiler-N.tar.gz      the Nth variant's compiler, once `build` has made it
 //! ```
 
@@ -16,6 +17,7 @@ use super::Part;
 use crate::bounds;
 use crate::config::{Config, Packed, RegistrySource, Source, Variant, Written};
 use crate::fault::{Fault, Mistake};
+use crate::history::SavedHistory;
 use crate::host::output::Claim;
 use crate::host::{Host, archive, tree};
 use crate::model::Key;
@@ -24,7 +26,7 @@ use crate::{ecosystem, evaluate, report};
 
 const FORMAT: u32 = 1;
 const PLAN: &str = "plan.json";
-const REGISTRY: &str = "registry.tar.gz";
+const HISTORY: &str = "history.json";
 
 /// A saved plan, which fixes the compilers' versions and each shard's packages so that all shards agree.
 #[derive(Serialize, Deserialize)]
@@ -49,20 +51,21 @@ impl Frozen {
                 .help("a plan needs a new folder, since shards may still be reading an older one")
                 .into());
         }
-        let ecosystem = ecosystem::named(&config.ecosystem)?;
+        let ecosystem = ecosystem::of(config)?;
         let selection = evaluate::select(host, config)?;
         let pin = |variant: &Variant| {
-            toolchain::pin(host, ecosystem.compiler(), variant).map_err(|fault| fault.at(&variant.source.place))
+            toolchain::pin(host, ecosystem.info().compiler, variant).map_err(|fault| fault.at(&variant.source.place))
         };
         let plan = Self {
             format: FORMAT,
             id: Key::random(),
             config: config.identity,
             pins: config.variants.iter().map(pin).collect::<Result<_, _>>()?,
-            shards: super::divide(config, &*selection, count, host.store.history())?,
+            shards: super::divide(config, &*selection, count, host.store.costs().unwrap_or_default())?,
             folder: folder.to_owned(),
         };
-        selection.save_registry(&folder.join(REGISTRY))?;
+        selection.save_registries(&|place| plan.registry(place))?;
+        fs::write(folder.join(HISTORY), serde_json::to_vec(&SavedHistory::of(host, config))?)?;
         tree::replace(&folder.join(PLAN), &report::json(&plan))?;
         Ok(plan)
     }
@@ -89,9 +92,12 @@ impl Frozen {
             let tarball = plan.tarball(place);
             variant.packed = tarball.exists().then(|| Packed { tarball, commit: pin.clone() });
         }
-        if plan.folder.join(REGISTRY).exists() {
-            config.packages.registry = Written::nowhere(RegistrySource::Tarball(plan.folder.join(REGISTRY)));
+        for (place, registry) in config.packages.registries.iter_mut().enumerate() {
+            if plan.registry(place).exists() {
+                *registry = Written::nowhere(RegistrySource::Tarball(plan.registry(place)));
+            }
         }
+        config.saved_history = Some(plan.folder.join(HISTORY)).filter(|file| file.exists());
         Ok(plan)
     }
 
@@ -117,6 +123,14 @@ impl Frozen {
             archive::pack(&toolchain.installation.folder, &self.tarball(place), &tree::nothing)?;
         }
         Ok(())
+    }
+
+    fn registry(&self, place: usize) -> PathBuf {
+        self.folder.join(if place == 0 {
+            "registry.tar.gz".to_owned()
+        } else {
+            format!("registry-{}.tar.gz", place + 1)
+        })
     }
 
     fn tarball(&self, place: usize) -> PathBuf {

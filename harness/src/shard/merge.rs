@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use crate::fault::{Fault, Mistake};
-use crate::host::Host;
 use crate::host::output::Claim;
+use crate::host::{Event, Host};
 use crate::judge::{self, Attachments};
-use crate::model::{Measure, Observation, Outcome, PackageResult, Phase, Run, Shard, Unfinished, VariantSummary};
-use crate::plan::StepKind;
+use crate::model::{Budget, Run, Shard, Unfinished, VariantSummary};
 use crate::run_folder::{self, RunFolder};
-use crate::store::{Cost, History};
-use crate::{evaluate, report};
+use crate::{history, report};
 
 #[derive(Debug, thiserror::Error)]
 enum MergeError {
@@ -61,12 +59,16 @@ pub fn merge(host: &Host, runs: &[PathBuf], out: &Path) -> Result<Run, Fault> {
 
     let mut run = Run { folder: out.display().to_string(), ..whole.expect("there is a shard") };
     run.results.sort_by(|a, b| a.package.cmp(&b.package));
+    history::check_merged_run(host, series, &mut run);
     run.sort_changes();
     run.trends = judge::trends(&run).0;
     run.picture = report::picture(&run).map(|svg| files.picture(svg));
-    evaluate::record(host, series, &mut run);
+    history::record(host, series, &mut run);
     folder.commit(&mut run, &mut files, false)?;
-    host.store.add_history(durations(&run, &host.store.history()))?;
+    // The shards ran with other stores, and the next plan may be made with this one.
+    if let Err(error) = host.store.costs().and_then(|known| host.store.add_costs(&history::durations(&run, &known))) {
+        host.tell(Event::Warning(&format!("the shards' times are not recorded: {error}")));
+    }
     Ok(run)
 }
 
@@ -76,33 +78,6 @@ fn adopt(files: &mut Attachments, source: &Path, path: &str) -> std::io::Result<
     let part = |part: Option<&std::ffi::OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
     let variant = part(path.parent().and_then(Path::file_name));
     Ok(files.copy(&variant, &part(path.file_stem()), &part(path.extension()), file))
-}
-
-/// The shards ran with other stores, and the next plan may be made with this one.
-fn durations(run: &Run, known: &History) -> History {
-    let mut history = History::new();
-    for PackageResult { package, seen, .. } in &run.results {
-        let ran_tests = seen.measures.contains_key(&Measure::TestSeconds) || ended_in_tests(seen);
-        let test = if ran_tests { seen.duration } else { None };
-        let [precompile, compile] =
-            [Measure::PrecompileSeconds, Measure::CompileSeconds].map(|measure| seen.measures.get(&measure).copied());
-        for (kind, seconds) in
-            [(StepKind::Test, test), (StepKind::Precompile, precompile), (StepKind::Compile, compile)]
-        {
-            let (Some(seconds), title) = (seconds, kind.title(package)) else { continue };
-            let known = history.get(&title).or(known.get(&title));
-            let cost = Cost { seconds, memory: known.and_then(|cost| cost.memory) };
-            history.insert(
-                title,
-                if kind == StepKind::Test && ended_in_tests(seen) { cost.at_least(known) } else { cost },
-            );
-        }
-    }
-    history
-}
-
-fn ended_in_tests(seen: &Observation) -> bool {
-    matches!(&seen.outcome, Outcome::Failed(failure) if failure.phase == Some(Phase::Test))
 }
 
 impl Piece {
@@ -164,8 +139,23 @@ fn join(mut whole: Run, part: Run) -> Run {
     Run {
         complete: whole.complete && part.complete,
         unfinished,
+        baseline_on_failure: whole.baseline_on_failure || part.baseline_on_failure,
+        budget: whole.budget.into_iter().chain(part.budget).reduce(join_budgets),
         started: whole.started.min(part.started),
         seconds: whole.seconds.max(part.seconds),
         ..whole
+    }
+}
+
+fn join_budgets(a: Budget, b: Budget) -> Budget {
+    let expected_causes = a.expected_causes + b.expected_causes;
+    let in_those_that_fit = a.expected_causes * a.expected_share + b.expected_causes * b.expected_share;
+    Budget {
+        seconds: a.seconds.max(b.seconds),
+        left_out: a.left_out + b.left_out,
+        expected_causes,
+        expected_share: if expected_causes > 0.0 { in_those_that_fit / expected_causes } else { 1.0 },
+        too_long: [a.too_long, b.too_long].concat(),
+        earlier_regressions: [a.earlier_regressions, b.earlier_regressions].concat(),
     }
 }

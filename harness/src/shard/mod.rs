@@ -16,7 +16,7 @@ use crate::host::Host;
 use crate::model::{Key, Shard};
 use crate::plan::StepKind;
 use crate::schedule::Costs;
-use crate::store::History;
+use crate::store::StepCosts;
 pub use frozen::Frozen;
 pub use merge::merge;
 pub use slurm::{Submission, submit};
@@ -46,7 +46,7 @@ impl FromStr for Part {
 /// Narrows `config` to one shard, by nothing but itself and the registry.
 pub fn take(host: &Host, config: &mut Config, part: Part) -> Result<(), Fault> {
     let selection = evaluate::select(host, config)?;
-    let shares = divide(config, &*selection, part.count, History::new())?;
+    let shares = divide(config, &*selection, part.count, StepCosts::new())?;
     let versions = Vec::from_iter(selection.outline(&[None])?.into_iter().map(|outline| outline.versions));
     let id = Key::of("split").with(&config.identity).with(&shares).with(&versions).finish();
     drop(selection);
@@ -58,11 +58,11 @@ fn divide(
     config: &Config,
     selection: &dyn Selection,
     count: usize,
-    history: History,
+    costs: StepCosts,
 ) -> Result<Vec<BTreeSet<String>>, Fault> {
-    let costs = Costs::new(history);
+    let costs = Costs::new(costs);
     let price = |kind, name: &str| costs.seconds_of(kind, name).0;
-    let compiling = ecosystem::named(&config.ecosystem)?.scope().compiling;
+    let compiling = ecosystem::of(config)?.info().compiling;
     let prices = Prices { test: &|name| price(StepKind::Test, name), compile: &|name| price(compiling, name) };
     let processes = f64::from(1 + config.performance.processes.0 / 2);
     let probes = config.probes.iter().map(|probe| processes * price(StepKind::Probe, &probe.name)).sum();

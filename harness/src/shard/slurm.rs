@@ -67,9 +67,11 @@ impl Submitter<'_> {
         let mut array = vec![format!("--array=1-{count}")];
         let builds = Vec::from_iter(self.jobs.iter().map(|(_, id)| id.as_str())).join(":");
         array.extend((!builds.is_empty()).then(|| format!("--dependency=afterok:{builds}")));
+        let budget =
+            config.run.budget.map(|budget| format!(" --budget {}ms", budget.0.as_millis())).unwrap_or_default();
         // Finding a regression is no failure of the task.
         let run = format!(
-            "{program} run {setup} --shard \"$SLURM_ARRAY_TASK_ID/{count}\" --out \"shards/$SLURM_ARRAY_TASK_ID\" || [ $? = 1 ]"
+            "{program} run {setup}{budget} --shard \"$SLURM_ARRAY_TASK_ID/{count}\" --out \"shards/$SLURM_ARRAY_TASK_ID\" || [ $? = 1 ]"
         );
         let shards = self.add("shards", &array, &run)?;
         self.add(

@@ -228,7 +228,7 @@ impl Store {
 
     /// Whether `path` lies in a private entry.
     pub fn is_private(&self, path: &Path) -> bool {
-        path.starts_with(self.lease.private_entries())
+        path.starts_with(&self.lease.private_entries)
     }
 
     /// Every key of one kind, for a caller that would otherwise ask about thousands.
@@ -241,7 +241,7 @@ impl Store {
     }
 
     fn private_slot(&self, kind: EntryKind, key: Key) -> PathBuf {
-        self.lease.private_entries().join(format!("{kind}/{key}"))
+        self.lease.private_entries.join(format!("{kind}/{key}"))
     }
 }
 

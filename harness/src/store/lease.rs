@@ -13,6 +13,7 @@ use crate::model::Key;
 /// A process's locked work folder in the store, which tells other processes that it is still running.
 pub struct Lease {
     pub id: Key,
+    pub private_entries: PathBuf,
     folder: PathBuf,
     used: AtomicU64,
     _lock: File,
@@ -30,11 +31,7 @@ impl Lease {
         let folder = work.join(id.to_string());
         fs::create_dir(&folder)?;
         let lock = super::lock(&folder.join("lock"), super::Access::Exclusive)?;
-        Ok(Self { id, folder, used: AtomicU64::new(0), _lock: lock })
-    }
-
-    pub fn private_entries(&self) -> PathBuf {
-        self.folder.join("entries")
+        Ok(Self { id, private_entries: folder.join("entries"), folder, used: AtomicU64::new(0), _lock: lock })
     }
 
     pub fn unused_path(&self) -> PathBuf {

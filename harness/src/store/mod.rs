@@ -5,8 +5,7 @@
 //! entries/KIND/KEY/GENERATION/         record.json, and perhaps data/, log and container.json.gz
 //! work/LEASE/                           the unfinished files of one running process, and its private entries
 //! caches/NAME/                          what other tools keep between calls: git, conda, ccache
-//! series/KEY.json                       how each package has fared in the runs of one configuration
-//! history.json                          how long each step took, and its memory
+//! history.sqlite                        what each step has cost, and how each package has fared
 //! locks/, gc.lock                       empty files that processes lock
 //! ```
 //!
@@ -21,7 +20,6 @@ mod gc;
 mod history;
 mod lease;
 mod root;
-mod series;
 #[cfg(test)]
 mod tests;
 
@@ -34,7 +32,7 @@ use fs_err as fs;
 
 pub use entry::{Draft, Entry, EntryKind};
 pub use gc::{disk_usage, preview_collection};
-pub use history::{Cost, History};
+pub use history::{Cost, Series, StepCosts};
 use lease::Lease;
 pub use root::default_root;
 

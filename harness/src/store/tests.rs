@@ -91,7 +91,7 @@ fn the_store_of_the_first_release_opens_whole() {
     let entry: Entry<crate::plan::Record> = store.find(EntryKind::Steps, key).unwrap().unwrap();
     assert!(entry.record.finding.outcome.failure().unwrap().signature.starts_with("Test failed: "));
     assert_eq!(entry.container::<crate::sandbox::Container>().unwrap().env["BROKEN"], "1");
-    assert!(store.history()["test TestFailures"].seconds > 0.0);
+    assert!(store.costs().unwrap()["test TestFailures"].seconds > 0.0);
 }
 
 fn state(folder: &Path) -> Vec<(PathBuf, u32, i64, i64)> {

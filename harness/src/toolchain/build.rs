@@ -14,7 +14,7 @@ use crate::fault::Mistake;
 use crate::host::git::Repository;
 use crate::host::tree::{self, TreeHash};
 use crate::host::{Event, processor};
-use crate::model::{DIRTY, Key, Limits, Location, printable, without_escapes};
+use crate::model::{DIRTY, Key, Limits, printable, without_escapes};
 use crate::sandbox::{Container, Exit, Input, Purpose, Sandbox, run_masked};
 use crate::store::{Draft, EntryKind, Scratch, open_up};
 
@@ -53,28 +53,20 @@ struct BuildError {
 }
 
 impl Provider<'_> {
-    pub(super) fn check_out(&self, variant: &Variant, git: &GitSource) -> Result<Checkout, Halt> {
+    pub(super) fn check_out(
+        &self,
+        git: &GitSource,
+        repository: &Repository<'_>,
+        commit: Option<String>,
+    ) -> Result<Checkout, Halt> {
         let files = self.host.store.scratch_path();
-        let repository = Repository::at(self.host, &git.repository).map_err(|fault| fault.at(&variant.source.place))?;
-        let commit = match (&git.repository, git.rev.as_deref()) {
-            (Location::Local(_), None) => {
-                repository.export_working_tree(files.path())?;
-                repository.working_commit()?
-            }
-            (_, rev) => {
-                let rev = rev.unwrap_or("HEAD");
-                if self.effort == Effort::Dry && repository.must_fetch(rev)? {
-                    return Err(Halt::NotStored);
-                }
-                let commit = repository.commit(rev).map_err(|fault| fault.at(&variant.source.place))?;
-                repository.export(&commit, files.path())?;
-                Some(commit)
-            }
-        };
-        let is_working_tree = matches!(git.repository, Location::Local(_)) && git.rev.is_none();
-        let submodules = repository.submodules(if is_working_tree { None } else { commit.as_deref() })?;
-        let stamp =
-            commit.as_ref().map(|commit| self.compiler.build_stamp(&repository, commit.trim_end_matches(DIRTY)));
+        let exported = commit.as_deref().filter(|_| !git.is_working_tree());
+        match exported {
+            Some(commit) => repository.export(commit, files.path())?,
+            None => repository.export_working_tree(files.path())?,
+        }
+        let submodules = repository.submodules(exported)?;
+        let stamp = commit.as_ref().map(|commit| self.compiler.build_stamp(repository, commit.trim_end_matches(DIRTY)));
         let (stamp, tree) = (stamp.transpose()?.unwrap_or_default(), TreeHash::of(files.path(), &tree::nothing)?);
         Ok(Checkout { git: git.clone(), tree, submodules, files, commit, stamp })
     }
@@ -84,7 +76,7 @@ impl Provider<'_> {
         let image = self.image(Purpose::Build, git.builder.as_deref())?;
         let script = self.compiler.build_script(variant, git);
         let mut id = Key::of("build").with(&checkout.tree).with(&checkout.submodules).with(&image).with(&script);
-        // A build is tuned to the processor that it finds.
+        // Its flags can tune a build to the processor that it finds.
         id = id.with(&processor()?);
         for (target, host) in &git.buildmounts {
             id = id.with(target).with(&tree::content_id(store, host)?);
@@ -113,6 +105,7 @@ impl Provider<'_> {
             let mut container = Container::new(&image, limits, &script.command);
             container.workdir = SOURCE.to_owned();
             container.env.extend(checkout.stamp.iter().cloned());
+            container.inherits.extend(self.compiler.info().server_variables.iter().map(ToString::to_string));
             container.set_env("PKGEVAL_SUBMODULES", &checkout.submodules);
             container.set_env("PKGEVAL_PREFIX", PREFIX);
             container.set_env("PKGEVAL_JOBS", cpus.to_string());
@@ -132,6 +125,7 @@ impl Provider<'_> {
             folder: entry.data().join("prefix"),
             commit: checkout.commit,
             build_log: Some(entry.log()),
+            published: None,
         })
     }
 
@@ -154,7 +148,7 @@ impl Provider<'_> {
         written?;
 
         let prefix = draft.data().join("prefix");
-        let has_compiler = self.compiler.program(&prefix).is_some();
+        let has_compiler = self.compiler.info().program(&prefix).is_some();
         if let Some(ending) = failure(&exit, container, has_compiler) {
             let excerpt = excerpt(&log, exit.ending.stopped.is_none() && exit.ending.exit_code != 0)?;
             let is_the_sources = exit.ending.limit().is_none() && !shows_fault_of_machine(&log)?;

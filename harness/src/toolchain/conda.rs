@@ -45,7 +45,7 @@ pub struct Request {
 
 impl Provider<'_> {
     pub(super) fn locate_conda(&self, variant: &Variant, version: &str, mirror: Option<&str>) -> Result<Located, Halt> {
-        let (store, package) = (&self.host.store, self.compiler.conda_package());
+        let (store, package) = (&self.host.store, self.compiler.info().conda_package);
         let key = Key::of("conda solution").with(package).with(version).with(&mirror).with(&variant.image).finish();
         if let Some(solution) = store.find::<Key>(EntryKind::Notes, key)?
             && let Some(entry) = store.find::<()>(EntryKind::Toolchains, solution.record)?
@@ -72,7 +72,9 @@ impl Provider<'_> {
 
     pub(super) fn install_conda(&self, request: Request, image: &ImageId) -> Result<Unpacked, Halt> {
         let mut records = solve(&request, &self.glibc(image)?).map_err(Halt::Unusable)?;
-        records.retain(|record| !self.compiler.does_without(record.package_record.name.as_normalized()));
+        let is_unused =
+            |name: &str| self.compiler.info().unused_conda_packages.iter().any(|start| name.starts_with(start));
+        records.retain(|record| !is_unused(record.package_record.name.as_normalized()));
         let contents: BTreeSet<_> = records
             .iter()
             .map(|record| (record.identifier.to_string(), record.package_record.sha256.map(hex::encode)))

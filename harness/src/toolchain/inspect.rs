@@ -1,16 +1,30 @@
 //! Asks an installed compiler what it is, and holds it to the assertions that were asked for.
 
-use super::{Halt, Installation, Provider, Toolchain};
+use std::time::Duration;
+
+use super::{Halt, Inspection, Installation, Provider, Toolchain};
 use crate::config::Variant;
 use crate::fault::Fault;
 use crate::host::CappedLog;
-use crate::model::{AssertionFinding, Key, Presence, printable};
+use crate::model::{AssertionFinding, Key, Limits, Presence, printable};
 use crate::sandbox::{Container, Exit, Facts, Input, run_masked};
 use crate::store::EntryKind;
 
+fn container(inspection: &Inspection, variant: &Variant, installation: &Installation) -> Container {
+    let command = ["sh", "-c", inspection.script, "sh", &installation.program];
+    let command = command.into_iter().chain(variant.args.iter().map(String::as_str));
+    let limits = Limits { time: Duration::from_mins(10), ..Limits::default() };
+    let mut container = Container::new(&installation.image, limits, command);
+    installation.mount(&mut container);
+    inspection.files.iter().for_each(|&(path, text)| container.add_text(path, text));
+    inspection.env.iter().for_each(|&(name, value)| container.set_env(name, value));
+    container.env.extend(variant.env.clone());
+    container
+}
+
 impl Provider<'_> {
     pub(super) fn inspect(&self, variant: &Variant, installation: Installation) -> Result<Toolchain, Halt> {
-        let container = self.compiler.inspection(variant, &installation);
+        let container = container(&self.compiler.info().inspection, variant, &installation);
         let scripts: Vec<_> = container.inputs.iter().filter(|input| matches!(input, Input::Text { .. })).collect();
         let key = Key::of("inspection").with(env!("CARGO_PKG_VERSION")).with(&installation.id).with(&container.image);
         let key = key.with(&container.command).with(&container.env).with(&scripts).finish();
@@ -33,7 +47,6 @@ impl Provider<'_> {
                 Ok((exit.facts, assertions))
             })?
             .record;
-        self.verify(variant, &assertions)?;
         Ok(Toolchain {
             installation,
             version: facts.get("version").cloned().unwrap_or_default(),
@@ -41,6 +54,7 @@ impl Provider<'_> {
             assertions,
             facts,
             build_log: None,
+            published: None,
         })
     }
 
@@ -53,9 +67,9 @@ impl Provider<'_> {
         Ok((exit, said.join("\n")))
     }
 
-    fn verify(&self, variant: &Variant, findings: &[AssertionFinding]) -> Result<(), Fault> {
-        let lacking = self.compiler.wanted_assertions(variant).into_iter().filter_map(|kind| {
-            let finding = findings.iter().find(|finding| finding.kind == kind);
+    pub(super) fn verify_assertions(&self, variant: &Variant, toolchain: &Toolchain) -> Result<(), Fault> {
+        let lacking = self.compiler.info().wanted_assertions(variant).into_iter().filter_map(|kind| {
+            let finding = toolchain.assertions.iter().find(|finding| finding.kind == kind);
             let evidence = finding.map_or("there is no test for them", |finding| &finding.evidence);
             match finding.map(|finding| finding.found) {
                 Some(Presence::On) => None,
@@ -72,6 +86,10 @@ impl Provider<'_> {
         let message = format!("variant `{}` asks for assertions, but its {}", variant.name, lacking.join("; and its "));
         let mistake =
             variant.assertions.mistake(message).at(variant.assertions.place.clone().or(variant.source.place.clone()));
-        Err(mistake.help("a run without them would prove nothing. Build the compiler from `git`, with commands that honour the build flags").into())
+        let remedy = match &toolchain.published {
+            Some(url) => format!("This is CI's build from {url}; `prebuilt = false` builds the compiler here"),
+            None => "Build the compiler from `git`, with commands that honour the build flags".to_owned(),
+        };
+        Err(mistake.help(format!("a run without them would prove nothing. {remedy}")).into())
     }
 }

@@ -2,13 +2,15 @@
 //! language is behind [`Compiler`].
 
 mod build;
+mod compiler;
 mod conda;
 pub mod elf;
 mod inspect;
+mod installed;
 mod pin;
+mod published;
 mod tarball;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -17,135 +19,17 @@ use serde::de::DeserializeOwned;
 use crate::config::{GitSource, Source, Variant};
 use crate::fault::Fault;
 use crate::host::git::Repository;
-use crate::host::{Host, tree};
-use crate::model::{AssertionFinding, AssertionKind, Key, Presence, VariantSummary};
-use crate::sandbox::{Container, Docker, Facts, ImageId, Purpose};
-use crate::secret;
+use crate::host::{Event, Host};
+use crate::model::Key;
+use crate::sandbox::{Docker, ImageId, Purpose};
 use crate::store::{Draft, Entry, EntryKind};
 pub use build::{BUILD_CACHE, BuildScript};
+pub use compiler::{Compiler, CompilerInfo, Inspection};
+use installed::folder_id;
+pub use installed::{Installation, PREFIX, Toolchain};
 pub use pin::{pin, releases};
+pub use published::{WantedBuild, is_published, nightly_after};
 pub use tarball::Download;
-
-/// Where every container finds its compiler.
-pub const PREFIX: &str = "/opt/toolchain";
-
-/// What an ecosystem knows about getting its compiler.
-pub trait Compiler: Sync {
-    /// Its package on conda-forge.
-    fn conda_package(&self) -> &'static str;
-
-    /// Whether a package that conda would install beside it is of no use in our images.
-    fn does_without(&self, _conda_package: &str) -> bool {
-        false
-    }
-
-    /// The tarballs that make up the official binary of `version`.
-    fn release(
-        &self,
-        host: &Host,
-        variant: &Variant,
-        version: &str,
-        mirror: Option<&str>,
-    ) -> Result<Vec<Download>, Fault>;
-
-    /// Makes an installation of the tarballs that were unpacked into `folder`, if they are none yet.
-    fn assemble(&self, _folder: &Path) -> std::io::Result<()> {
-        Ok(())
-    }
-
-    /// The versions that have an official binary.
-    fn releases(&self, host: &Host, mirror: Option<&str>) -> Result<Vec<semver::Version>, Fault>;
-
-    /// Where an installation may have the compiler's program. The usual place comes first.
-    fn programs(&self) -> &'static [&'static str];
-
-    /// The compiler's program inside the installation `folder`, if that is one.
-    fn program(&self, folder: &Path) -> Option<&'static str> {
-        self.programs().iter().copied().find(|program| folder.join(program).is_file())
-    }
-
-    /// The kinds that a variant asks for by any means, its build flags included.
-    fn wanted_assertions(&self, variant: &Variant) -> BTreeSet<AssertionKind>;
-
-    fn build_script(&self, variant: &Variant, git: &GitSource) -> BuildScript;
-
-    /// Variables that tell a build which commit it is of. They are no part of its key.
-    fn build_stamp(&self, repository: &Repository<'_>, commit: &str) -> Result<Vec<(String, String)>, Fault>;
-
-    /// A container in which the compiler reports on itself: `version`, perhaps `commit`, and
-    /// whatever else the ecosystem wants to know.
-    fn inspection(&self, variant: &Variant, installation: &Installation) -> Container;
-
-    fn find_assertions(&self, installation: &Installation, facts: &Facts) -> Vec<AssertionFinding>;
-}
-
-/// A compiler on the disk, and the image that it runs in.
-#[derive(Debug, Clone)]
-pub struct Installation {
-    /// Equal for equal content.
-    pub id: Key,
-    pub folder: PathBuf,
-    /// The compiler's path in a container.
-    pub program: String,
-    pub image: ImageId,
-    /// A second mount point, for an installation that knows its own path.
-    home: Option<PathBuf>,
-}
-
-/// An installed compiler, with its version and what inspecting it has shown.
-#[derive(Debug, Clone)]
-pub struct Toolchain {
-    pub installation: Installation,
-    pub version: String,
-    pub commit: Option<String>,
-    pub assertions: Vec<AssertionFinding>,
-    pub facts: Facts,
-    pub build_log: Option<PathBuf>,
-}
-
-impl Installation {
-    pub fn mount(&self, container: &mut Container) {
-        container.add_read_only(PREFIX, &self.folder);
-        if let Some(home) = &self.home {
-            container.add_read_only(home.to_string_lossy(), &self.folder);
-        }
-        container.tools = self.program.rsplit_once('/').map(|(folder, _)| folder.to_owned());
-    }
-
-    /// Where a path that a container saw lies on this machine, if it is part of the installation.
-    pub fn on_host(&self, path: &str) -> Option<PathBuf> {
-        let mut mounts = std::iter::once(Path::new(PREFIX)).chain(self.home.as_deref());
-        mounts.find_map(|mount| Some(self.folder.join(Path::new(path).strip_prefix(mount).ok()?)))
-    }
-}
-
-fn folder_id(host: &Host, folder: &Path) -> std::io::Result<Key> {
-    Ok(Key::of("folder").with(&tree::content_id(&host.store, folder)?).finish())
-}
-
-impl Toolchain {
-    /// Only an installation of the user's can.
-    pub fn has_changed(&self, host: &Host, variant: &Variant) -> std::io::Result<bool> {
-        let Source::Path(folder) = &variant.source.value else { return Ok(false) };
-        Ok(folder_id(host, folder)? != self.installation.id)
-    }
-
-    /// All that a report says of a variant before anything has run on it.
-    pub fn summary(&self, variant: &Variant) -> VariantSummary {
-        let proven = self.assertions.iter().filter(|finding| finding.found == Presence::On);
-        VariantSummary {
-            name: variant.name.clone(),
-            version: self.version.clone(),
-            assertions: proven.map(|finding| finding.kind).collect(),
-            assertion_findings: self.assertions.clone(),
-            commit: self.commit.clone(),
-            package_commit: variant.package_commit.clone(),
-            source: secret::mask(&variant.source.value.to_string()),
-            args: variant.args.iter().map(|argument| secret::mask(argument)).collect(),
-            ..VariantSummary::default()
-        }
-    }
-}
 
 struct Provider<'a> {
     host: &'a Host,
@@ -191,6 +75,7 @@ enum Located {
     Ready(Unpacked),
     Conda(Box<conda::Request>),
     Download(Vec<Download>),
+    Published(published::Build),
     Git(Box<build::Checkout>),
 }
 
@@ -199,11 +84,12 @@ struct Unpacked {
     folder: PathBuf,
     commit: Option<String>,
     build_log: Option<PathBuf>,
+    published: Option<String>,
 }
 
 impl Unpacked {
     fn at(id: Key, folder: PathBuf) -> Self {
-        Self { id, folder, commit: None, build_log: None }
+        Self { id, folder, commit: None, build_log: None, published: None }
     }
 }
 
@@ -222,6 +108,14 @@ pub fn obtain(
             located.push((index, provider.locate(variant)?));
         }
         located.sort_by_key(|(_, source)| matches!(source, Located::Git(_)));
+        let downloaded = located.iter().find(|(_, source)| matches!(source, Located::Published(_)));
+        if let (Some((downloaded, _)), Some((built, Located::Git(_)))) = (downloaded, located.last()) {
+            host.tell(Event::Warning(&format!(
+                "`{}` is CI's build and `{}` is built here, so their speed can differ for that reason alone; \
+                 `prebuilt = false` builds both alike",
+                variants[*downloaded].name, variants[*built].name
+            )));
+        }
         let mut toolchains = Vec::new();
         for (index, source) in located {
             toolchains.push((index, provider.install(variants[index], source)?));
@@ -276,12 +170,35 @@ impl Provider<'_> {
                 self.locate_release(variant, version, mirror.as_deref()).map(Located::Download)
             }
             Source::Tarball { location, sha256 } => self.locate_tarball(variant, location, sha256.as_deref()),
-            Source::Git(git) => self.check_out(variant, git).map(Box::new).map(Located::Git),
+            Source::Git(git) => self.locate_git(variant, git),
             Source::Path(folder) => {
                 self.program(variant, folder)?;
                 Ok(Located::Ready(Unpacked::at(folder_id(self.host, folder)?, folder.clone())))
             }
         }
+    }
+
+    fn locate_git(&self, variant: &Variant, git: &GitSource) -> Result<Located, Halt> {
+        let repository = Repository::at(self.host, &git.repository).map_err(|fault| fault.at(&variant.source.place))?;
+        let commit = self.commit(variant, git, &repository)?;
+        if let Some(commit) = &commit
+            && let Some(build) = self.locate_published(variant, git, &repository, commit)?
+        {
+            return Ok(Located::Published(build));
+        }
+        Ok(Located::Git(Box::new(self.check_out(git, &repository, commit)?)))
+    }
+
+    /// A working tree may have none yet.
+    fn commit(&self, variant: &Variant, git: &GitSource, repository: &Repository<'_>) -> Result<Option<String>, Halt> {
+        if git.is_working_tree() {
+            return Ok(repository.working_commit()?);
+        }
+        let rev = git.rev.as_deref().unwrap_or("HEAD");
+        if self.effort == Effort::Dry && repository.must_fetch(rev)? {
+            return Err(Halt::NotStored);
+        }
+        Ok(Some(repository.commit(rev).map_err(|fault| fault.at(&variant.source.place))?))
     }
 
     fn install(&self, variant: &Variant, source: Located) -> Result<Toolchain, Halt> {
@@ -290,6 +207,7 @@ impl Provider<'_> {
             Located::Ready(unpacked) => unpacked,
             Located::Conda(request) => self.install_conda(*request, &image)?,
             Located::Download(parts) => self.install_downloads(&parts)?,
+            Located::Published(build) => self.install_published(build)?,
             Located::Git(checkout) => self.build(variant, *checkout)?,
         };
         // Its own path matters to a conda environment and to a build tree with absolute links, but
@@ -305,15 +223,20 @@ impl Provider<'_> {
             folder: unpacked.folder,
             image,
         };
-        let toolchain = self.inspect(variant, installation)?;
-        Ok(Toolchain { commit: unpacked.commit.or(toolchain.commit), build_log: unpacked.build_log, ..toolchain })
+        let (build_log, published) = (unpacked.build_log, unpacked.published);
+        let toolchain = Toolchain { build_log, published, ..self.inspect(variant, installation)? };
+        published::verify_commit(variant, &toolchain, unpacked.commit.as_deref())?;
+        self.verify_assertions(variant, &toolchain)?;
+        Ok(Toolchain { commit: unpacked.commit.or(toolchain.commit), ..toolchain })
     }
 
     fn program(&self, variant: &Variant, folder: &Path) -> Result<&'static str, Fault> {
-        self.compiler.program(folder).ok_or_else(|| {
+        self.compiler.info().program(folder).ok_or_else(|| {
             let mistake =
                 variant.source.mistake(format!("variant `{}` has no compiler in {}", variant.name, folder.display()));
-            mistake.help(format!("an installation is the folder that holds `{}`", self.compiler.programs()[0])).into()
+            mistake
+                .help(format!("an installation is the folder that holds `{}`", self.compiler.info().programs[0]))
+                .into()
         })
     }
 

@@ -11,7 +11,7 @@ use crate::model::Location;
 pub fn releases(host: &Host, compiler: &dyn Compiler, source: &Source) -> Result<Vec<semver::Version>, Fault> {
     match source {
         Source::Release { mirror, .. } => compiler.releases(host, mirror.as_deref()),
-        Source::Conda { mirror, .. } => conda::versions(host, compiler.conda_package(), mirror.as_deref()),
+        Source::Conda { mirror, .. } => conda::versions(host, compiler.info().conda_package, mirror.as_deref()),
         Source::Path(_) | Source::Tarball { .. } | Source::Git(_) => Ok(Vec::new()),
     }
 }

@@ -19,11 +19,17 @@ pub struct Download {
     pub sha256: Option<String>,
 }
 
+impl Download {
+    pub fn without_checksum(url: String) -> Self {
+        Self { url, sha256: None }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 enum TarballError {
     #[error("{url} has the SHA-256 checksum {found}, but {expected} was expected; nothing of it was kept")]
     Checksum { url: String, found: String, expected: String },
-    #[error("cannot unpack {name} as a .tar.gz")]
+    #[error("cannot unpack {name}")]
     Unpack { name: String, source: std::io::Error },
 }
 
@@ -37,7 +43,7 @@ impl Provider<'_> {
         let store = &self.host.store;
         // One version is always the same files, so it needs the network only until it is installed. `stable` moves.
         let is_exact = semver::Version::parse(version).is_ok();
-        let key = Key::of("release").with(self.compiler.conda_package()).with(version).with(&mirror).finish();
+        let key = Key::of("release").with(self.compiler.info().conda_package).with(version).with(&mirror).finish();
         let is_installed = |parts: &Vec<Download>| {
             let checksums = Vec::from_iter(parts.iter().filter_map(|part| part.sha256.clone()));
             store.find::<()>(EntryKind::Toolchains, id_of(&checksums)).is_ok_and(|entry| entry.is_some())
@@ -125,10 +131,10 @@ impl Provider<'_> {
     }
 
     /// A tarball holds the installation itself, or one folder around it.
-    fn installation_in(&self, top: &Path) -> Result<PathBuf, Halt> {
+    pub(super) fn installation_in(&self, top: &Path) -> Result<PathBuf, Halt> {
         let inner = fs::read_dir(top)?.flatten().map(|child| child.path()).filter(|path| !path.is_symlink());
         let mut folders = std::iter::once(top.to_owned()).chain(inner);
-        Ok(folders.find(|folder| self.compiler.program(folder).is_some()).unwrap_or_else(|| top.to_owned()))
+        Ok(folders.find(|folder| self.compiler.info().program(folder).is_some()).unwrap_or_else(|| top.to_owned()))
     }
 }
 

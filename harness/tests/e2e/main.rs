@@ -2,6 +2,7 @@
 //!
 //! They share one store under `target/`, so that each toolchain is installed once.
 
+mod budget;
 mod building;
 mod chance;
 mod commands;
@@ -14,8 +15,11 @@ mod isolation;
 mod like_cargo;
 mod like_pkg;
 mod local_packages;
+mod machine;
 mod narrowing;
+mod private_packages;
 mod probes;
+mod published;
 mod pulls;
 mod registries;
 mod released;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{JULIA, Package, Project, Server, conda, has, nonce, publish_registry, tool, write};
 
-fn served() -> (Project, Server) {
+pub fn served() -> (Project, Server) {
     let mut project = Project::new();
     let server = Server::start(project.path("served"));
     project.env.push(("JULIA_PKG_SERVER", server.url.clone()));
@@ -14,7 +14,7 @@ fn served() -> (Project, Server) {
 }
 
 /// A package that is not in the store yet.
-fn new(name: &str, version: &str) -> Package {
+pub fn new(name: &str, version: &str) -> Package {
     Package::new(name, version).source(&format!("# {}", nonce()))
 }
 
@@ -94,6 +94,26 @@ fn artifacts_build_scripts_and_pkg_itself_work_inside_a_step() {
     let results = project.configure(conda("julia", JULIA) + "[packages]\nselect = [\"User\", \"Gone\"]").run(&[], 0);
     assert_eq!(results.state("User", "julia"), "pass", "{}", project.log(results.row("User", "julia")));
     assert_eq!(results.state("Gone", "julia"), "fail binary-dependency");
+}
+
+#[test]
+fn of_lazy_artifacts_with_a_further_tag_only_the_one_that_the_package_chooses_is_downloaded() {
+    let (project, server) = served();
+    let entry = |mode: &str| {
+        write(project.path(&format!("{mode}/mode")), format!("{mode} {}", nonce()));
+        let tree = server.publish(&project.path(mode), "artifact");
+        let platform =
+            format!("os = \"linux\"\narch = \"{}\"\nlibc = \"glibc\"\nmode = \"{mode}\"", std::env::consts::ARCH);
+        let download = format!("url = \"{}/absent\"\nsha256 = \"{}\"", server.url, "0".repeat(64));
+        format!("[[data]]\ngit-tree-sha1 = \"{tree}\"\nlazy = true\n{platform}\n[[data.download]]\n{download}\n")
+    };
+    let choose = "const platform = Base.BinaryPlatforms.HostPlatform(); platform[\"mode\"] = \"opt\"
+        __init__() = global mode = read(joinpath(@artifact_str(\"data\", platform), \"mode\"), String)";
+    let wrapper = new("Tagged_jll", "1.0.0").uses("LazyArtifacts", "*").source(choose);
+    let user = new("User", "1.0.0").uses("Tagged_jll", "1").tests("@assert startswith(User.Tagged_jll.mode, \"opt\")");
+    publish_registry(&server, &[wrapper.file("Artifacts.toml", &(entry("debug") + &entry("opt"))), user]);
+    project.configure(conda("julia", JULIA) + "[packages]\nselect = [\"User\"]").run(&[], 0).assert_all_pass(&project);
+    assert_eq!(server.downloads("/artifact"), 1);
 }
 
 #[test]

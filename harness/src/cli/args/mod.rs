@@ -1,8 +1,10 @@
 //! The command line. Its comments are the text of `--help`.
 
+mod history;
 mod pull;
 mod shards;
 
+pub use history::History;
 pub use pull::{Pr, Trigger};
 pub use shards::{Merge, Slurm};
 use std::num::NonZeroUsize;
@@ -11,7 +13,7 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
-use crate::config::Time;
+use crate::config::{Config, Time};
 use crate::report;
 use crate::shard::Part;
 
@@ -20,7 +22,7 @@ use crate::shard::Part;
 #[command(
     name = "pkgeval",
     version,
-    after_help = "Exit codes: 0 no regression, 1 a regression, 2 bad usage or configuration, 3 the harness failed, or the run is incomplete or compared nothing, 130 interrupted.\nPKGEVAL_STORE moves the store from the user's cache folder."
+    after_help = "Exit codes: 0 no regression, 1 a regression, 2 bad usage or configuration, 3 the harness failed, or the run is incomplete, compared nothing or left a possible regression open, 130 interrupted.\nPKGEVAL_STORE moves the store from the user's cache folder."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -53,6 +55,9 @@ pub enum Command {
     Merge(Merge),
     /// Submit the builds, the shards and their merge to Slurm
     Slurm(Slurm),
+    /// Work on the record by which runs are ordered
+    #[command(subcommand)]
+    History(History),
     /// Print a finished run
     Report(Report),
     /// Compare a variant of one finished run with a variant of another
@@ -112,6 +117,19 @@ impl Narrowing {
 }
 
 #[derive(Args)]
+pub struct Budget {
+    /// End each run within this wall time, and leave out the packages that do not fit
+    #[arg(long = "budget", id = "budget", value_name = "TIME", value_parser = Time::parse)]
+    time: Option<Time>,
+}
+
+impl Budget {
+    pub fn apply(&self, config: &mut Config) {
+        config.run.budget = self.time.or(config.run.budget);
+    }
+}
+
+#[derive(Args)]
 pub struct Run {
     #[command(flatten)]
     pub setup: Setup,
@@ -133,6 +151,8 @@ pub struct Evaluation {
     pub out: Option<PathBuf>,
     #[command(flatten)]
     pub narrowing: Narrowing,
+    #[command(flatten)]
+    pub budget: Budget,
     /// Ignore stored compilations and results, though not toolchains or downloads
     #[arg(long)]
     pub fresh: bool,
@@ -210,6 +230,8 @@ pub struct Plan {
     pub setup: Setup,
     #[command(flatten)]
     pub narrowing: Narrowing,
+    #[command(flatten)]
+    pub budget: Budget,
     /// Print every row, as JSON
     #[arg(long)]
     pub json: bool,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::Budget;
 use crate::shard::MOST_SHARDS;
 
 #[derive(Args)]
@@ -24,6 +25,8 @@ pub struct Slurm {
     /// How many tasks the job array has
     #[arg(long, value_name = "N", value_parser = count)]
     pub shards: usize,
+    #[command(flatten)]
+    pub budget: Budget,
     /// A new folder that every node can reach [default: reports/CONFIGURATION-TIME]
     #[arg(long, short, value_name = "DIR")]
     pub out: Option<PathBuf>,

@@ -5,6 +5,7 @@
 
 mod choice;
 mod compiler;
+mod keys;
 mod local;
 mod lock;
 mod log;
@@ -20,14 +21,13 @@ mod tool;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::{Ecosystem, Scope, Selection};
+use super::{Ecosystem, EcosystemInfo, Selection};
 use crate::config::{Config, Goal, read_text};
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::{AssertionKind, Outcome};
 use crate::plan::StepKind;
 use crate::sandbox::Container;
-use crate::toolchain::Compiler;
 
 /// The crate of our own making that depends on a published one.
 const ROOT: &str = "pkgeval-root";
@@ -35,25 +35,34 @@ const ROOT: &str = "pkgeval-root";
 /// The Rust ecosystem: rustc as the compiler, and crates as the packages.
 pub struct Cargo;
 
+static INFO: EcosystemInfo = EcosystemInfo {
+    name: "cargo",
+    compiler: &Cargo,
+    grammar: None,
+    package_keys: &[
+        "select",
+        "paths",
+        "lockfile",
+        "features",
+        "no_default_features",
+        "share_features",
+        "registry",
+        "dependents_of",
+        "direct_dependents_of",
+        "exclude",
+        "goal",
+    ],
+    goals: &[Goal::Test, Goal::Build, Goal::Check],
+    compiling: StepKind::Compile,
+    release_assertions: &[AssertionKind::Runtime],
+    threads: "RUST_TEST_THREADS",
+    registry: None,
+    how_to_select: "add `select`, `paths` or `lockfile` under [packages]; `dependents_of` chooses among those",
+};
+
 impl Ecosystem for Cargo {
-    fn name(&self) -> &'static str {
-        "cargo"
-    }
-
-    fn scope(&self) -> Scope {
-        Scope {
-            foreign_keys: &["all", "top", "coverage"],
-            goals: &[Goal::Test, Goal::Build, Goal::Check],
-            compiling: StepKind::Compile,
-            release_assertions: &[AssertionKind::Runtime],
-            threads: "RUST_TEST_THREADS",
-            registry: None,
-            how_to_select: "add `select`, `paths` or `lockfile` under [packages]; `dependents_of` chooses among those",
-        }
-    }
-
-    fn compiler(&self) -> &dyn Compiler {
-        self
+    fn info(&self) -> &'static EcosystemInfo {
+        &INFO
     }
 
     fn select<'a>(&self, host: &'a Host, config: &'a Config) -> Result<Box<dyn Selection + 'a>, Fault> {
@@ -73,10 +82,6 @@ impl Ecosystem for Cargo {
     fn package_name(&self, folder: &Path) -> Option<String> {
         let manifest: toml::Table = read_text(&folder.join("Cargo.toml")).ok()?.parse().ok()?;
         Some(manifest.get("package")?.get("name")?.as_str()?.to_owned())
-    }
-
-    fn grammar(&self) -> Option<tree_sitter::Language> {
-        None
     }
 
     fn open_for_shell(&self, container: &mut Container, command: &[String]) {

@@ -38,7 +38,7 @@ pub fn plan(
         settings.push(Arc::new(setting));
     }
     let prepared = prepare_all(selected, &settings, dry)?;
-    let shortcuts = match config.packages.share_features {
+    let shortcuts = match selected.keys.share_features {
         true => shortcuts(selected, &prepared, &settings, dry, graph),
         false => HashMap::new(),
     };

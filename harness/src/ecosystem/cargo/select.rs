@@ -1,16 +1,17 @@
 //! From the names and rules in the configuration to a list of crates.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use super::choice::Choice;
+use super::keys::CrateKeys;
 use super::local::{self, Locals, OF_VARIANT};
-use super::lock::{Lock, Locked};
+use super::lock::Locked;
 use super::selected::Selected;
 use super::tool::Tool;
 use super::{planner, survey};
-use crate::config::{Config, Goal, RegistrySource, Written, read_text};
+use crate::config::{Config, RegistrySource, Written};
 use crate::ecosystem::{InstalledVariant, Outline, Selection};
 use crate::fault::Fault;
 use crate::host::Host;
@@ -19,7 +20,8 @@ use crate::plan::{Graph, Target};
 
 impl<'a> Selected<'a> {
     pub fn new(host: &'a Host, config: &'a Config) -> Result<Self, Fault> {
-        let (tool, packages) = (Tool::find(host, &config.path)?, &config.packages);
+        let packages = &config.packages;
+        let (keys, tool) = (CrateKeys::read(packages)?, Tool::find(host, &config.path)?);
         let common = local::read(&tool, &packages.paths, "local")?;
         let mut locals = Vec::new();
         for variant in &config.variants {
@@ -29,25 +31,18 @@ impl<'a> Selected<'a> {
                 OF_VARIANT,
             )?)));
         }
-        let registry = match &packages.registry.value {
-            RegistrySource::Default => None,
-            RegistrySource::Named(name) => Some(name.clone()).filter(|name| name != "crates-io"),
-            _ => {
-                return Err(packages
-                    .registry
-                    .mistake("give a registry of crates by its name in cargo's configuration")
+        let registry = match &packages.registries[..] {
+            [Written { value: RegistrySource::Default, .. }] => None,
+            [Written { value: RegistrySource::Named(name), .. }] => {
+                Some(name.clone()).filter(|name| name != "crates-io")
+            }
+            others => {
+                return Err(others[0]
+                    .mistake("give one registry of crates, by its name in cargo's configuration")
                     .into());
             }
         };
-        let sharing = packages.keys.iter().find(|key| key.value == "share_features");
-        if let Some(key) = sharing
-            && packages.share_features
-            && packages.goal == Goal::Test
-        {
-            return Err(key.mistake("`share_features` needs the goal `check` or `build`").into());
-        }
-        let lockfile = packages.lockfile.as_ref().map(read_lockfile).transpose()?.unwrap_or_default();
-        let mut selected = Self { tool, config, choices: Vec::new(), locals, registry, lockfile, pins: Vec::new() };
+        let mut selected = Self { tool, config, choices: Vec::new(), locals, registry, keys, pins: Vec::new() };
 
         let mut chosen = selected.of_lockfile();
         chosen.extend(common.keys().map(|name| (name.clone(), selected.choice(name, None))));
@@ -82,13 +77,13 @@ impl<'a> Selected<'a> {
 
     fn choice(&self, name: &str, version: Option<String>) -> Choice {
         let packages = &self.config.packages;
-        let features = packages.features.iter().find(|(owner, _)| owner.value == name);
+        let features = self.keys.features.iter().find(|(owner, _)| owner.value == name);
         Choice {
             name: name.to_owned(),
             version,
             index: None,
             features: features.map(|(_, features)| features.clone()).unwrap_or_default(),
-            default_features: packages.no_default_features.iter().all(|owner| owner.value != name),
+            default_features: self.keys.no_default_features.iter().all(|owner| owner.value != name),
             is_excluded: packages.only.is_none() && packages.exclude.is_match(name),
             needs: OnceLock::new(),
         }
@@ -96,7 +91,7 @@ impl<'a> Selected<'a> {
 
     /// The published ones, and of several versions the newest.
     fn of_lockfile(&self) -> BTreeMap<String, Choice> {
-        let (lock, edges) = (&self.lockfile, self.lockfile.edges());
+        let (lock, edges) = (&self.keys.lockfile, self.keys.lockfile.edges());
         let mut published = Vec::from_iter(lock.packages.iter().enumerate().filter(|(_, one)| one.index().is_some()));
         published.sort_by_key(|(_, one)| &one.version);
         let choice = |(place, one): (usize, &Locked)| {
@@ -125,8 +120,7 @@ impl<'a> Selected<'a> {
 
     /// Features are for selected crates. Limits may also be for a dependency.
     fn check_settings(&self, names: &[&str]) -> Result<(), Fault> {
-        let packages = &self.config.packages;
-        let mut owners = packages.features.iter().map(|(owner, _)| owner).chain(&packages.no_default_features);
+        let mut owners = self.keys.features.iter().map(|(owner, _)| owner).chain(&self.keys.no_default_features);
         match owners.find(|owner| !names.contains(&owner.value.as_str())) {
             Some(owner) => {
                 let mistake = owner.mistake(format!("`{}` is not among the selected crates", owner.value));
@@ -164,13 +158,6 @@ impl<'a> Selected<'a> {
     }
 }
 
-fn read_lockfile(path: &Written<PathBuf>) -> Result<Lock, Fault> {
-    let lock = toml::from_str::<Lock>(&read_text(&path.value)?).map_err(|error| error.message().to_owned());
-    let lock =
-        lock.and_then(|lock| if lock.packages.is_empty() { Err("it lists no package".to_owned()) } else { Ok(lock) });
-    Ok(lock.map_err(|why| path.mistake(format!("{} is not a Cargo.lock: {why}", path.value.display())))?)
-}
-
 impl Selection for Selected<'_> {
     fn is_empty(&self) -> bool {
         self.choices.is_empty()
@@ -188,7 +175,7 @@ impl Selection for Selected<'_> {
     }
 
     /// cargo reads an index a crate at a time, so there is none to save.
-    fn save_registry(&self, _: &Path) -> Result<(), Fault> {
+    fn save_registries(&self, _: &dyn Fn(usize) -> PathBuf) -> Result<(), Fault> {
         Ok(())
     }
 

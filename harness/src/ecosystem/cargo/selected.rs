@@ -1,8 +1,9 @@
 //! The selected crates, and what is asked of cargo for each.
 
 use super::choice::Choice;
+use super::keys::CrateKeys;
 use super::local::{Local, Locals};
-use super::lock::{Lock, Locked};
+use super::lock::Locked;
 use super::resolve::Request;
 use super::tool::Tool;
 use crate::config::Config;
@@ -17,7 +18,7 @@ pub struct Selected<'a> {
     pub locals: Vec<Locals>,
     /// The name of the registry, unless it is the default one.
     pub registry: Option<String>,
-    pub lockfile: Lock,
+    pub keys: CrateKeys,
     /// The crates that are selected at a version.
     pub pins: Vec<Locked>,
 }
@@ -35,7 +36,7 @@ impl Selected<'_> {
         let locals = self.locals.get(place).or(self.locals.last());
         let own = locals.and_then(|locals| locals.get(&choice.name));
         let is_sibling = |other: &&Local| own.is_some_and(|own| own.workspace == other.workspace);
-        let mut seed = self.lockfile.clone();
+        let mut seed = self.keys.lockfile.clone();
         self.pins.iter().for_each(|pin| seed.prefer(pin));
         Request {
             choice,

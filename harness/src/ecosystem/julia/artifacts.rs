@@ -5,8 +5,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::project::{OneOrMany, ProjectError, read_toml};
+use super::project::{ProjectError, read_toml};
 use crate::host::tree::TreeHash;
+use crate::model::OneOrMany;
 
 /// A platform's tags, such as `os` and `arch`.
 pub type Platform = BTreeMap<String, String>;
@@ -34,10 +35,10 @@ pub struct Mirror {
 /// The artifacts that the package in `folder` needs in order to load, by name. For a binary
 /// wrapper that includes the lazy ones, since loading it downloads them.
 ///
-/// A package may refine the platform by running code, which is not done while the network is at
-/// hand. So every artifact that agrees with the plain platform is taken, which can only be too many.
+/// A package may refine the platform by running code, which is not done while the network is at hand. So a lazy
+/// artifact with a further tag is left for the step to ask its server for, and of the others all are taken.
 pub fn needed(folder: &Path, is_wrapper: bool, platform: &Platform) -> Result<Vec<(String, Artifact)>, ProjectError> {
-    let is_loaded = |artifact: &Artifact| !artifact.lazy || (is_wrapper && !artifact.needs_gpu());
+    let is_loaded = |artifact: &Artifact| !artifact.lazy || (is_wrapper && !artifact.has_further_tags(platform));
     let mut artifacts = listed(folder)?;
     artifacts.retain(|(_, artifact)| is_loaded(artifact) && !artifact.download.is_empty() && artifact.suits(platform));
     Ok(artifacts)
@@ -51,9 +52,8 @@ pub fn listed(folder: &Path) -> Result<Vec<(String, Artifact)>, ProjectError> {
 }
 
 impl Artifact {
-    /// There are gigabytes of these for each version of CUDA, and a container has no GPU.
-    fn needs_gpu(&self) -> bool {
-        self.tags.get("cuda").is_some_and(|version| version.as_str() != Some("none"))
+    fn has_further_tags(&self, platform: &Platform) -> bool {
+        self.tags.iter().any(|(tag, value)| value.is_str() && !platform.contains_key(tag))
     }
 
     fn suits(&self, platform: &Platform) -> bool {
@@ -87,6 +87,7 @@ mod tests {
             entry("lazy", "lazy = true\nllvm_version = \"15.asserts\""),
             entry("llvm", "lazy = true\nllvm_version = \"16\""),
             entry("gpu", "lazy = true\ncuda = \"12\""),
+            entry("cpu", "lazy = true\ngpu = \"none\""),
             entry("mac", "os = \"macos\""),
             entry("old", "julia_version = \"1.1.0\""),
             entry("sanitized", "sanitize = \"memory\""),

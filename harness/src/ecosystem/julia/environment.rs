@@ -1,7 +1,7 @@
 //! Makes the environment of a package or a probe ready on every variant: resolved and downloaded,
 //! with none of its code run.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use uuid::Uuid;
@@ -11,6 +11,7 @@ use super::package::{Package, Sandbox};
 use super::project::{Project, ProjectError};
 use super::registry::RegistryError;
 use super::release::{Dependency, Origin, Release, is_wrapper};
+use super::remote::RemoteSources;
 use super::resolve::{Overrides, Request, Resolver, Solution};
 use super::selected::{Choice, Selected};
 use super::sources::{Sources, Unavailable};
@@ -72,6 +73,7 @@ impl JuliaContext {
 pub struct Preparer<'a> {
     pub selected: &'a Selected<'a>,
     pub sources: Sources<'a>,
+    pub remote: RemoteSources<'a>,
     /// One for each variant.
     pub contexts: Vec<Arc<JuliaContext>>,
 }
@@ -90,7 +92,10 @@ impl Use {
     fn sandbox(self, package: &Package, context: &JuliaContext) -> Result<Sandbox, ProjectError> {
         match self {
             Self::Tests if package.test_imports().is_some() => package.sandbox("test", "test", context.stdlibs.julia),
-            Self::Tests | Self::Loading => Ok(ResolveRequest::new(vec![package.release.exactly()]).sandbox),
+            Self::Tests | Self::Loading => {
+                let remote = package.remote_sources(context.stdlibs.julia);
+                Ok(Sandbox { wanted: vec![package.release.exactly()], remote, ..Sandbox::default() })
+            }
             Self::Benchmarks => {
                 let mut sandbox = package.sandbox("benchmark", "benchmark", context.stdlibs.julia)?;
                 if !sandbox.wanted.iter().any(|wanted| wanted.uuid == BENCHMARK_TOOLS) {
@@ -108,12 +113,6 @@ struct ResolveRequest {
     earlier: Option<Solution>,
 }
 
-impl ResolveRequest {
-    fn new(wanted: Vec<Dependency>) -> Self {
-        Self { sandbox: Sandbox { wanted, ..Sandbox::default() }, earlier: None }
-    }
-}
-
 impl Preparer<'_> {
     /// As Pkg does it: the package is installed first, which settles its version, and only its
     /// files tell what its tests need besides.
@@ -125,11 +124,8 @@ impl Preparer<'_> {
                 .map(|_| Prepared { subject: None, environment: Err(Work::Decided(Outcome::Skip(skip))) })
                 .collect();
         }
-        let pending_requests: Vec<_> = self
-            .contexts
-            .iter()
-            .map(|context| Ok(ResolveRequest::new(vec![self.dependency(choice, context)?])))
-            .collect();
+        let pending_requests: Vec<_> =
+            self.contexts.iter().map(|context| self.request(std::slice::from_ref(choice), context)).collect();
         let mut subjects = Vec::new();
         let mut second = Vec::new();
         for (context, resolved) in self.contexts.iter().zip(self.resolve(&self.contexts, pending_requests)) {
@@ -156,13 +152,7 @@ impl Preparer<'_> {
     }
 
     pub fn probe(&self, packages: &[Choice]) -> Vec<Prepared> {
-        let pending = |context: &Arc<JuliaContext>| {
-            packages
-                .iter()
-                .map(|choice| self.dependency(choice, context))
-                .collect::<Result<_, _>>()
-                .map(ResolveRequest::new)
-        };
+        let pending = |context: &Arc<JuliaContext>| self.request(packages, context);
         let environments = self.complete(&self.contexts, self.contexts.iter().map(pending).collect());
         environments.into_iter().map(|environment| Prepared { subject: None, environment }).collect()
     }
@@ -179,6 +169,20 @@ impl Preparer<'_> {
             return None;
         }
         self.complete(std::slice::from_ref(context), vec![Ok(ResolveRequest { sandbox, earlier: None })]).pop()?.ok()
+    }
+
+    /// For an environment of just these `packages`.
+    fn request(&self, packages: &[Choice], context: &JuliaContext) -> Result<ResolveRequest, Work> {
+        let mut sandbox = Sandbox::default();
+        for choice in packages {
+            sandbox.wanted.push(self.dependency(choice, context)?);
+            let local =
+                choice.uuid.and_then(|uuid| context.replacements.get(&uuid).or(self.selected.locals.get(&uuid)));
+            if let Some(Ok(package)) = local.map(|local| self.read(context, local)) {
+                sandbox.remote.extend(package.remote_sources(context.stdlibs.julia));
+            }
+        }
+        Ok(ResolveRequest { sandbox, earlier: None })
     }
 
     fn dependency(&self, choice: &Choice, context: &JuliaContext) -> Result<Dependency, Work> {
@@ -252,12 +256,16 @@ impl Preparer<'_> {
         contexts: &[Arc<JuliaContext>],
         pending_requests: Vec<Result<ResolveRequest, Work>>,
     ) -> Vec<Result<(ResolveRequest, Solution), Work>> {
+        let with_helpers = |pending: Result<ResolveRequest, Work>| {
+            Ok((self.helpers(&pending.as_ref().map_err(Clone::clone)?.sandbox)?, pending?))
+        };
+        let pending_requests = Vec::from_iter(pending_requests.into_iter().map(with_helpers));
         let requests = contexts.iter().zip(&pending_requests).filter_map(|(context, pending)| {
-            let ResolveRequest { sandbox, earlier } = pending.as_ref().ok()?;
+            let (helpers, ResolveRequest { sandbox, earlier }) = pending.as_ref().ok()?;
             Some(Request {
                 stdlibs: &context.stdlibs,
                 wanted: &sandbox.wanted,
-                helpers: self.helpers(sandbox),
+                helpers: helpers.clone(),
                 replacements: &context.replacements,
                 earlier: earlier.as_ref(),
             })
@@ -276,9 +284,9 @@ impl Preparer<'_> {
                 .map(|(request, resolution)| resolution.map_err(|failure| refusal(request, failure)));
             Vec::from_iter(answers).into_iter()
         });
-        let answer = |pending: Result<ResolveRequest, Work>| {
+        let answer = |pending: Result<(Overrides, ResolveRequest), Work>| {
             Ok((
-                pending?,
+                pending?.1,
                 answers.as_mut().map_err(|error| harness(error))?.next().expect("each request has its answer")?,
             ))
         };
@@ -286,14 +294,29 @@ impl Preparer<'_> {
     }
 
     /// A folder that is no valid package is passed over, and the resolver then misses it by name.
-    fn helpers(&self, sandbox: &Sandbox) -> Overrides {
+    fn helpers(&self, sandbox: &Sandbox) -> Result<Overrides, Work> {
         let helper = |folder: &std::path::PathBuf| {
             let project = Project::read(folder).ok()??;
             let (hash, _) = tree::snapshot(&self.selected.host.store, folder).ok()?;
             let release = project.release(Origin::Local(hash, None)).ok()??;
             Some((release.uuid, Arc::new(release)))
         };
-        sandbox.helpers.iter().filter_map(helper).collect()
+        let mut helpers = Overrides::from_iter(sandbox.helpers.iter().filter_map(helper));
+        let mut names = HashSet::<String>::from_iter(
+            helpers.values().chain(self.selected.all_locals()).map(|one| one.name.to_string()),
+        );
+        let mut pending = VecDeque::from(sandbox.remote.clone());
+        while let Some(source) = pending.pop_front() {
+            let what = format!("the revision of {} in [sources]", source.name);
+            if names.insert(source.name.clone())
+                && let Some((release, further)) =
+                    self.remote.get(&source, &self.sources).map_err(unavailable(Reason::Unresolvable, what))?
+            {
+                helpers.insert(release.uuid, release);
+                pending.extend(further);
+            }
+        }
+        Ok(helpers)
     }
 
     fn read(&self, context: &JuliaContext, release: &Arc<Release>) -> Result<Arc<Package>, Work> {
@@ -319,7 +342,7 @@ impl Preparer<'_> {
             .transpose();
         for (name, artifact) in needed.map_err(|error| invalid(release, &error))?.unwrap_or_default() {
             let what = format!("the artifact {name} of {}", release.name);
-            match self.sources.artifact(&name, &artifact) {
+            match self.sources.artifact(Some(release.uuid), &name, &artifact) {
                 Ok(folder) => package.artifacts.push((artifact.tree, folder)),
                 // This may be one of the variants that the package would never have chosen.
                 Err(Unavailable::Gone(_) | Unavailable::Unreachable(_)) if artifact.lazy => {}

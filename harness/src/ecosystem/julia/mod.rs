@@ -17,6 +17,7 @@ mod planner;
 mod project;
 mod registry;
 mod release;
+mod remote;
 mod resolve;
 mod select;
 mod selected;
@@ -30,37 +31,44 @@ mod workspace;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::{Ecosystem, Scope, Selection};
+use super::{Ecosystem, EcosystemInfo, Selection};
 use crate::config::{Config, Goal};
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::Outcome;
 use crate::plan::StepKind;
 use crate::sandbox::Container;
-use crate::toolchain::Compiler;
 
 /// The Julia ecosystem: `julia` as the compiler, and a Pkg registry as the source of packages.
 pub struct Julia;
 
+static INFO: EcosystemInfo = EcosystemInfo {
+    name: "julia",
+    compiler: &Julia,
+    grammar: Some(|| tree_sitter_julia::LANGUAGE.into()),
+    package_keys: &[
+        "select",
+        "paths",
+        "registry",
+        "all",
+        "top",
+        "dependents_of",
+        "direct_dependents_of",
+        "coverage",
+        "exclude",
+        "goal",
+    ],
+    goals: &[Goal::Test, Goal::Load, Goal::Precompile],
+    compiling: StepKind::Precompile,
+    release_assertions: &[],
+    threads: "JULIA_NUM_THREADS",
+    registry: Some("JuliaRegistries/General"),
+    how_to_select: "add `select`, `paths`, `top`, `all` or `dependents_of` under [packages], a [[probe]] or a [[benchmark]]",
+};
+
 impl Ecosystem for Julia {
-    fn name(&self) -> &'static str {
-        "julia"
-    }
-
-    fn scope(&self) -> Scope {
-        Scope {
-            foreign_keys: &["lockfile", "features", "no_default_features", "share_features"],
-            goals: &[Goal::Test, Goal::Load, Goal::Precompile],
-            compiling: StepKind::Precompile,
-            release_assertions: &[],
-            threads: "JULIA_NUM_THREADS",
-            registry: Some("JuliaRegistries/General"),
-            how_to_select: "add `select`, `paths`, `top`, `all` or `dependents_of` under [packages], a [[probe]] or a [[benchmark]]",
-        }
-    }
-
-    fn compiler(&self) -> &dyn Compiler {
-        self
+    fn info(&self) -> &'static EcosystemInfo {
+        &INFO
     }
 
     fn select<'a>(&self, host: &'a Host, config: &'a Config) -> Result<Box<dyn Selection + 'a>, Fault> {
@@ -79,10 +87,6 @@ impl Ecosystem for Julia {
 
     fn package_name(&self, folder: &Path) -> Option<String> {
         project::Project::read(folder).ok()?.filter(|project| project.uuid.is_some())?.name
-    }
-
-    fn grammar(&self) -> Option<tree_sitter::Language> {
-        Some(tree_sitter_julia::LANGUAGE.into())
     }
 
     fn open_for_shell(&self, container: &mut Container, command: &[String]) {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use super::imports;
-use super::project::{Project, ProjectError, read_toml};
+use super::project::{Asker, Project, ProjectError, RemoteSource, read_toml};
 use super::release::{Dependency, EXTENSIONS, Origin, Release};
 use super::version::{self, Version};
 use crate::bounds;
@@ -19,6 +19,9 @@ pub const DEPOT: &str = "/pkgeval/depot";
 
 /// The first Julia whose Pkg reads `[sources]`.
 const SOURCES: Version = Version::new(1, 11, 0);
+
+/// The first Julia that parses each package with the syntax of the version that its manifest entry names.
+const VERSIONED_SYNTAX: Version = Version::new(1, 14, 0);
 
 /// One release of a Julia package with its files on this machine, and what has been read from them.
 pub struct Package {
@@ -48,6 +51,8 @@ pub struct Sandbox {
     pub by_name: Vec<String>,
     /// The folders of unregistered packages that it names by path.
     pub helpers: Vec<PathBuf>,
+    /// The repositories that it takes packages from. Of two with one name, the first counts.
+    pub remote: Vec<RemoteSource>,
     pub preferences: Table,
 }
 
@@ -66,7 +71,7 @@ impl Package {
             None => format!("{stdlib_path}/{}", folder.file_name().unwrap_or_default().display()),
         };
         let path = release.layout().map_or(path.clone(), |layout| layout.path(&path));
-        let entry = project.entryfile.clone().unwrap_or_else(|| format!("src/{}.jl", release.name));
+        let entry = project.entry_file().map_or_else(|| format!("src/{}.jl", release.name), String::from);
         Ok(Self {
             imports: inside(&folder, &folder.join(entry)).map(|file| imports::certain(&file)).unwrap_or_default(),
             test_imports: OnceLock::new(),
@@ -116,8 +121,13 @@ impl Package {
         let mut seen = BTreeSet::new();
         wanted.retain(|dependency| seen.insert(dependency.uuid));
 
-        let mut by_path = Vec::new();
+        let (mut by_path, mut remote) = (Vec::new(), Vec::new());
         if julia >= SOURCES {
+            let asker = match self.release.origin {
+                Origin::Registry(_) => Asker::Registered(self.release.uuid),
+                Origin::Local(..) | Origin::Stdlib(_) => Asker::User,
+            };
+            remote.extend(project.remote_sources(asker, &wanted).chain(self.project.remote_sources(asker, &wanted)));
             by_path.extend(project.source_paths().map(|path| base.join(path)));
             by_path.extend(self.project.source_paths().map(|path| self.folder.join(path)));
         }
@@ -134,9 +144,23 @@ impl Package {
         Ok(Sandbox {
             wanted,
             by_name,
+            remote,
             helpers: by_path.into_iter().filter_map(|path| inside(&self.folder, &path)).collect(),
             preferences,
         })
+    }
+
+    /// The repositories that its own dependencies come from. Pkg heeds them unless it has the package from a registry.
+    pub fn remote_sources(&self, julia: Version) -> Vec<RemoteSource> {
+        let are_heeded = julia >= SOURCES && matches!(self.release.origin, Origin::Local(..));
+        if are_heeded { self.project.remote_sources(Asker::User, &[]).collect() } else { Vec::new() }
+    }
+
+    /// The part of a project file that gives the scripts in `subfolder` their syntax. Under Pkg they have that of
+    /// the folder's own project, and never the package's.
+    pub fn script_syntax(&self, subfolder: &str, julia: Version) -> Option<String> {
+        let project = (julia >= VERSIONED_SYNTAX).then(|| Project::read(&self.folder.join(subfolder)))?.ok()??;
+        Some(format!("[syntax]\njulia_version = \"{}\"\n", project.syntax()?))
     }
 
     /// The names in a `REQUIRE` file from before Julia 1.0. Pkg ignores its platforms and its bounds.
@@ -205,7 +229,11 @@ fn manifest_entry(release: &Release, project: &Project, path: &str, julia: Versi
     });
     let label = if release.tree().is_some() { &release.label } else { &project.version };
     fields.extend(label.as_deref().map(|label| ("version", label.into())));
-    fields.extend(project.entryfile.as_deref().map(|file| ("entryfile", file.into())));
+    fields.extend(project.entry_file().map(|file| ("entryfile", file.into())));
+    if julia >= VERSIONED_SYNTAX {
+        // Without this, Julia parses the package as 1.13 would.
+        fields.push(("syntax.julia_version", project.syntax().unwrap_or(julia).to_string().into()));
+    }
     fields.push((
         "deps",
         table(release.required(julia).map(|dependency| (&*dependency.name, dependency.uuid.to_string().into()))),
@@ -224,4 +252,54 @@ fn manifest_entry(release: &Release, project: &Project, path: &str, julia: Versi
     let section = if has_manifest_v2(julia) { "deps." } else { "" };
     let lines: Vec<_> = fields.iter().map(|(name, value)| format!("{name} = {value}\n")).collect();
     format!("\n[[{section}{}]]\n{}", Value::from(&*release.name), lines.concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MASTER: Version = Version::new(1, 14, 0);
+
+    fn package(folder: &Path, rest_of_project: &str, julia: Version) -> Package {
+        let project = format!("name = \"A\"\nuuid = \"{}\"\n{rest_of_project}", uuid::Uuid::from_u128(1));
+        std::fs::write(folder.join("Project.toml"), project).unwrap();
+        let release = Project::read(folder).unwrap().unwrap().release(Origin::Registry(TreeHash([0; 20])));
+        Package::read(&Arc::new(release.unwrap().unwrap()), folder.to_owned(), "", julia).unwrap()
+    }
+
+    fn entry(rest_of_project: &str, julia: Version) -> Value {
+        let folder = tempfile::tempdir().unwrap();
+        let manifest: Table = package(folder.path(), rest_of_project, julia).manifest_entry.parse().unwrap();
+        manifest["deps"]["A"][0].clone()
+    }
+
+    #[test]
+    fn a_manifest_gives_a_package_the_syntax_that_it_states_or_else_that_of_its_oldest_julia() {
+        for (project, expected) in [
+            ("syntax.julia_version = \"1.14\"\ncompat.julia = \"1.6\"", "1.14.0"),
+            ("compat.julia = \"~1.15, 1.10.2\"", "1.10.2"),
+            ("", "1.14.0"),
+        ] {
+            assert_eq!(entry(project, MASTER)["syntax"]["julia_version"].as_str(), Some(expected), "{project}");
+        }
+        assert_eq!(entry("compat.julia = \"1.6\"", Version::new(1, 13, 0)).get("syntax"), None);
+    }
+
+    #[test]
+    fn an_entry_file_reaches_the_manifest_under_either_of_its_names() {
+        for name in ["path", "entryfile"] {
+            assert_eq!(entry(&format!("{name} = \"lib/A.jl\""), MASTER)["entryfile"].as_str(), Some("lib/A.jl"));
+        }
+    }
+
+    #[test]
+    fn tests_have_the_syntax_of_their_own_project_and_never_the_packages() {
+        let folder = tempfile::tempdir().unwrap();
+        let package = package(folder.path(), "compat.julia = \"1.6\"", MASTER);
+        assert_eq!(package.script_syntax("test", MASTER), None);
+        std::fs::create_dir(folder.path().join("test")).unwrap();
+        std::fs::write(folder.path().join("test/Project.toml"), "compat.julia = \"1.10\"").unwrap();
+        assert_eq!(package.script_syntax("test", MASTER).unwrap(), "[syntax]\njulia_version = \"1.10.0\"\n");
+        assert_eq!(package.script_syntax("test", Version::new(1, 13, 0)), None);
+    }
 }

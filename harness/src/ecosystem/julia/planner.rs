@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::environment::{Environment, JuliaContext, Prepared, Preparer, Use};
 use super::release::Origin;
+use super::remote::RemoteSources;
 use super::selected::{Choice, Selected};
 use super::sources::Sources;
 use super::steps::{Flags, Setting, Steps};
@@ -48,8 +49,9 @@ impl<'a> Planner<'a> {
             contexts.push(context);
         }
         let sources = Sources::new(selected.host, &selected.registry, dry);
+        let remote = RemoteSources::new(selected.host, &selected.registry, dry);
         let stored = dry.then(|| selected.host.store.keys(EntryKind::Downloads)).transpose()?;
-        Ok(Self { preparer: Preparer { selected, sources, contexts }, variants, stored })
+        Ok(Self { preparer: Preparer { selected, sources, remote, contexts }, variants, stored })
     }
 
     pub fn plan(&self, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
@@ -116,9 +118,9 @@ impl<'a> Planner<'a> {
     ) -> Result<(), Fault> {
         let Selected { registry, host, .. } = self.preparer.selected;
         if self.stored.is_none() && steps.any_has_pkg {
-            let folder = registry.if_loaded().map(|registry| registry.folder(host)).transpose()?;
+            let folders = registry.if_loaded().map(|registry| registry.folders(host)).transpose()?.unwrap_or_default();
             for setting in settings {
-                setting.registry.get_or_init(|| (registry.shared(), folder.clone()));
+                setting.registry.get_or_init(|| (registry.shared(), folders.clone()));
             }
         }
         Ok(())

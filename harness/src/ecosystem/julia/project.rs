@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -9,8 +10,9 @@ use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use super::release::{Dependency, Origin, Release, is_package_name};
-use super::version::{self, VersionError, Versions};
+use super::version::{self, Version, VersionError, Versions};
 use crate::bounds;
+use crate::model::OneOrMany;
 
 /// Why a `Project.toml` cannot be read or used.
 #[derive(Debug, thiserror::Error)]
@@ -32,7 +34,10 @@ pub struct Project {
     pub name: Option<String>,
     pub uuid: Option<Uuid>,
     pub version: Option<String>,
-    pub entryfile: Option<String>,
+    entryfile: Option<String>,
+    /// The older name of `entryfile`.
+    path: Option<String>,
+    syntax: Syntax,
     pub deps: BTreeMap<String, Uuid>,
     pub weakdeps: BTreeMap<String, Uuid>,
     pub extensions: BTreeMap<String, OneOrMany>,
@@ -52,26 +57,35 @@ pub struct Workspace {
     pub projects: Vec<PathBuf>,
 }
 
+#[derive(Debug, Clone, Default, Deserialize)]
+struct Syntax {
+    julia_version: Option<String>,
+}
+
 #[derive(Debug, Clone, Deserialize)]
 struct Source {
     path: Option<PathBuf>,
+    url: Option<String>,
+    rev: Option<String>,
+    subdir: Option<String>,
 }
 
-/// A TOML value that may be written as a single item or as a list.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(untagged)]
-pub enum OneOrMany<T = String> {
-    One(T),
-    Many(Vec<T>),
+/// Whose project names a repository.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Asker {
+    User,
+    Registered(Uuid),
+    Stranger,
 }
 
-impl<T> OneOrMany<T> {
-    pub fn as_slice(&self) -> &[T] {
-        match self {
-            Self::One(one) => std::slice::from_ref(one),
-            Self::Many(many) => many,
-        }
-    }
+/// An entry of `[sources]` that names a repository, or only a revision of the one that the registry has.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct RemoteSource {
+    pub asker: Asker,
+    pub name: String,
+    pub url: Option<String>,
+    pub rev: Option<String>,
+    pub subdir: Option<String>,
 }
 
 impl Project {
@@ -82,6 +96,21 @@ impl Project {
 
     pub fn allowed(&self, name: &str) -> Result<Versions, VersionError> {
         self.compat.get(name).map_or_else(|| Ok(version::any()), |text| version::compat(text))
+    }
+
+    /// The file that holds the package's module, if that is not in the usual place.
+    pub fn entry_file(&self) -> Option<&str> {
+        self.path.as_deref().or(self.entryfile.as_deref())
+    }
+
+    /// The version of Julia whose syntax its code has: the one that it states, or else the oldest that it supports.
+    /// With neither, it is the Julia that runs it.
+    pub fn syntax(&self) -> Option<Version> {
+        let oldest = || match version::compat(self.compat.get("julia")?).ok()?.bounding_range()?.0 {
+            Bound::Included(oldest) | Bound::Excluded(oldest) => Some(*oldest),
+            Bound::Unbounded => None,
+        };
+        self.syntax.julia_version.as_ref().and_then(|stated| stated.parse().ok()).or_else(oldest)
     }
 
     /// `None` for a project that is no package.
@@ -121,6 +150,20 @@ impl Project {
     /// Whether it needs that package, for itself or for a target.
     pub fn lists(&self, uuid: Uuid) -> bool {
         [&self.deps, &self.weakdeps, &self.extras].iter().any(|table| table.values().any(|listed| *listed == uuid))
+    }
+
+    /// Those of its own dependencies, and of what is `wanted` besides.
+    pub fn remote_sources(&self, asker: Asker, wanted: &[Dependency]) -> impl Iterator<Item = RemoteSource> {
+        let is_needed = |name: &str| self.deps.contains_key(name) || wanted.iter().any(|one| *one.name == *name);
+        let is_remote = |source: &Source| source.path.is_none() && (source.url.is_some() || source.rev.is_some());
+        let remote = self.sources.iter().filter(move |(name, source)| is_needed(name) && is_remote(source));
+        remote.map(move |(name, Source { url, rev, subdir, .. })| RemoteSource {
+            asker,
+            name: name.clone(),
+            url: url.clone(),
+            rev: rev.clone(),
+            subdir: subdir.clone(),
+        })
     }
 
     /// The folders that `[sources]` names, relative to the project.

@@ -1,7 +1,7 @@
 //! From the names and rules in the configuration to a list of packages.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::PathBuf;
 
 use rayon::prelude::*;
 use uuid::Uuid;
@@ -29,7 +29,7 @@ impl Choice {
 
 impl<'a> Selected<'a> {
     pub fn new(host: &'a Host, config: &'a Config) -> Result<Self, Fault> {
-        let registry = LazyRegistry::new(host, &config.packages.registry);
+        let registry = LazyRegistry::new(host, &config.packages.registries);
         let mut selected = Self {
             host,
             config,
@@ -219,7 +219,7 @@ impl<'a> Selected<'a> {
             || !packages.dependents_of.is_empty()
             || !packages.direct_dependents_of.is_empty();
         let is_dependency = self.all_locals().flat_map(|local| &local.dependencies).any(|one| &*one.name == name);
-        if packages.registry.value != RegistrySource::Default
+        if packages.registries[0].value != RegistrySource::Default
             || self.registry.if_loaded().is_some()
             || has_rule
             || is_dependency
@@ -292,7 +292,7 @@ impl Selection for Selected<'_> {
         self.packages.retain(|choice| names.contains(&choice.name));
     }
 
-    fn save_registry(&self, tarball: &Path) -> Result<(), Fault> {
+    fn save_registries(&self, tarball: &dyn Fn(usize) -> PathBuf) -> Result<(), Fault> {
         let is_at_hand = |name: &str| stdlib::is_name(name) || self.all_locals().any(|local| &*local.name == name);
         let is_needed =
             self.all_locals().flat_map(|local| &local.dependencies).any(|one| one.listed && !is_at_hand(&one.name));

@@ -11,7 +11,7 @@ use fs_err as fs;
 use uuid::Uuid;
 
 use super::artifacts::{self, Artifact};
-use super::registry::{LazyRegistry, SharedRegistry, is_foreign};
+use super::registry::{LazyRegistry, Member, SharedRegistry, is_foreign};
 use super::sources::{Sources, Unavailable};
 use crate::fault::Fault;
 use crate::host::tree::{self, TreeHash};
@@ -58,7 +58,7 @@ impl<'a> StepServer<'a> {
             .map(|(name, artifact)| (artifact.tree, (name, artifact)))
             .collect();
         let Some((name, artifact)) = listed.get(&tree) else { return Ok(None) };
-        if_any(Sources::new(host, registry, false).artifact(name, artifact))
+        if_any(Sources::new(host, registry, false).artifact(None, name, artifact))
     }
 }
 
@@ -66,10 +66,13 @@ impl FileServer for StepServer<'_> {
     fn write(&self, host: &Host, path: &str, file: &Path) -> Result<bool, Fault> {
         let registry = self.registry.on(host);
         let folder = match Vec::from_iter(path.split('/').skip(1))[..] {
-            ["registries"] => return Ok(fs::write(file, packed_registry(host, &registry)?.0 + "\n").map(|()| true)?),
+            ["registries"] => {
+                let lines = packed_registries(host, &registry)?.into_iter().map(|(address, _)| address + "\n");
+                return Ok(fs::write(file, String::from_iter(lines)).map(|()| true)?);
+            }
             ["registry", ..] => {
-                let (address, tarball) = packed_registry(host, &registry)?;
-                return Ok(address == path && fs::hard_link(tarball, file).map(|()| true)?);
+                let found = packed_registries(host, &registry)?.into_iter().find(|(address, _)| address == path);
+                return Ok(found.map(|(_, tarball)| fs::hard_link(tarball, file)).transpose()?.is_some());
             }
             ["package", uuid, tree] => match (uuid.parse(), tree.parse()) {
                 (Ok(uuid), Ok(tree)) => self.package(host, &registry, uuid, tree)?,
@@ -82,11 +85,14 @@ impl FileServer for StepServer<'_> {
     }
 }
 
+fn packed_registries(host: &Host, registry: &LazyRegistry<'_>) -> Result<Vec<(String, PathBuf)>, Fault> {
+    registry.get()?.members.iter().map(|member| packed_registry(host, member)).collect()
+}
+
 /// Its path on a Pkg server, and its tarball.
-fn packed_registry(host: &Host, registry: &LazyRegistry<'_>) -> Result<(String, PathBuf), Fault> {
+fn packed_registry(host: &Host, registry: &Member) -> Result<(String, PathBuf), Fault> {
     const TARBALL: &str = "registry.tar.gz";
-    let registry = registry.get()?;
-    let folder = registry.folder(host)?;
+    let folder = registry.files.folder(host)?;
     let key = Key::of("served registry").with(&tree::content_id(&host.store, &folder)?).finish();
     let entry = host.store.find_or_make(EntryKind::Downloads, key, |draft| {
         fs::create_dir(draft.data())?;

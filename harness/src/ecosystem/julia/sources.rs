@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use uuid::Uuid;
+
 use super::artifacts::Artifact;
-use super::registry::{GENERAL, LazyRegistry, PkgServer};
+use super::registry::{LazyRegistry, PkgServer};
 use super::release::Release;
 use crate::fault::Fault;
 use crate::host::git::{GitError, Repository};
@@ -44,9 +46,13 @@ pub struct Sources<'a> {
     unreachable: AtomicUsize,
 }
 
-enum Source {
-    PkgServer(String),
-    Tarball { url: String, sha256: Option<String> },
+enum Source<'a> {
+    /// With the path on it.
+    PkgServer(&'a PkgServer, String),
+    Tarball {
+        url: String,
+        sha256: Option<String>,
+    },
     Git(String),
 }
 
@@ -81,28 +87,35 @@ impl<'a> Sources<'a> {
     pub fn package(&self, release: &Release, hash: TreeHash) -> Fetched {
         self.once(hash, &format!("{} {}", release.name, release.version), || {
             let listing = self.registry.get()?.get(release.uuid);
-            let repository = listing.map(|listing| listing.repository()).transpose()?.flatten();
-            Ok(self.on_server(&format!("package/{}/{hash}", release.uuid)).chain(repository.map(Source::Git)).collect())
+            let repositories = listing.map(|listing| listing.repositories()).transpose()?.into_iter().flatten();
+            let server = self.on_server(Some(release.uuid), format!("/package/{}/{hash}", release.uuid));
+            Ok(server.into_iter().chain(repositories.map(Source::Git)).collect())
         })
     }
 
-    pub fn artifact(&self, name: &str, artifact: &Artifact) -> Fetched {
+    /// The `owner` is the package that lists it, where that is known.
+    pub fn artifact(&self, owner: Option<Uuid>, name: &str, artifact: &Artifact) -> Fetched {
         self.once(artifact.tree, &format!("the artifact {name}"), || {
             let mirrors = artifact
                 .download
                 .iter()
                 .map(|mirror| Source::Tarball { url: mirror.url.clone(), sha256: mirror.sha256.clone() });
-            Ok(self.on_server(&format!("artifact/{}", artifact.tree)).chain(mirrors).collect())
+            Ok(self.on_server(owner, format!("/artifact/{}", artifact.tree)).into_iter().chain(mirrors).collect())
         })
     }
 
-    fn on_server(&self, path: &str) -> impl Iterator<Item = Source> + use<> {
-        let is_public = self.registry.if_loaded().is_none_or(|registry| registry.uuid == GENERAL);
+    fn on_server(&self, package: Option<Uuid>, path: String) -> Option<Source<'_>> {
+        let is_public = self.registry.if_loaded().is_none_or(|registry| registry.is_public(package));
         let server = self.server.as_ref().filter(|server| server.is_chosen || is_public);
-        server.map(|server| Source::PkgServer(format!("{}/{path}", server.url))).into_iter()
+        server.map(|server| Source::PkgServer(server, path))
     }
 
-    fn once(&self, hash: TreeHash, what: &str, sources: impl FnOnce() -> Result<Vec<Source>, Fault>) -> Fetched {
+    fn once<'s>(
+        &self,
+        hash: TreeHash,
+        what: &str,
+        sources: impl FnOnce() -> Result<Vec<Source<'s>>, Fault>,
+    ) -> Fetched {
         let cell = Arc::clone(self.trees.lock().expect("no thread panics with the lock").entry(hash).or_default());
         let failed = |fault: Fault| Unavailable::Failed(format!("cannot get {what}: {}", fault.describe()));
         let obtain = || match self
@@ -118,7 +131,7 @@ impl<'a> Sources<'a> {
         cell.get_or_init(obtain).clone()
     }
 
-    fn first_of(&self, sources: &[Source], hash: TreeHash, what: &str) -> Fetched {
+    fn first_of(&self, sources: &[Source<'_>], hash: TreeHash, what: &str) -> Fetched {
         self.host.tell(Event::Detail(&format!("downloading {what}")));
         let mut errors = Vec::new();
         for source in sources {
@@ -130,7 +143,7 @@ impl<'a> Sources<'a> {
         let is_absent = |error: &SourceError| {
             matches!(error, SourceError::Fetch(FetchError::Absent { .. }) | SourceError::NoTree(_))
         };
-        let is_dead = |(source, error): (&Source, &SourceError)| match (source, error) {
+        let is_dead = |(source, error): (&Source<'_>, &SourceError)| match (source, error) {
             (Source::Git(_), SourceError::Git(GitError::Failed { action, .. })) => action == "fetch",
             (Source::Tarball { .. }, SourceError::Fetch(FetchError::Transfer { .. })) => true,
             _ => is_absent(error),
@@ -149,17 +162,25 @@ impl<'a> Sources<'a> {
         })
     }
 
-    fn is_one_of_few_unreachable(&self) -> bool {
+    /// Counts one more.
+    pub fn is_one_of_few_unreachable(&self) -> bool {
         let asked_for = self.trees.lock().expect("no thread panics with the lock").len();
         self.unreachable.fetch_add(1, Ordering::Relaxed) < MOST_UNREACHABLE + asked_for / 20
     }
 
-    fn fetch(&self, source: &Source, hash: TreeHash) -> Result<PathBuf, SourceError> {
-        let draft = self.host.store.draft()?;
-        let url = match source {
-            Source::PkgServer(url) => self.download(url, None, &draft.data()).map(|()| url)?,
-            Source::Tarball { url, sha256 } => self.download(url, sha256.as_deref(), &draft.data()).map(|()| url)?,
-            Source::Git(url) => self.export(url, hash, &draft.data()).map(|()| url)?,
+    fn fetch(&self, source: &Source<'_>, hash: TreeHash) -> Result<PathBuf, SourceError> {
+        let (draft, file) = (self.host.store.draft()?, self.host.store.scratch_path());
+        let url = &match source {
+            Source::PkgServer(server, path) => {
+                let url = format!("{}{path}", server.url);
+                server.download(self.host, path, file.path())?;
+                unpack(file.path(), &url, None, &draft.data()).map(|()| url)?
+            }
+            Source::Tarball { url, sha256 } => {
+                self.host.download(url, file.path())?;
+                unpack(file.path(), url, sha256.as_deref(), &draft.data()).map(|()| url.clone())?
+            }
+            Source::Git(url) => self.export(url, hash, &draft.data()).map(|()| url.clone())?,
         };
         let found = TreeHash::of(&draft.data(), &|path| path.ends_with(".git"))?;
         // A repository vouches for its own objects, and may have submodules that no folder shows.
@@ -173,20 +194,6 @@ impl<'a> Sources<'a> {
         Ok(tree::keep(&self.host.store, draft, hash)?.data())
     }
 
-    fn download(&self, url: &str, sha256: Option<&str>, destination: &Path) -> Result<(), SourceError> {
-        let scratch = self.host.store.scratch_path();
-        let file = scratch.path();
-        self.host.download(url, file)?;
-        if let Some(expected) = sha256 {
-            let found = tree::sha256(file)?;
-            if !found.eq_ignore_ascii_case(expected) {
-                return Err(SourceError::Mismatch { url: without_credentials(url), what: "SHA-256 checksum", found });
-            }
-        }
-        archive::unpack(file, destination)
-            .map_err(|source| SourceError::Unpack { url: without_credentials(url), source })
-    }
-
     fn export(&self, url: &str, hash: TreeHash, destination: &Path) -> Result<(), SourceError> {
         let (mirror, id) = (Repository::mirror(self.host, url)?, hash.to_string());
         if mirror.resolve(&id, "tree")?.is_none() {
@@ -195,4 +202,15 @@ impl<'a> Sources<'a> {
         mirror.resolve(&id, "tree")?.ok_or_else(|| SourceError::NoTree(without_credentials(url)))?;
         Ok(mirror.export(&id, destination)?)
     }
+}
+
+/// The `file` has come from `url`.
+fn unpack(file: &Path, url: &str, sha256: Option<&str>, destination: &Path) -> Result<(), SourceError> {
+    if let Some(expected) = sha256 {
+        let found = tree::sha256(file)?;
+        if !found.eq_ignore_ascii_case(expected) {
+            return Err(SourceError::Mismatch { url: without_credentials(url), what: "SHA-256 checksum", found });
+        }
+    }
+    archive::unpack(file, destination).map_err(|source| SourceError::Unpack { url: without_credentials(url), source })
 }

@@ -1,10 +1,10 @@
 //! Which reruns a difference gets, and what comes of them.
 
-use super::script::{Does, Turn};
-use super::world::{World, statuses, verdicts};
+use super::{statuses, verdicts};
 use crate::judge::{self, Conclusion};
 use crate::model::{ChangeKind, Limits, Run};
 use crate::plan::Rerun;
+use crate::simulation::{Does, Turn, World};
 
 /// The packages that have been rerun.
 fn rerun(world: &World) -> Vec<String> {
@@ -49,7 +49,7 @@ fn the_later_representatives_are_the_quickest_and_a_second_run_keeps_a_slow_firs
     let costs = [("test Slow".to_owned(), crate::store::Cost { seconds: 90.0, memory: None })];
     let others =
         ["A", "B", "C"].map(|name| (format!("test {name}"), crate::store::Cost { seconds: 1.0, memory: None }));
-    world.host().store.add_history(costs.into_iter().chain(others).collect()).unwrap();
+    world.host().store.add_costs(&costs.into_iter().chain(others).collect()).unwrap();
     let first = world.run(&script);
     assert_eq!(rerun(&world), ["A", "C", "Slow"]);
     assert_eq!(world.run(&|_| panic!("all is stored")).changes, first.changes);
@@ -127,7 +127,7 @@ fn a_stored_flaky_verdict_gives_way_to_a_regression() {
 #[test]
 fn with_the_baseline_on_failure_it_runs_only_where_it_could_explain_one() {
     let mut world = World::new("Fine Broken");
-    world.settings = "baseline = \"on-failure\"";
+    world.settings = "baseline = \"on-failure\"".into();
     let run = world.run(&|turn| if turn.step.subject == "Broken" { tests_fail_on_new(turn) } else { Does::Pass });
     assert_eq!(
         (verdicts(&run), statuses(&run, "old")),
@@ -185,7 +185,7 @@ fn a_stored_chance_failure_of_a_dependency_does_not_block_the_reruns_of_a_later_
     };
     let mut world = World::new("A:Below");
     for settings in ["confirm = 2", "confirm = 5"] {
-        world.settings = settings;
+        world.settings = settings.into();
         assert_eq!(verdicts(&world.run(&script)), ["A regressed"], "{settings}");
     }
 }

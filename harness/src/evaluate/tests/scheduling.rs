@@ -2,14 +2,12 @@
 
 use std::time::Duration;
 
-use super::script::{Does, Turn, add_step};
-use super::simulation::{Script, Simulation};
-use super::world::World;
 use crate::evaluate::Driver;
 use crate::model::{Key, Status};
 use crate::plan::{Graph, Machine, Priority, StepId, StepKind, Steps};
 use crate::sandbox::Capacity;
 use crate::schedule::{Costs, Scheduler, StepEvent};
+use crate::simulation::{Does, Script, Simulation, Turn, World, add_step};
 use crate::store::Cost;
 
 const PASS: Script<'static> = &|_| Does::Pass;
@@ -28,7 +26,7 @@ fn remember(world: &World, costs: &[(&str, f64, u64)]) {
     let cost = |&(name, seconds, gib): &(&str, f64, u64)| {
         (format!("precompile {name}"), Cost { seconds, memory: Some(gib << 30) })
     };
-    world.host().store.add_history(costs.iter().map(cost).collect()).unwrap();
+    world.host().store.add_costs(&costs.iter().map(cost).collect()).unwrap();
 }
 
 /// Containers take half a second to go.
@@ -55,16 +53,16 @@ fn starts(world: &World) -> Vec<String> {
 }
 
 #[test]
-fn the_longest_path_starts_first_and_the_next_step_while_a_container_is_wound_up() {
-    let (world, mut graph) = (one_core(), Graph::default());
+fn a_long_chain_starts_ahead_of_its_turn_and_the_next_step_while_a_container_is_wound_up() {
+    let (world, mut graph) = (World::new(""), Graph::default());
     remember(&world, &[("short", 1.0, 1), ("long", 50.0, 1), ("medium", 20.0, 1), ("tiny", 0.5, 1)]);
     let short = add(&mut graph, "short", &[]);
     let targets =
-        [add(&mut graph, "tiny", &[]), add(&mut graph, "long", &[(short, true)]), add(&mut graph, "medium", &[])];
+        [add(&mut graph, "tiny", &[]), add(&mut graph, "medium", &[]), add(&mut graph, "long", &[(short, true)])];
     let all = [&[short], &targets[..]].concat();
-    assert_eq!(Costs::new(world.host().store.history()).estimate(&graph, &all, 0.0, 4), 51.0);
+    assert_eq!(Costs::recorded(&world.host()).estimate(&graph, &all, 0.0, 4), 51.0);
     run(&world, graph, &targets, Priority::Normal, PASS);
-    assert_eq!(starts(&world), ["short 0", "long 1.5", "medium 2.5", "tiny 3.5"]);
+    assert_eq!(starts(&world), ["short 0", "medium 0", "tiny 1", "long 1.5"]);
 }
 
 #[test]
@@ -195,7 +193,7 @@ fn an_early_failure_leaves_a_steps_recorded_cost_and_a_pass_replaces_it() {
     remember(&world, &[("broken", 50.0, 3), ("fine", 50.0, 3)]);
     let script = |turn: &Turn<'_>| if turn.step.subject == "broken" { Does::Fail("x") } else { Does::Pass };
     run_named(&world, &["broken", "fine"], Priority::Normal, &script);
-    let history = world.host().store.history();
+    let history = world.host().store.costs().unwrap();
     assert_eq!(history["precompile broken"], Cost { seconds: 50.0, memory: Some(3 << 30) });
     assert_eq!(history["precompile fine"], Cost { seconds: 1.0, memory: None });
 }

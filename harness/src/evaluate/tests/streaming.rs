@@ -2,11 +2,10 @@
 
 use std::cell::RefCell;
 
-use super::script::{Does, Turn};
-use super::simulation::Simulation;
-use super::world::{World, verdicts};
+use super::verdicts;
 use crate::judge::{self, Conclusion};
 use crate::model::{Unfinished, WhyUnfinished};
+use crate::simulation::{Does, Simulation, Turn, World};
 use crate::{report, run_folder};
 
 fn one_hangs_and_one_regresses(turn: &Turn<'_>) -> Does {

@@ -4,21 +4,23 @@
 mod confirmations;
 mod difference;
 mod first_results;
+mod open;
 mod reruns;
 mod rows;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 use super::machine::Waiting;
 use super::observe::RowSteps;
-use super::paired_runs::NOT_ENDED;
 use super::{Attachments, ConfirmSettings, Judge, changes, observe};
 use crate::config::Config;
 use crate::model::{Change, ChangeKind, Observation, Outcome, Run, Verdict};
 use crate::plan::{StepId, Steps, Target};
 use confirmations::Confirmations;
 use difference::take_differences;
+pub use first_results::EarlierResult;
 use first_results::{ChanceFailure, FirstResults};
+pub use open::OpenSubjects;
 
 /// What assertions are allowed to cost, unless the run has measured more.
 const COST_OF_ASSERTIONS: f64 = 2.0;
@@ -30,8 +32,10 @@ pub struct RunJudge<'a> {
     subjects: Vec<FirstResults>,
     /// These hold places in `subjects`. The due ones can go on, and the open ones have not been compared.
     waiting: Waiting<usize>,
-    due: BTreeSet<usize>,
+    due: VecDeque<usize>,
     open: BTreeSet<usize>,
+    /// Whether no further subject will be taken up.
+    is_closed: bool,
     /// The rows of the subjects that differ, with the changes that take no reruns.
     differing: HashMap<usize, Run>,
     confirmations: Confirmations,
@@ -57,25 +61,26 @@ pub struct ConfirmedCause {
 }
 
 impl<'a> RunJudge<'a> {
-    /// `run` has its variants, and no results yet.
+    /// `run` has its variants, and no results yet. No subject is run until it is taken up.
     pub fn new(config: &'a Config, run: &Run, targets: Vec<Target>, files: Attachments) -> Self {
         let (mut places, mut subjects) = (HashMap::new(), Vec::new());
         for target in targets {
             let place = *places.entry((target.probe, target.name.clone())).or_insert_with(|| {
-                subjects.push(FirstResults::new(Vec::new()));
+                subjects.push(FirstResults::new(Vec::with_capacity(config.variants.len())));
                 subjects.len() - 1
             });
             subjects[place].targets.push(target);
         }
         let baseline_assertions = run.baseline_assertions();
-        let settings =
-            ConfirmSettings { confirm: config.run.confirm.get(), baseline_assertions, expected_slowdown: 1.0 };
+        let (confirm, has_budget) = (config.run.confirm.get(), config.run.budget.is_some());
+        let settings = ConfirmSettings { confirm, baseline_assertions, expected_slowdown: 1.0, has_budget };
         let names = run.variants.iter().map(|variant| variant.name.clone());
         Self {
             config,
             files,
             waiting: Waiting::new(),
-            due: (0..subjects.len()).collect(),
+            due: VecDeque::new(),
+            is_closed: false,
             open: (0..subjects.len()).collect(),
             subjects,
             differing: HashMap::new(),
@@ -89,28 +94,75 @@ impl<'a> RunJudge<'a> {
         }
     }
 
+    /// Tells it how each package fared before, by its name.
+    pub fn recall(&mut self, earlier: impl Fn(&str) -> EarlierResult) {
+        for subject in self.subjects.iter_mut().filter(|subject| !subject.targets[0].probe) {
+            subject.earlier = Some(earlier(&subject.targets[0].name));
+        }
+    }
+
+    /// Each subject by its last target, with the steps that it is known to need first.
+    pub fn subjects(&self, steps: &Steps) -> impl Iterator<Item = (&Target, Vec<StepId>)> {
+        self.subjects.iter().map(move |subject| {
+            let first_steps = subject.needed(self.config, steps).filter_map(Target::first_step).collect();
+            (&subject.targets[subject.targets.len() - 1], first_steps)
+        })
+    }
+
+    pub fn name_of(&self, subject: usize) -> &str {
+        &self.subjects[subject].targets[0].name
+    }
+
+    /// Their steps are wanted in this order.
+    pub fn take_up(&mut self, subjects: impl IntoIterator<Item = usize>) {
+        self.due.extend(subjects);
+    }
+
+    /// Lets it end with the subjects that it has taken up. Says whether that is news.
+    pub fn close(&mut self) -> bool {
+        !std::mem::replace(&mut self.is_closed, true)
+    }
+
+    /// For when nothing more can run: it makes what it can of the `taken_up` subjects' last results. A package that a
+    /// failure by chance has blocked is open again.
+    pub fn stop(&mut self, taken_up: &[usize], steps: &mut Steps) {
+        self.due.extend(taken_up);
+        self.compare_due_subjects(steps);
+        let changed = self.overrule_baselines(steps);
+        self.compare_again(&changed);
+        self.compare_due_subjects(steps);
+        let changed = self.overrule_after_reruns(steps);
+        self.compare_again(&changed);
+        steps.withdraw_requests();
+    }
+
     pub fn take_confirmed(&mut self) -> Vec<ConfirmedCause> {
         std::mem::take(&mut self.newly_confirmed)
     }
 
-    /// Gives `run` its rows and changes so far. The subjects that have not been compared yet get theirs only
-    /// `with_open`. Returns how many rows are left out.
-    pub fn add_results(&mut self, run: &mut Run, steps: &Steps, with_open: bool) -> usize {
+    /// Gives `run` its rows and changes so far. Returns how many rows are omitted.
+    pub fn add_results(&mut self, run: &mut Run, steps: &Steps, open: OpenSubjects) -> usize {
         let mut left_out = 0;
         run.changes.clone_from(&self.overruled);
+        run.results.reserve_exact(self.subjects.len() * self.config.variants.len());
         for (place, subject) in self.subjects.iter().enumerate() {
-            let is_open = self.open.contains(&place);
-            if is_open && !with_open {
+            let rows = match self.differing.get(&place) {
+                _ if self.open.contains(&place) => {
+                    let baseline_did_better = subject
+                        .targets
+                        .iter()
+                        .filter_map(Target::step)
+                        .any(|step| self.chance_failures.contains_key(&step));
+                    open.rows(subject, baseline_did_better, self.config, steps, &mut self.files)
+                }
+                Some(rows) => Some(rows.clone()),
+                None => Some(subject.rows(self.config, steps, &mut self.files)),
+            };
+            let Some(rows) = rows else {
                 left_out += subject.targets.len();
                 continue;
-            }
-            let kept = self.differing.get(&place).cloned();
-            let rows = kept.unwrap_or_else(|| subject.rows(self.config, steps, &mut self.files));
-            run.changes.extend(if is_open {
-                changes(&rows).into_iter().map(unconfirmed).collect()
-            } else {
-                rows.changes
-            });
+            };
+            run.changes.extend(rows.changes);
             run.results.extend(rows.results);
             run.probes.extend(rows.probes);
         }
@@ -128,18 +180,22 @@ impl<'a> RunJudge<'a> {
     }
 
     fn compare_due_subjects(&mut self, steps: &mut Steps) {
-        while let Some(place) = self.due.pop_first() {
+        while let Some(place) = self.due.pop_front() {
+            if !self.open.contains(&place) {
+                continue;
+            }
             match self.subjects[place].advance(self.config, steps) {
                 Err(pending) => self.waiting.add(pending, place),
                 Ok(Some(chance)) if steps.graph[chance.failed].produces() => drop(self.to_overrule.insert(chance)),
                 Ok(Some(chance)) => {
                     self.overrule_baseline(chance, steps);
-                    self.due.insert(place);
+                    self.due.push_front(place);
                 }
                 Ok(None) => self.compare(place, steps),
             }
         }
-        if self.open.is_empty() && self.confirmations.awaits_first_results() {
+        // A budget would end before the confirmations that wait for all first results.
+        if (self.open.is_empty() || self.config.run.budget.is_some()) && self.confirmations.awaits_first_results() {
             let slowdown = |variant| self.time_ratio(variant, steps).max(COST_OF_ASSERTIONS);
             let variants = self.config.variants.iter().enumerate();
             let slowdowns = variants.map(|(place, variant)| (variant.name.clone(), slowdown(place))).collect();
@@ -192,6 +248,13 @@ impl<'a> RunJudge<'a> {
         }
     }
 
+    fn overrule_baselines(&mut self, steps: &mut Steps) -> HashSet<StepId> {
+        std::mem::take(&mut self.to_overrule)
+            .into_iter()
+            .flat_map(|chance| self.overrule_baseline(chance, steps))
+            .collect()
+    }
+
     fn overrule_baseline(&mut self, chance: ChanceFailure, steps: &mut Steps) -> HashSet<StepId> {
         let earlier = observe(steps, chance.failed, &self.config.variants[0].name);
         let changed = steps.overrule(chance.failed, chance.better);
@@ -242,35 +305,25 @@ impl Judge for RunJudge<'_> {
         self.due.extend(self.waiting.take(ended));
         loop {
             self.compare_due_subjects(steps);
+            let causes = self.reported.len();
             for change in self.confirmations.advance(ended, steps, &mut self.files) {
                 self.report(&change);
             }
-            if steps.is_idle() && self.to_overrule.is_empty() && self.config.run.debugger {
+            let is_last_chance = self.config.run.budget.is_some() && self.reported.len() > causes;
+            if (steps.is_idle() || is_last_chance) && self.to_overrule.is_empty() && self.config.run.debugger {
                 self.confirmations.want_backtraces(steps);
             }
             if !steps.is_idle() {
                 return None;
             }
-            let mut changed = HashSet::new();
-            for chance in std::mem::take(&mut self.to_overrule) {
-                changed.extend(self.overrule_baseline(chance, steps));
-            }
+            let mut changed = self.overrule_baselines(steps);
             if changed.is_empty() {
                 changed = self.overrule_after_reruns(steps);
             }
             if changed.is_empty() {
-                return Some(());
+                return self.is_closed.then_some(());
             }
             self.compare_again(&changed);
         }
     }
-}
-
-/// For a subject whose baseline was yet to be run again when the run ended.
-fn unconfirmed(change: Change) -> Change {
-    if !matches!(change.verdict, Verdict::Regressed | Verdict::Improved) {
-        return change;
-    }
-    let (unconfirmed, note) = (change.verdict == Verdict::Regressed, format!("not confirmed: {NOT_ENDED}"));
-    Change { verdict: Verdict::Changed, unconfirmed, note: Some(note), ..change }
 }

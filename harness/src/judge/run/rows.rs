@@ -12,10 +12,11 @@ use crate::model::{
 use crate::plan::{StepId, Steps, Target, Work};
 
 /// A run that has only the rows of `targets`, which are one subject's, and only the baseline's name for its variants.
+/// `skip` says which of them were not run, and why.
 pub fn rows(
     config: &Config,
     targets: &[Target],
-    is_needed: impl Fn(&Target) -> bool,
+    skip: impl Fn(&Target) -> Option<SkipReason>,
     steps: &Steps,
     files: &mut Attachments,
 ) -> Run {
@@ -23,9 +24,9 @@ pub fn rows(
     let mut run = Run { variants: vec![baseline], ..Run::default() };
     for target in targets {
         let variant = &config.variants[target.variant].name;
-        let mut seen = match is_needed(target) {
-            true => row(target, variant, steps, files),
-            false => Observation::new(variant, Outcome::Skip(SkipReason::NotNeeded)),
+        let mut seen = match skip(target) {
+            None => row(target, variant, steps, files),
+            Some(reason) => Observation::new(variant, Outcome::Skip(reason)),
         };
         seen.replaced = target.is_replaced;
         let (name, version) = (target.name.clone(), target.version.clone());

@@ -15,7 +15,7 @@ fn rerun_for(kind: ChangeKind, outcomes: impl Iterator<Item = Observation>) -> P
 
 fn settings() -> ConfirmSettings {
     let confirm = crate::config::RunSettings::default().confirm.get();
-    ConfirmSettings { confirm, baseline_assertions: Vec::new(), expected_slowdown: 1.0 }
+    ConfirmSettings { confirm, baseline_assertions: Vec::new(), expected_slowdown: 1.0, has_budget: false }
 }
 
 fn rerun_with(

@@ -1,5 +1,6 @@
 //! What the tests share: a folder to work in, the program, and readers for what it leaves.
 
+mod bucket;
 mod crates;
 pub mod github;
 mod package;
@@ -13,10 +14,11 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+pub use bucket::Bucket;
 pub use crates::{Crate, RUST};
 pub use package::Package;
 use serde_json::Value;
-pub use server::{Server, publish_registry};
+pub use server::{Server, publish_named_registry, publish_registry};
 pub use tokens::Tokens;
 
 pub const JULIA: &str = "1.10.4";

@@ -30,6 +30,7 @@ impl Package {
     pub fn uuid(name: &str) -> String {
         match name {
             "Artifacts" => "56f22d72-fd6d-98f1-02f0-08ddc0907c33".to_owned(),
+            "LazyArtifacts" => "4af54fe1-eca0-43a8-85a7-787d91b784e3".to_owned(),
             "Test" => "8dfed614-e22c-5e08-85e1-65c5234f0b40".to_owned(),
             "Pkg" => "44cfe95a-1eb2-52ea-b672-e2afdf69b78f".to_owned(),
             _ => uuid::Uuid::from_slice(&blake3::hash(name.as_bytes()).as_bytes()[..16]).unwrap().to_string(),
@@ -64,6 +65,12 @@ impl Package {
     pub fn with_tests(name: &str, tests: &str) -> Self {
         let package = Self::new(name, "1.0.0").needs_for("test", "Test");
         package.tests("using Test; const BROKEN = haskey(ENV, \"BROKEN\")").tests(tests)
+    }
+
+    /// Takes `name` from where the inline table `source` says.
+    pub fn takes(mut self, name: &str, source: &str) -> Self {
+        self.project += &format!("[sources]\n{name} = {{ {source} }}\n");
+        self
     }
 
     pub fn julia(self, range: &str) -> Self {

@@ -13,6 +13,8 @@ pub struct Server {
     pub url: String,
     pub root: PathBuf,
     downloads: Arc<Mutex<Vec<String>>>,
+    /// By the start of a path: the token that it takes. The first that fits counts.
+    pub tokens: Arc<Mutex<Vec<(&'static str, &'static str)>>>,
     server: Arc<tiny_http::Server>,
 }
 
@@ -21,8 +23,16 @@ impl Server {
         let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
         let downloads = Arc::<Mutex<Vec<String>>>::default();
         let (incoming, log, folder) = (Arc::clone(&server), Arc::clone(&downloads), root.clone());
+        let tokens = Arc::<Mutex<Vec<(&str, &str)>>>::default();
+        let wanted = Arc::clone(&tokens);
         std::thread::spawn(move || {
             for request in incoming.incoming_requests() {
+                let token = wanted.lock().unwrap().iter().copied().find(|(start, _)| request.url().starts_with(start));
+                let has = |token| request.headers().iter().any(|header| header.value == *format!("Bearer {token}"));
+                if token.is_some_and(|(_, token)| !has(token)) {
+                    let _ = request.respond(Response::empty(401));
+                    continue;
+                }
                 log.lock()
                     .unwrap()
                     .extend((*request.method() == tiny_http::Method::Get).then(|| request.url().to_owned()));
@@ -35,7 +45,7 @@ impl Server {
                 };
             }
         });
-        Self { url: format!("http://{}", server.server_addr()), root, downloads, server }
+        Self { url: format!("http://{}", server.server_addr()), root, downloads, tokens, server }
     }
 
     /// How many downloads there were of paths that start with `prefix`.
@@ -62,7 +72,13 @@ impl Drop for Server {
 
 /// Makes `server` a Pkg server for `packages`. Gives the registry's folder, which is a repository.
 pub fn publish_registry(server: &Server, packages: &[Package]) -> PathBuf {
-    let (registry, uuid) = (server.root.with_file_name("registry"), Package::uuid("registry"));
+    publish_named_registry(server, "General", packages)
+}
+
+/// As [`publish_registry`]. The server lists only the last registry that it was given.
+pub fn publish_named_registry(server: &Server, title: &str, packages: &[Package]) -> PathBuf {
+    let folder = if title == "General" { "registry" } else { title };
+    let (registry, uuid) = (server.root.with_file_name(folder), Package::uuid(folder));
     let append = |file: &str, text: String| {
         fs::create_dir_all(registry.join(file).parent().unwrap()).unwrap();
         fs::File::options()
@@ -73,11 +89,11 @@ pub fn publish_registry(server: &Server, packages: &[Package]) -> PathBuf {
             .write_all(text.as_bytes())
             .unwrap();
     };
-    append("Registry.toml", format!("name = \"General\"\nuuid = \"{uuid}\"\n[packages]\n"));
+    append("Registry.toml", format!("name = \"{title}\"\nuuid = \"{uuid}\"\n[packages]\n"));
     for package in packages {
         let Package { name, version, yanked, julia, .. } = package;
         let (id, repository) = (Package::uuid(name), server.root.with_file_name("repositories").join(name));
-        if !repository.exists() {
+        if !registry.join(name).exists() {
             append("Registry.toml", format!("{id} = {{ name = \"{name}\", path = \"{name}\" }}\n"));
             append(
                 &format!("{name}/Package.toml"),

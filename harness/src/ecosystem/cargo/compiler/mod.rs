@@ -2,33 +2,35 @@
 
 mod assertions;
 mod build;
+mod nightly;
+mod published;
 mod release;
 
-use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
-use std::time::Duration;
 
 use super::Cargo;
 use crate::config::{GitSource, Variant};
 use crate::fault::Fault;
 use crate::host::Host;
-use crate::host::git::Repository;
-use crate::model::{AssertionFinding, AssertionKind, Limits};
-use crate::sandbox::{Container, Facts};
-use crate::toolchain::{BuildScript, Compiler, Download, Installation};
+use crate::model::AssertionFinding;
+use crate::sandbox::Facts;
+use crate::toolchain::{BuildScript, Compiler, CompilerInfo, Download, Inspection, Installation, WantedBuild};
 
-/// conda-forge brings a C compiler of its own, which is larger than Rust. The image has one.
-const C_COMPILER: [&str; 7] =
-    ["gcc_", "binutils_", "ld_", "sysroot_", "kernel-headers", "libgcc-devel", "libsanitizer"];
+static INFO: CompilerInfo = CompilerInfo {
+    conda_package: "rust",
+    // conda-forge brings a C compiler of its own, which is larger than Rust. The image has one.
+    unused_conda_packages: &["gcc_", "binutils_", "ld_", "sysroot_", "kernel-headers", "libgcc-devel", "libsanitizer"],
+    programs: &["bin/rustc"],
+    upstream: "rust-lang/rust",
+    server_variables: &["RUSTUP_DIST_SERVER"],
+    assertion_flag: build::flag,
+    inspection: Inspection { script: include_str!("inspect.sh"), files: &[], env: &[] },
+};
 
 impl Compiler for Cargo {
-    fn conda_package(&self) -> &'static str {
-        "rust"
-    }
-
-    fn does_without(&self, conda_package: &str) -> bool {
-        C_COMPILER.iter().any(|part| conda_package.starts_with(part))
+    fn info(&self) -> &'static CompilerInfo {
+        &INFO
     }
 
     fn release(
@@ -38,7 +40,12 @@ impl Compiler for Cargo {
         version: &str,
         mirror: Option<&str>,
     ) -> Result<Vec<Download>, Fault> {
-        release::find(host, variant, version, mirror)
+        match nightly::folder(version) {
+            Some(folder) if !variant.assertions.value.is_empty() => {
+                published::nightly_with_assertions(host, variant, &folder, mirror)
+            }
+            _ => release::find(host, variant, version, mirror),
+        }
     }
 
     fn assemble(&self, folder: &Path) -> io::Result<()> {
@@ -49,30 +56,20 @@ impl Compiler for Cargo {
         release::versions(host, mirror)
     }
 
-    fn programs(&self) -> &'static [&'static str] {
-        &["bin/rustc"]
+    fn published(&self, host: &Host, wanted: &WantedBuild<'_>) -> Result<Option<Vec<Download>>, Fault> {
+        published::find(host, wanted)
     }
 
-    fn wanted_assertions(&self, variant: &Variant) -> BTreeSet<AssertionKind> {
-        variant.wanted_assertions(build::flag)
+    fn nightly_after(&self, host: &Host, wanted: &WantedBuild<'_>) -> Result<Option<String>, Fault> {
+        published::nightly_after(host, wanted)
+    }
+
+    fn nightlies(&self, host: &Host, ends: [&str; 2], mirror: Option<&str>) -> Result<Option<Vec<String>>, Fault> {
+        nightly::between(host, ends, mirror)
     }
 
     fn build_script(&self, variant: &Variant, git: &GitSource) -> BuildScript {
         build::script(variant, git)
-    }
-
-    fn build_stamp(&self, _: &Repository<'_>, _: &str) -> Result<Vec<(String, String)>, Fault> {
-        Ok(Vec::new())
-    }
-
-    fn inspection(&self, variant: &Variant, installation: &Installation) -> Container {
-        let command = ["sh", "-c", include_str!("inspect.sh"), "sh", &installation.program];
-        let command = command.into_iter().chain(variant.args.iter().map(String::as_str));
-        let limits = Limits { time: Duration::from_mins(10), ..Limits::default() };
-        let mut container = Container::new(&installation.image, limits, command);
-        installation.mount(&mut container);
-        container.env.extend(variant.env.clone());
-        container
     }
 
     fn find_assertions(&self, installation: &Installation, _: &Facts) -> Vec<AssertionFinding> {

@@ -18,7 +18,7 @@ use crate::store::remove_tree;
 use crate::toolchain::Download;
 
 const SERVER: &str = "https://static.rust-lang.org";
-const COMPONENTS: [&str; 3] = ["rustc", "rust-std", "cargo"];
+pub const COMPONENTS: [&str; 3] = ["rustc", "rust-std", "cargo"];
 const OLDEST_MINOR: u64 = 50;
 
 #[derive(Deserialize)]
@@ -88,7 +88,7 @@ pub fn versions(host: &Host, mirror: Option<&str>) -> Result<Vec<Version>, Fault
     Ok((OLDEST_MINOR..=newest.minor).into_par_iter().map(series).collect::<Result<Vec<_>, FetchError>>()?.concat())
 }
 
-fn server(mirror: Option<&str>) -> String {
+pub fn server(mirror: Option<&str>) -> String {
     let rustups = std::env::var("RUSTUP_DIST_SERVER").ok().filter(|url| !url.is_empty());
     mirror.or(rustups.as_deref()).unwrap_or(SERVER).trim_end_matches('/').to_owned()
 }

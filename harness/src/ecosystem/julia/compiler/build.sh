@@ -8,6 +8,28 @@ recipe=${0%/*}
 
 # Flags that are part of the source stay, and ours override them.
 { echo; cat "$recipe/Make.user"; } >>Make.user
+
+# Julia's default is this very processor, and such a build crashes on an older one. These are the targets of the
+# official builds. The newest of them need the LLVM of Julia 1.11.
+case $(uname -m) in
+    x86_64)
+        targets='generic;sandybridge,-xsaveopt,clone_all;haswell,-rdrnd,base(1)'
+        newest=';x86-64-v4,-rdrnd,base(1)'
+        ;;
+    aarch64)
+        targets='generic;cortex-a57;thunderx2t99;carmel,clone_all'
+        newest=';apple-m1,base(3);neoverse-512tvb,-rand,-fpac,base(3)'
+        ;;
+    *) targets=generic newest= ;;
+esac
+if [[ -f VERSION ]] && { echo 1.11; cat VERSION; } | sort --version-sort --check=quiet; then
+    targets+=$newest
+fi
+cat >>Make.user <<END
+ifeq (\$(MARCH)\$(MCPU)\$(JULIA_CPU_TARGET),)
+JULIA_CPU_TARGET := $targets
+endif
+END
 echo "Make.user:"
 cat Make.user
 
@@ -18,7 +40,11 @@ if [[ -f base/version_git.sh && -n ${PKGEVAL_COMMIT-} ]]; then
         number=$PKGEVAL_BUILD_NUMBER tagged=false
     fi
     date=$(date -u -d "@$PKGEVAL_COMMIT_TIME" '+%Y-%m-%d %H:%M UTC')
-    values="\"$PKGEVAL_COMMIT\", \"${PKGEVAL_COMMIT:0:10}\", \"\", $number, \"$date\", $tagged, 0, $PKGEVAL_COMMIT_TIME.0, \"\", \"\""
+    values="\"$PKGEVAL_COMMIT\", \"${PKGEVAL_COMMIT:0:10}\", \"\", $number, \"$date\", $tagged, 0, $PKGEVAL_COMMIT_TIME.0"
+    # These two fields came in November 2021.
+    if grep -q build_system_commit base/version_git.sh; then
+        values+=', "", ""'
+    fi
     sh base/version_git.sh base NO_GIT |
         sed -e '/^# Default output/d' -e "s/^\(const GIT_VERSION_INFO = GitVersionInfo\)(.*/\1($values)/" >base/version_git.jl
 fi

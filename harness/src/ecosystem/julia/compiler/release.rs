@@ -11,8 +11,7 @@ use crate::host::Host;
 use crate::model::without_credentials;
 use crate::toolchain::Download;
 
-const RELEASES: &str = "https://julialang-s3.julialang.org";
-const NIGHTLIES: &str = "https://julialangnightlies-s3.julialang.org";
+pub const RELEASES: &str = "https://julialang-s3.julialang.org";
 
 #[derive(Deserialize)]
 struct Listed {
@@ -34,13 +33,9 @@ struct ListError {
     source: serde_json::Error,
 }
 
-/// `version` is exact, or a series such as `1.10`, or `stable`, or `nightly`. A mirror takes the
+/// `version` is exact, or a series such as `1.10`, or `stable`. A mirror takes the
 /// place of the official server's scheme and host.
 pub fn find(host: &Host, variant: &Variant, version: &str, mirror: Option<&str>) -> Result<Download, Fault> {
-    if version == "nightly" {
-        let url = format!("{}/bin/linux/{ARCH}/julia-latest-linux-{ARCH}.tar.gz", mirror.unwrap_or(NIGHTLIES));
-        return Ok(Download { url, sha256: None });
-    }
     let (server, binaries) = (mirror.unwrap_or(RELEASES), binaries(host, mirror)?);
     let is_wanted = |number: &str, stable| {
         number == version || (stable && (version == "stable" || number.starts_with(&format!("{version}."))))

@@ -1,4 +1,4 @@
-//! What a registry says of one package.
+//! What the registries say of one package.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -10,18 +10,26 @@ use uuid::Uuid;
 
 use super::RegistryError;
 use super::files::Files;
-use crate::ecosystem::julia::project::OneOrMany;
 use crate::ecosystem::julia::release::{Dependency, Origin, Release};
 use crate::ecosystem::julia::version::{self, Version, VersionError, Versions};
 use crate::host::tree::TreeHash;
+use crate::model::OneOrMany;
 
-/// A package's entry in a registry. Its versions and dependencies are read on first use.
+/// A registered package. Its versions and dependencies are read on first use.
 pub struct Listing {
     pub uuid: Uuid,
     pub name: Arc<str>,
+    folders: Vec<Folder>,
+    /// Newest first.
+    published: OnceLock<Result<Vec<Published>, RegistryError>>,
+}
+
+/// A package's files in one registry.
+struct Folder {
     path: String,
     files: Arc<Files>,
-    versions: OnceLock<Result<Catalogue, RegistryError>>,
+    is_public: bool,
+    compat: OnceLock<Result<Sections<Versions>, RegistryError>>,
     dependencies: OnceLock<Result<Dependencies, RegistryError>>,
 }
 
@@ -31,17 +39,13 @@ pub struct Published {
     pub label: String,
     pub tree: TreeHash,
     pub yanked: bool,
+    /// Its place among the listing's folders.
+    folder: usize,
     release: OnceLock<Arc<Release>>,
 }
 
 /// Names with their values, each for a range of the package's own versions.
 type Sections<T> = Vec<(Versions, Vec<(Arc<str>, T)>)>;
-
-struct Catalogue {
-    /// Newest first.
-    published: Vec<Published>,
-    compat: Sections<Versions>,
-}
 
 struct Dependencies {
     listed: Sections<Uuid>,
@@ -58,30 +62,35 @@ struct VersionRow {
 }
 
 impl Listing {
-    pub(super) fn new(uuid: Uuid, name: &str, path: String, files: &Arc<Files>) -> Self {
-        Self {
-            uuid,
-            name: name.into(),
-            path,
-            files: Arc::clone(files),
-            versions: OnceLock::new(),
-            dependencies: OnceLock::new(),
-        }
+    pub(super) fn new(uuid: Uuid, name: &str, path: String, files: &Arc<Files>, is_public: bool) -> Self {
+        let (files, compat, dependencies) = (Arc::clone(files), OnceLock::new(), OnceLock::new());
+        let folders = vec![Folder { path, files, is_public, compat, dependencies }];
+        Self { uuid, name: name.into(), folders, published: OnceLock::new() }
+    }
+
+    /// Adds what a later registry has of the same package. Neither may have been read.
+    pub(super) fn join(&mut self, later: Self) {
+        self.folders.extend(later.folders);
+    }
+
+    pub(super) fn is_public(&self) -> bool {
+        self.folders.iter().any(|folder| folder.is_public)
     }
 
     /// Newest first, yanked ones included.
     pub fn published(&self) -> Result<&[Published], RegistryError> {
-        Ok(&self.catalogue()?.published)
+        self.published.get_or_init(|| self.read_versions()).as_deref().map_err(Clone::clone)
     }
 
     pub fn runs_on(&self, published: &Published, julia: Version) -> Result<bool, RegistryError> {
-        let mut ranges = rows_for(&self.catalogue()?.compat, published.version).filter(|(name, _)| &**name == "julia");
+        let compat = self.folders[published.folder].compat()?;
+        let mut ranges = rows_for(compat, published.version).filter(|(name, _)| &**name == "julia");
         Ok(ranges.all(|(_, range)| range.contains(&julia)))
     }
 
     /// The packages that a version needs on today's Julia, which takes no look at their ranges.
-    pub fn required_by(&self, version: Version) -> Result<Vec<&str>, RegistryError> {
-        let Dependencies { listed, weak, .. } = self.dependencies()?;
+    pub fn required_by(&self, &Published { version, folder, .. }: &Published) -> Result<Vec<&str>, RegistryError> {
+        let Dependencies { listed, weak, .. } = self.folders[folder].dependencies()?;
         let is_weak = |uuid: &Uuid| rows_for(weak, version).any(|(_, other)| other == uuid);
         Ok(rows_for(listed, version).filter(|(_, uuid)| !is_weak(uuid)).map(|(name, _)| &**name).collect())
     }
@@ -90,7 +99,8 @@ impl Listing {
         if let Some(release) = published.release.get() {
             return Ok(release);
         }
-        let (compat, sections, version) = (&self.catalogue()?.compat, self.dependencies()?, published.version);
+        let folder = &self.folders[published.folder];
+        let (compat, sections, version) = (folder.compat()?, folder.dependencies()?, published.version);
         let allowed = |wanted: &str| {
             let ranges = rows_for(compat, version).chain(rows_for(&sections.weak_compat, version));
             ranges.filter(|(name, _)| &**name == wanted).fold(version::any(), |all, (_, range)| all.intersection(range))
@@ -120,32 +130,44 @@ impl Listing {
         Ok(published.release.get_or_init(|| Arc::new(release)))
     }
 
-    /// The URL of its git repository.
-    pub fn repository(&self) -> Result<Option<String>, RegistryError> {
+    /// The URL of its git repository, by each registry.
+    pub fn repositories(&self) -> Result<Vec<String>, RegistryError> {
         #[derive(Deserialize, Default)]
         struct Package {
             repo: Option<String>,
         }
-        Ok(self.parse::<Package>("Package.toml")?.repo)
+        self.folders
+            .iter()
+            .filter_map(|folder| folder.parse("Package.toml").map(|Package { repo }| repo).transpose())
+            .collect()
     }
 
-    fn catalogue(&self) -> Result<&Catalogue, RegistryError> {
-        let read = || {
-            let mut published = Vec::new();
-            for (label, row) in self.parse::<BTreeMap<String, VersionRow>>("Versions.toml")? {
-                let version = label.parse().map_err(|error| self.invalid("Versions.toml", &error))?;
-                published.push(Published {
-                    version,
-                    label,
-                    tree: row.tree,
-                    yanked: row.yanked,
-                    release: OnceLock::new(),
-                });
+    fn read_versions(&self) -> Result<Vec<Published>, RegistryError> {
+        let mut all = Vec::new();
+        for (place, folder) in self.folders.iter().enumerate() {
+            for (label, VersionRow { tree, yanked }) in folder.parse::<BTreeMap<String, _>>("Versions.toml")? {
+                let version = label.parse().map_err(|error| folder.invalid("Versions.toml", &error))?;
+                all.push(Published { version, label, tree, yanked, folder: place, release: OnceLock::new() });
             }
-            published.sort_by_key(|published| std::cmp::Reverse(published.version));
-            Ok(Catalogue { published, compat: self.sections("Compat.toml", union)? })
-        };
-        self.versions.get_or_init(read).as_ref().map_err(Clone::clone)
+        }
+        // A version is yanked only if every registry that has it says so.
+        all.sort_by_key(|published| (std::cmp::Reverse(published.version), published.yanked));
+        let is_twice = |a: &Published, b: &Published| a.label == b.label;
+        if let Some([_, other]) = all.array_windows().find(|[a, b]| is_twice(a, b) && a.tree != b.tree) {
+            let file = format!("{}/Versions.toml", self.folders[other.folder].path);
+            return Err(RegistryError::File {
+                file,
+                problem: format!("gives {} another tree than a second registry does", other.label),
+            });
+        }
+        all.dedup_by(|a, b| is_twice(a, b));
+        Ok(all)
+    }
+}
+
+impl Folder {
+    fn compat(&self) -> Result<&Sections<Versions>, RegistryError> {
+        self.compat.get_or_init(|| self.sections("Compat.toml", union)).as_ref().map_err(Clone::clone)
     }
 
     fn dependencies(&self) -> Result<&Dependencies, RegistryError> {

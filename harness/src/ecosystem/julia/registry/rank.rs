@@ -12,12 +12,9 @@ pub struct Edges<'a>(HashMap<&'a str, Vec<&'a str>>);
 
 impl Registry {
     pub fn dependencies(&self) -> Result<Edges<'_>, RegistryError> {
-        let needs = self.packages.par_iter().map(|(_, listing)| {
+        let needs = Vec::from_iter(self.listings()).into_par_iter().map(|listing| {
             let newest = listing.published()?.iter().find(|published| !published.yanked);
-            Ok((
-                &*listing.name,
-                newest.map(|newest| listing.required_by(newest.version)).transpose()?.unwrap_or_default(),
-            ))
+            Ok((&*listing.name, newest.map(|newest| listing.required_by(newest)).transpose()?.unwrap_or_default()))
         });
         needs.collect::<Result<_, _>>().map(Edges)
     }

@@ -38,7 +38,7 @@ fn ask<T>(rows: &[&str], wanted: &[&str], julias: &[&str], then: impl FnOnce(Res
     write_registry(folder.path(), rows);
     let (host, source) = (
         Host::silent(&folder.path().join("store")),
-        Written::nowhere(RegistrySource::Folder(folder.path().to_owned())),
+        [Written::nowhere(RegistrySource::Folder(folder.path().to_owned()))],
     );
     let stdlibs = |julia: &&str| {
         let version = julia.parse().unwrap();

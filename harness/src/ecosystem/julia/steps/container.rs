@@ -11,12 +11,14 @@ use super::{probe, results};
 use crate::config::Code;
 use crate::ecosystem::julia::coverage;
 use crate::ecosystem::julia::package::{DEPOT, manifest_header};
+use crate::ecosystem::julia::registry::SERVER_VARIABLE;
 use crate::model::{Limits, Phase};
 use crate::plan::{Inputs, Rerun, Step};
 use crate::sandbox::{AUTHORITIES, Container, HOME, Input, SERVER_URL, SHARED};
 
 const PROJECT: &str = "/pkgeval/env";
 const DRIVER: &str = "/pkgeval/driver";
+const OBJECT_CACHE: &str = "/pkgeval/objcache";
 
 pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
     let setting = &job.setting;
@@ -59,14 +61,21 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
     }
 
     set_environment(&mut container, step.limits);
+    if setting.has_object_cache() {
+        // In the depot, a build would hand its cache on, and later steps would not compile what that holds.
+        container.inputs.push(Input::Folder { target: OBJECT_CACHE.to_owned() });
+        container.set_env("JULIA_OBJCACHE_PATH", OBJECT_CACHE);
+    }
     let closure = Closure::of(&job.direct);
     add_project(&mut container, job, &closure);
     add_packages(&mut container, job, &closure, inputs);
     add_earlier_outputs(&mut container, inputs);
     if closure.has("Pkg")
-        && let Some((_, Some(registry))) = setting.registry.get()
+        && let Some((_, folders)) = setting.registry.get()
     {
-        container.add_read_only(format!("{SHARED}/registries/General"), registry);
+        folders
+            .iter()
+            .for_each(|(name, folder)| container.add_read_only(format!("{SHARED}/registries/{name}"), folder));
     }
     if job.pkg_server(step).is_some() {
         container.set_env_with_server(&[("JULIA_PKG_SERVER", SERVER_URL), ("JULIA_PKG_OFFLINE", "false")]);
@@ -176,7 +185,10 @@ fn set_environment(container: &mut Container, limits: Limits) {
     // The empty last entry keeps the precompile files that ship with Julia.
     container.set_env("JULIA_DEPOT_PATH", format!("{DEPOT}:{SHARED}:"));
     match limits.network {
-        true => container.set_env("JULIA_SSL_CA_ROOTS_PATH", AUTHORITIES),
+        true => {
+            container.set_env("JULIA_SSL_CA_ROOTS_PATH", AUTHORITIES);
+            container.inherits.push(SERVER_VARIABLE.to_owned());
+        }
         // Without our server, tests that call Pkg then make do with what is installed.
         false => container.set_env("JULIA_PKG_OFFLINE", "true"),
     }
@@ -192,6 +204,11 @@ fn add_project(container: &mut Container, job: &JuliaJob, closure: &Closure<'_>)
         project.push_str("[extras]\n");
         project.extend(closure.units().filter(|unit| preferences.contains_key(unit.package.name())).map(row));
     }
+    project.extend(match &job.action {
+        Action::Build { subject } => subject.package.script_syntax("deps", job.setting.julia()),
+        Action::Test { subject, .. } => subject.package.script_syntax("test", job.setting.julia()),
+        Action::Precompile { .. } | Action::Load | Action::Probe { .. } => None,
+    });
     container.add_text(format!("{PROJECT}/Project.toml"), project);
     let mut manifest = manifest_header(job.setting.julia(), &job.setting.version);
     manifest.extend(closure.units().map(|unit| unit.package.manifest_entry.as_str()));
@@ -224,14 +241,15 @@ fn add_packages(container: &mut Container, job: &JuliaJob, closure: &Closure<'_>
 
 fn add_earlier_outputs(container: &mut Container, inputs: &Inputs) {
     for entry in inputs.values() {
-        let (data, id) = (entry.data(), entry.id.to_string());
         for output in &entry.record.finding.outputs {
-            let host = data.join(output);
+            let host = entry.data().join(output);
             if let Some((stem, extension)) = output.rsplit_once('.')
                 && output.starts_with(COMPILED)
             {
                 // Two steps can give one name to different files. Julia tries all that start alike.
-                container.inputs.push(Input::Link { host, target: format!("{SHARED}/{stem}{}.{extension}", &id[..8]) });
+                container
+                    .inputs
+                    .push(Input::Link { host, target: format!("{SHARED}/{stem}{:.8}.{extension}", entry.id) });
             } else if let Some(folder) = output.strip_prefix(DEPOT_ADDITIONS) {
                 container.inputs.push(Input::Copy { host, target: format!("{DEPOT}{folder}") });
             } else if output == HOME_ADDITIONS {

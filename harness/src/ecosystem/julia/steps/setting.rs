@@ -35,8 +35,8 @@ pub struct Setting {
     pub env: BTreeMap<String, String>,
     /// Known only once the plan is finished. It is no part of any key, or each of the registry's
     /// many daily changes would outdate every result.
-    /// It has a folder if the plan has needed it.
-    pub registry: OnceLock<(SharedRegistry, Option<PathBuf>)>,
+    /// It has folders, each with its name in a depot, if the plan has needed it.
+    pub registry: OnceLock<(SharedRegistry, Vec<(String, PathBuf)>)>,
     /// The standard libraries that need no compiling under these arguments.
     ready: HashSet<String>,
 }
@@ -83,6 +83,11 @@ impl Setting {
     /// Whether `Pkg.test` gives up when a package of the tests' project, or an extension of one, does not precompile.
     pub fn tests_need_precompiling(&self) -> bool {
         self.julia() >= Version::new(1, 11, 0)
+    }
+
+    /// Whether this Julia keeps the machine code of its JIT compiler on the disk.
+    pub fn has_object_cache(&self) -> bool {
+        self.julia() >= Version::new(1, 14, 0)
     }
 
     pub fn is_ready(&self, package: &Package) -> bool {

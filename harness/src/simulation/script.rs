@@ -1,4 +1,4 @@
-//! Steps that do as a test says.
+//! Steps that do as a script says.
 
 use std::io;
 use std::path::Path;
@@ -38,6 +38,14 @@ pub struct Turn<'a> {
 impl Turn<'_> {
     pub fn is(&self, subject: &str, variant: &str) -> bool {
         self.step.subject == subject && &*self.step.variant == variant
+    }
+
+    pub fn subject(&self) -> &str {
+        &self.step.subject
+    }
+
+    pub fn is_baseline(&self) -> bool {
+        &*self.step.variant == "old"
     }
 
     pub fn is_test(&self) -> bool {
@@ -134,7 +142,11 @@ impl LogReader for Reader {
 
 /// Each of the `needs` says whether it is essential.
 pub fn add_step(graph: &mut Graph, kind: StepKind, subject: &str, variant: &str, needs: &[(StepId, bool)]) -> StepId {
-    graph.add(Step {
+    graph.add(step(kind, subject, variant, needs))
+}
+
+pub fn step(kind: StepKind, subject: &str, variant: &str, needs: &[(StepId, bool)]) -> Step {
+    Step {
         key: Key::of(variant).finish(),
         kind,
         subject: subject.to_owned(),
@@ -146,5 +158,5 @@ pub fn add_step(graph: &mut Graph, kind: StepKind, subject: &str, variant: &str,
         rerun: None,
         benchmarks: Default::default(),
         job: Arc::new(ScriptedJob),
-    })
+    }
 }

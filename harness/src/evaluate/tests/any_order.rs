@@ -7,11 +7,10 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::script::{Does, Turn};
-use super::simulation::{Script, Simulation};
-use super::world::{World, statuses, verdicts};
+use super::{statuses, verdicts};
 use crate::judge::{self, Conclusion};
 use crate::model::Run;
+use crate::simulation::{Does, Script, Simulation, Turn, World};
 
 /// `Base` is not selected.
 const PACKAGES: &str = "A:Base B:Base C D:C";
@@ -63,11 +62,11 @@ fn act(behaviours: &[(Behaviour, bool); 5], turn: &Turn<'_>) -> Does {
 /// The `order` decides the jobs and how long each step takes.
 fn run(world: &mut World, script: Script<'_>, order: u64, interrupt: Option<f64>) -> Run {
     let mut random = fastrand::Rng::with_seed(order);
-    (world.jobs, world.settings) = (random.usize(1..=4), "confirm = 2");
+    (world.jobs, world.settings) = (random.usize(1..=4), "confirm = 2".into());
     let host = world.host();
     let mut simulation = Simulation::new(&host, &world.timeline, script);
     simulation.winding_up = Duration::from_millis(random.u64(..500));
-    simulation.seconds = Box::new(move || 0.1 + 10.0 * random.f64().powi(3));
+    simulation.seconds = Box::new(move |_| 0.1 + 10.0 * random.f64().powi(3));
     simulation.at_each_time = Box::new(|now| {
         if interrupt.is_some_and(|time| time <= now) {
             host.interrupt();

@@ -1,60 +1,17 @@
 //! An executor whose clock jumps from one step's end to the next.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::Timeline;
 use super::script::{CAPACITY, Does, Scripted, Turn};
-use crate::host::{Event, Host, Interrupted, Listener};
+use crate::host::{Host, Interrupted};
 use crate::plan::StepId;
 use crate::sandbox::Capacity;
 use crate::schedule::{Execution, Executor, Report};
 
-/// What has happened, each with its second.
-#[derive(Default)]
-pub struct Timeline(Mutex<(f64, Vec<(f64, String)>)>);
-
-impl Timeline {
-    fn add(&self, text: String) {
-        let (now, events) = &mut *self.0.lock().unwrap();
-        events.push((*now, text));
-    }
-
-    /// The rest of the events that start with `prefix`: `+` for a step's start, `-` for its command's end.
-    pub fn with(&self, prefix: &str) -> Vec<(f64, String)> {
-        let events = &self.0.lock().unwrap().1;
-        events.iter().filter_map(|(time, text)| Some((*time, text.strip_prefix(prefix)?.to_owned()))).collect()
-    }
-
-    pub fn started(&self) -> Vec<String> {
-        self.with("+").into_iter().map(|(_, label)| label).collect()
-    }
-
-    #[track_caller]
-    pub fn time_of(&self, event: &str) -> f64 {
-        self.with(event).iter().find(|(_, rest)| rest.is_empty()).unwrap_or_else(|| panic!("no `{event}`")).0
-    }
-
-    pub fn most_at_once(&self) -> i32 {
-        let changes = self
-            .with("")
-            .into_iter()
-            .map(|(_, text)| i32::from(text.starts_with('+')) - i32::from(text.starts_with('-')));
-        changes.fold((0, 0), |(now, most), change| (now + change, most.max(now + change))).1
-    }
-}
-
-impl Listener for Timeline {
-    fn on(&self, event: Event<'_>) {
-        match event {
-            Event::Confirmed { cause, .. } => self.add(format!("confirmed {cause}")),
-            Event::Steps { steps, reused, .. } => self.add(format!("steps {steps}, {reused} stored")),
-            Event::StepEnded { seconds_left, .. } => self.add(format!("left {seconds_left:.0?}")),
-            _ => {}
-        }
-    }
-}
-
+/// Says what each run of a step does.
 pub type Script<'a> = &'a dyn Fn(&Turn<'_>) -> Does;
 
 struct Running {
@@ -65,12 +22,14 @@ struct Running {
     is_winding_up: bool,
 }
 
+/// Runs the steps of a [`Script`].
 pub struct Simulation<'a> {
     host: &'a Host,
     timeline: Arc<Timeline>,
     script: Script<'a>,
     /// The time of a step whose script gives none.
-    pub seconds: Box<dyn FnMut() -> f64 + 'a>,
+    pub seconds: Box<dyn FnMut(&Turn<'_>) -> f64 + 'a>,
+    pub capacity: Capacity,
     /// How long a container takes to go.
     pub winding_up: Duration,
     /// It is called whenever the clock has moved on, with the time.
@@ -83,12 +42,13 @@ pub struct Simulation<'a> {
 
 impl<'a> Simulation<'a> {
     pub fn new(host: &'a Host, timeline: &Arc<Timeline>, script: Script<'a>) -> Self {
-        *timeline.0.lock().unwrap() = Default::default();
+        timeline.clear();
         Self {
             host,
             timeline: Arc::clone(timeline),
             script,
-            seconds: Box::new(|| 1.0),
+            seconds: Box::new(|_| 1.0),
+            capacity: CAPACITY,
             winding_up: Duration::ZERO,
             at_each_time: Box::new(drop),
             now: Duration::ZERO,
@@ -99,7 +59,7 @@ impl<'a> Simulation<'a> {
 
     fn move_clock(&mut self, time: Duration) {
         self.now = time.max(self.now);
-        self.timeline.0.lock().unwrap().0 = self.now.as_secs_f64();
+        self.timeline.set_time(self.now.as_secs_f64());
         (self.at_each_time)(self.now.as_secs_f64());
     }
 
@@ -112,7 +72,7 @@ impl<'a> Simulation<'a> {
 
 impl Executor for Simulation<'_> {
     fn capacity(&self) -> Capacity {
-        CAPACITY
+        self.capacity
     }
 
     fn now(&self) -> Duration {
@@ -121,11 +81,12 @@ impl Executor for Simulation<'_> {
 
     fn start(&mut self, id: StepId, execution: Execution) {
         let (step, starts) = (&*execution.step, self.starts.entry(id).or_default());
-        let does = (self.script)(&Turn { step, starts: std::mem::replace(starts, *starts + 1) });
+        let turn = Turn { step, starts: std::mem::replace(starts, *starts + 1) };
+        let does = (self.script)(&turn);
         let seconds = match does {
             Does::Hang => f64::MAX,
             Does::Take(seconds) => seconds,
-            _ => (self.seconds)(),
+            _ => (self.seconds)(&turn),
         };
         let seconds = seconds.min(step.limits.time.as_secs_f64());
         self.timeline.add(format!("+{}", step.label()));

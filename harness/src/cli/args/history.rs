@@ -1,0 +1,18 @@
+//! The arguments of `history`.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+
+#[derive(Subcommand)]
+pub enum History {
+    /// Learn from PkgEval's published db.json files and from run folders
+    Import {
+        /// A db.json, a run's folder, or a folder that has any number of them below it
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// First forget the earlier imports
+        #[arg(long)]
+        anew: bool,
+    },
+}

@@ -1,0 +1,89 @@
+//! Works out which packages of a forecast fit in a budget. It goes by names, since most have no steps yet.
+
+use std::collections::{HashMap, HashSet};
+use std::time::SystemTime;
+
+use super::budget::seconds_for_packages;
+use super::order::{Candidate, order};
+use super::priorities::first_regressions;
+use super::relations::relations;
+use crate::config::{Config, Goal};
+use crate::ecosystem::{self, Selection};
+use crate::fault::Fault;
+use crate::history::Past;
+use crate::host::Host;
+use crate::model::{Forecast, PlannedAction, PlannedBudget, SkipReason, timestamp};
+use crate::plan::StepKind;
+use crate::schedule::Costs;
+
+/// Marks the others as skipped. The store has the compiled code of the packages that are `stored`.
+pub fn apply(
+    host: &Host,
+    config: &Config,
+    selection: &dyn Selection,
+    stored: &HashSet<&str>,
+    forecast: &mut Forecast,
+) -> Result<(), Fault> {
+    let Some(budget) = config.run.budget else { return Ok(()) };
+    let (past, costs, now) = (Past::load(host, config)?, Costs::recorded(host), timestamp(SystemTime::now()));
+    let (closures, compiling) = (selection.closures()?, ecosystem::of(config)?.info().compiling);
+    let relations = relations(closures.iter().map(|(name, needs)| (name.as_str(), needs.iter().copied())));
+    let needs = HashMap::<&str, _>::from_iter(closures.iter().map(|(name, needs)| (name.as_str(), needs)));
+
+    let (mut parts, mut part_seconds) = (HashMap::new(), Vec::new());
+    let (mut candidates, mut risks, mut regressions) = (Vec::new(), Vec::new(), Vec::new());
+    for (place, rows) in forecast.packages.chunks(config.variants.len()).enumerate() {
+        let (name, version) = (rows[0].package.as_str(), rows[rows.len() - 1].version.as_deref());
+        let own = if config.packages.goal == Goal::Test { costs.seconds_of(StepKind::Test, name).0 } else { 0.0 };
+        let prospect = past.prospect((name, version), own, relations.get(name).copied().unwrap_or_default(), &now);
+        let mut candidate = Candidate { value: prospect.value, parts: Vec::new(), seconds: 0.0, is_first: false };
+        for (variant, _) in rows.iter().enumerate().filter(|(_, one)| one.row.action == PlannedAction::Run) {
+            candidate.seconds += own * prospect.runs;
+            let all = needs.get(name).into_iter().copied().flatten().copied().chain([name]);
+            for need in all.filter(|need| !stored.contains(need)) {
+                candidate.parts.push(*parts.entry((need, variant)).or_insert_with(|| {
+                    part_seconds.push(costs.seconds_of(compiling, need).0);
+                    part_seconds.len() as u32 - 1
+                }));
+            }
+        }
+        if past.has_open_regression(name) {
+            regressions.push((place, own));
+        }
+        candidates.push(candidate);
+        risks.push(prospect.risk);
+    }
+    for place in first_regressions(config, forecast.jobs, &candidates, regressions) {
+        candidates[place].is_first = true;
+    }
+
+    let probes = forecast.probes.iter().filter(|probe| probe.row.action == PlannedAction::Run);
+    let probes: f64 = probes.map(|probe| costs.seconds_of(StepKind::Probe, &probe.probe).0).sum();
+    let time = seconds_for_packages(budget.0, probes * f64::from(config.performance.processes.0)).max(0.0);
+    let (mut work, mut left_out) = (probes, Vec::new());
+    for turn in order(&candidates, &part_seconds) {
+        let Candidate { parts, seconds, .. } = &candidates[turn.candidate];
+        let more = seconds + parts.iter().map(|&part| part_seconds[part as usize]).sum::<f64>();
+        if more > 0.0 && (*seconds > time || work + more > time * forecast.jobs as f64) {
+            left_out.push(turn.candidate);
+        } else {
+            work += more;
+            parts.iter().for_each(|&part| part_seconds[part as usize] = 0.0);
+        }
+    }
+    leave_out(forecast, &left_out);
+    let (all, missed): (f64, f64) = (risks.iter().sum(), left_out.iter().map(|&place| risks[place]).sum());
+    let expected_share = if all > 0.0 { 1.0 - missed / all } else { 1.0 };
+    forecast.estimated_seconds = forecast.estimated_seconds.min(time);
+    forecast.budget = Some(PlannedBudget { seconds: budget.0.as_secs_f64(), left_out: left_out.len(), expected_share });
+    Ok(())
+}
+
+fn leave_out(forecast: &mut Forecast, packages: &[usize]) {
+    let variants = forecast.variants.len();
+    for &place in packages {
+        for planned in &mut forecast.packages[place * variants..][..variants] {
+            (planned.row.action, planned.row.reason) = (PlannedAction::Skip, Some(SkipReason::OverBudget.to_string()));
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Runs through the real driver, judges, store and history, with scripted steps on a virtual clock.
+//! Unit tests and the replay benchmark use it. No command does.
+
+mod executor;
+mod script;
+mod timeline;
+mod world;
+
+pub use executor::{Script, Simulation};
+#[cfg(test)]
+pub use script::add_step;
+pub use script::{Does, Turn};
+pub use timeline::Timeline;
+pub use world::{Package, World};
