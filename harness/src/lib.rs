@@ -3,7 +3,6 @@
 //! The supported interface is the command line, the configuration file and `results.json`. This
 //! library only lets another program be that command line.
 
-mod bisect;
 mod bounds;
 mod cli;
 mod config;
@@ -15,9 +14,9 @@ mod history;
 mod host;
 mod judge;
 mod model;
+mod narrow;
 mod plan;
 mod pull;
-mod reduce;
 mod report;
 mod run_folder;
 mod sandbox;
@@ -26,6 +25,7 @@ mod secret;
 mod shard;
 mod simulation;
 mod store;
+mod syntax;
 mod toolchain;
 
 pub use cli::main;

@@ -14,10 +14,11 @@ use crate::host::output::Claim;
 use crate::host::{Event, Host};
 use crate::judge::Conclusion;
 use crate::model::{self, Verdict, timestamp};
+use crate::narrow::{Extent, narrow_causes};
 use crate::run_folder::{self, RunFolder};
 use crate::sandbox::Sandbox;
 use crate::shard::{self, Frozen};
-use crate::{bisect, evaluate, github, judge, report};
+use crate::{evaluate, github, judge, report};
 
 pub fn run(arguments: &Run, sandbox: Option<Arc<dyn Sandbox>>) -> Result<u8, Fault> {
     let mut config = load_config(&arguments.setup.config)?;
@@ -63,8 +64,12 @@ pub fn evaluate(
         host.tell(Event::Warning(&format!("the report in {} is not this run's: {error}", folder.root().display())));
     }
     let mut run = evaluated?;
-    if let Some(budget) = arguments.bisect {
-        bisect::regressions(&connected, config, &mut run, budget.0, |run| run_folder::save(folder.root(), run))?;
+    let narrowing =
+        arguments.narrow.map(|time| (Extent::BugReport, time)).or(arguments.bisect.map(|time| (Extent::Commit, time)));
+    if let Some((extent, time)) = narrowing
+        && !host.is_interrupted()
+    {
+        narrow_causes(&connected, config, (&mut run, folder.root()), extent, time.0)?;
     }
     Ok(run)
 }

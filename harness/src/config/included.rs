@@ -41,20 +41,6 @@ impl Included {
             files: found.iter().map(|(file, text)| (inner(file), text.clone())).collect(),
         })
     }
-
-    /// Those of the files whose names are in `program`, an edit of the probe, or in one of them.
-    pub fn still_named(&self, program: &str) -> BTreeMap<String, String> {
-        let (mut named, mut pending) = (BTreeMap::new(), vec![program]);
-        while let Some(source) = pending.pop() {
-            for (path, text) in &self.files {
-                let name = path.rsplit('/').next().unwrap_or(path);
-                if source.contains(name) && named.insert(path.clone(), text.clone()).is_none() {
-                    pending.push(text);
-                }
-            }
-        }
-        named
-    }
 }
 
 fn named_files(source: &Path, text: &str) -> Vec<PathBuf> {
@@ -115,8 +101,6 @@ mod tests {
             let included = Included::by(&top.path().join("probes/p.jl"), text).unwrap();
             (included.folder, Vec::from_iter(included.files.into_keys()).join(" "))
         };
-        let both = Included::by(&top.path().join("probes/p.jl"), r#""a.jl"; "lib/c.jl""#).unwrap();
-        assert_eq!(Vec::from_iter(both.still_named(r#""lib/c.jl""#).into_keys()), ["lib/c.jl", "lib/d.jl"]);
         for (text, folder, files) in [
             (r#"include("a.jl"); include("absent.jl"); println("notes.txt")"#, "", "a.jl"),
             (r#"foreach(include, ["a.jl", "b.jl"])"#, "", "a.jl b.jl"),

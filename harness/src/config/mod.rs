@@ -23,6 +23,7 @@ use crate::model::{Key, Limits, Shard};
 use crate::secret;
 use file::File;
 pub use file::{Written, read_text};
+pub use included::Included;
 pub use limits::Time;
 pub use packages::{Goal, Packages, RegistrySource};
 pub use performance::{PAIRS_PER_LOOK, Performance};

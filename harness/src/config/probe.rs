@@ -31,8 +31,6 @@ pub enum Code {
         included: Included,
         /// Whether any call into the runtime fails it.
         is_static: bool,
-        /// Whether it is enough to know that it fails, and not why.
-        is_terse: bool,
     },
     Suite {
         tags: Predicate,
@@ -64,7 +62,6 @@ impl Raw {
             text,
             included,
             is_static: self.r#static,
-            is_terse: false,
         };
         let packages = self.packages.into_iter().map(|name| file.written(name)).collect();
         Ok(Probe { name: self.name.into_inner(), code, packages, path: None })

@@ -12,8 +12,10 @@ macro_rules! regex {
 mod cargo;
 mod julia;
 mod lines;
+pub mod llvm;
 mod native;
 mod saved;
+mod source_files;
 mod wording;
 
 use std::collections::BTreeSet;
@@ -26,6 +28,7 @@ use crate::host::Host;
 use crate::model::{AssertionKind, Outcome, SkipReason};
 use crate::plan::{Graph, StepKind, Target};
 use crate::sandbox::Container;
+use crate::syntax::Language;
 use crate::toolchain::{Compiler, Toolchain};
 
 /// All that the harness needs from one language: its compiler, its packages and the meaning of its logs.
@@ -53,8 +56,8 @@ pub trait Ecosystem: Sync {
 pub struct EcosystemInfo {
     pub name: &'static str,
     pub compiler: &'static dyn Compiler,
-    /// The syntax of its probes, if it has any.
-    pub grammar: Option<fn() -> tree_sitter::Language>,
+    pub language: &'static Language,
+    pub has_probes: bool,
     /// All the keys of `[packages]` that it takes. It reads for itself those that `Packages` does not have.
     pub package_keys: &'static [&'static str],
     pub goals: &'static [Goal],
@@ -150,7 +153,7 @@ pub fn of(config: &Config) -> Result<&'static dyn Ecosystem, Fault> {
 
 /// A goal or a probe that the ecosystem would ignore is a mistake: the user expects it to do something.
 pub fn check_goal_and_probes(ecosystem: &dyn Ecosystem, config: &Config) -> Result<(), Mistake> {
-    let (EcosystemInfo { name, goals, grammar, .. }, packages) = (ecosystem.info(), &config.packages);
+    let (EcosystemInfo { name, goals, has_probes, .. }, packages) = (ecosystem.info(), &config.packages);
     if !goals.contains(&packages.goal) {
         let place = packages.keys.iter().find(|key| key.value == "goal").and_then(|key| key.place.clone());
         let goals = Vec::from_iter(goals.iter().map(Goal::to_string));
@@ -158,7 +161,7 @@ pub fn check_goal_and_probes(ecosystem: &dyn Ecosystem, config: &Config) -> Resu
         return Err(mistake.at(place).help(format!("it has `{}`", goals.join("`, `"))));
     }
     match config.probes.first() {
-        Some(probe) if grammar.is_none() => {
+        Some(probe) if !has_probes => {
             Err(Mistake::new(format!("the ecosystem `{name}` has no probes or benchmarks, such as `{}`", probe.name)))
         }
         _ => Ok(()),

@@ -19,7 +19,7 @@ mod what_fits;
 mod whole_run;
 
 pub use budget::working_time;
-pub use driver::Driver;
+pub use driver::{Driver, Watch};
 pub use evaluator::{Evaluator, select};
 pub use forecast::forecast;
 pub use planned::PlannedSubjects;

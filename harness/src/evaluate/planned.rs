@@ -1,15 +1,15 @@
-//! Packages and probes that are planned but not run, for `bisect` and `reduce` to try one by one.
+//! A package or a probe that is planned but not run, for a search to try attempt by attempt.
 
 use super::evaluator::{installed, select};
 use super::{Driver, Evaluator};
 use crate::config::{Config, Performance, Variant};
 use crate::fault::Fault;
 use crate::judge::{AttemptId, Attempts, TimeJudge};
-use crate::model::{Observation, Timing};
+use crate::model::{Key, Observation, Timing};
 use crate::plan::{Role, Steps};
 use crate::toolchain::Toolchain;
 
-/// A configuration's packages and probes on some variants, with a driver of their own.
+/// A configuration's one package or probe on some variants, with a driver of their own.
 pub struct PlannedSubjects<'a> {
     pub attempts: Attempts,
     pub driver: Driver<'a>,
@@ -34,13 +34,12 @@ impl<'a> PlannedSubjects<'a> {
         Ok(self.driver.run("Evaluating", |steps: &mut Steps| self.attempts.results(ids.iter().copied(), steps))??)
     }
 
-    /// The role of the step that gave `seen` its outcome.
-    pub fn decider(&self, seen: &Observation) -> Option<Role> {
+    pub fn role_of(&self, step: Key) -> Option<Role> {
         let graph = &self.driver.steps.graph;
-        Some(graph[graph.find(seen.step?)?].role())
+        Some(graph[graph.find(step)?].role())
     }
 
-    /// The first subject's time on `variant` against the first variant, if it can be timed on both.
+    /// Its time on `variant` against the first variant, if it can be timed on both.
     pub fn time(&mut self, variant: usize) -> Result<Option<Timing>, Fault> {
         let comparison =
             self.driver.run("Evaluating", |steps: &mut Steps| self.attempts.time_comparison(variant, steps))??;

@@ -10,9 +10,11 @@ use super::totals::Records;
 use crate::config::Config;
 use crate::history::mark_older_regressions;
 use crate::host::Event;
-use crate::judge::{self, Attachments, Judge, OpenSubjects, OutlierJudge, RowSteps, RunJudge, TimeJudge};
+use crate::judge::{
+    self, AllocationProfiles, Attachments, Judge, OpenSubjects, OutlierJudge, RowSteps, RunJudge, TimeJudge,
+};
 use crate::model::{Run, Status, Unfinished, WhyUnfinished};
-use crate::plan::Target;
+use crate::plan::{Steps, Target};
 use crate::run_folder::RunFolder;
 
 /// One run, from its plan to its last verdict.
@@ -49,6 +51,9 @@ impl<'a> Evaluation<'a> {
         records.add_to_rows(run, &row_steps, &mut self.files)?;
         records.add_to_variants(run, &targets)?;
         judge::add_code_diffs(run, &row_steps, &self.driver.steps, &mut self.files);
+        let profiles = AllocationProfiles::new(run, &row_steps);
+        let sites = self.follow("Profiling allocations", |steps: &mut Steps| profiles.sites(steps), run)?;
+        sites.into_iter().flatten().for_each(|(place, site)| run.changes[place].allocation_site = Some(site));
 
         let suspects;
         (run.trends, suspects) = judge::trends(run);

@@ -105,7 +105,8 @@ pub fn remove_record(root: &Path) {
 
 /// Whether pkgeval has written `path` at that very place. A copy is the user's, who may keep it as a fixture.
 pub fn is_ours(path: &Path) -> bool {
-    let is_of_a_run = RUN.iter().chain(&[RECEIPT, INTERRUPTED, PREVIOUS]).any(|name| path.ends_with(name));
+    let is_of_a_run =
+        RUN.iter().chain(&[RECEIPT, INTERRUPTED, PREVIOUS, crate::model::CAUSES]).any(|name| path.ends_with(name));
     let is_original = |root: &Path| receipt(root).is_some_and(|receipt| place(root).ok() == Some(receipt.place));
     path.ends_with(STAGING) || (is_of_a_run && path.parent().is_some_and(is_original))
 }

@@ -35,6 +35,7 @@ impl Attachments {
             Some(Rerun::Attempt(number)) => format!(".attempt{number}"),
             Some(Rerun::Recheck) => ".recheck".to_owned(),
             Some(Rerun::Debugger(_)) => ".debugger".to_owned(),
+            Some(Rerun::Allocations) => ".allocations".to_owned(),
             Some(Rerun::Timing(round)) => format!(".timing{round}"),
         };
         let stem = stem(&step.variant, &format!("{}.{}{rerun}", step.name(), step.kind));

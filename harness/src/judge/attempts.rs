@@ -3,7 +3,16 @@
 use super::observe::observe_benchmark;
 use super::{TimeComparison, add_measures, observe};
 use crate::model::{Observation, Outcome};
-use crate::plan::{Pending, Priority, Rerun, RerunOptions, Role, StepId, Steps, Target};
+use crate::plan::{Graph, Pending, Priority, Rerun, RerunOptions, Role, StepId, Steps, Target, Work};
+
+/// The chance of calling a bad compiler good, in one check.
+const RISK: f64 = 0.002;
+const MOST_RUNS: u32 = 200;
+
+/// Enough runs to see, all but surely, what comes at that `rate`.
+pub fn runs_for(rate: f64) -> u32 {
+    ((RISK.ln() / (1.0 - rate).ln()).ceil() as u32).clamp(1, MOST_RUNS)
+}
 
 /// The harness failed on an attempt, which therefore says nothing.
 #[derive(Debug, thiserror::Error)]
@@ -14,16 +23,16 @@ pub struct AttemptError {
     message: String,
 }
 
-/// One run of the nth package or probe on the nth variant. Attempts count from 1.
+/// One run on the nth variant. Attempts count from 1.
 #[derive(Clone, Copy)]
 pub struct AttemptId {
-    pub subject: usize,
     pub variant: usize,
     pub attempt: u32,
 }
 
-/// Packages and probes that are planned on some variants. Nothing runs until it is asked for.
+/// One package or probe that is planned on some variants. Nothing runs until it is asked for.
 pub struct Attempts {
+    /// One for each variant.
     pub targets: Vec<Target>,
     pub variants: Vec<String>,
     /// The one benchmark of a suite that is meant.
@@ -35,8 +44,19 @@ pub struct Attempts {
 /// What a judge gets for attempts: their results once they have ended, unless the harness failed.
 pub type Attempted<T> = Result<Result<T, AttemptError>, Pending>;
 
+/// What came of a step that a search has asked for, once it has ended.
+pub fn observe_attempt(steps: &Steps, step: StepId) -> Result<Option<Observation>, AttemptError> {
+    let (subject, variant) = (&steps.graph[step].subject, &steps.graph[step].variant);
+    let Some(mut seen) = steps.get(step).map(|_| observe(steps, step, variant)) else { return Ok(None) };
+    if let Outcome::Error(message) = seen.outcome {
+        return Err(AttemptError { subject: subject.clone(), variant: variant.to_string(), message });
+    }
+    steps.entry(step).iter().for_each(|entry| add_measures(&mut seen, &entry.record));
+    Ok(Some(seen))
+}
+
 impl Attempts {
-    /// The name of the first package or probe.
+    /// The name of the package or probe.
     pub fn subject(&self) -> String {
         let name = &self.targets[0].name;
         self.benchmark.as_ref().map_or_else(|| name.clone(), |benchmark| format!("{name}/{benchmark}"))
@@ -49,9 +69,9 @@ impl Attempts {
         Ok(wanted.into_iter().map(|(id, step)| self.result(id, step, steps)).collect())
     }
 
-    /// The first subject's time on `variant` against the first variant, if it has one on both.
+    /// Its time on `variant` against the first variant, if it has one on both.
     pub fn time_comparison(&self, variant: usize, steps: &mut Steps) -> Attempted<Option<TimeComparison>> {
-        let ids = [0, variant].map(|variant| AttemptId { subject: 0, variant, attempt: 1 });
+        let ids = [0, variant].map(|variant| AttemptId { variant, attempt: 1 });
         let [first, second] = ids.map(|id| self.step(id, steps));
         let comparison = |seen: Vec<Observation>| {
             TimeComparison::new([first?, second?], [&seen[0], &seen[1]], self.benchmark.as_deref())
@@ -64,34 +84,38 @@ impl Attempts {
         AttemptError { subject, variant, message: message.to_owned() }
     }
 
-    fn target(&self, id: AttemptId) -> &Target {
-        let mut targets = self.targets.iter().filter(|target| target.variant == id.variant);
-        targets.nth(id.subject).expect("every subject has a target on every variant")
+    /// The step that later attempts repeat on `variant`.
+    pub fn repeated_step(&self, variant: usize, graph: &Graph) -> Option<StepId> {
+        let last = self.targets[variant].step()?;
+        Some(graph.below(last).into_iter().find(|&step| Some(graph[step].role()) == self.repeated).unwrap_or(last))
+    }
+
+    /// Makes all attempts on `variant` run `step`.
+    pub fn replace_step(&mut self, variant: usize, step: StepId) {
+        self.targets[variant].work = Work::Step { step, pass_means: None };
+        self.repeated = None;
     }
 
     fn step(&self, id: AttemptId, steps: &mut Steps) -> Option<StepId> {
-        let (last, graph) = (self.target(id).step()?, &mut steps.graph);
+        let graph = &mut steps.graph;
         if id.attempt == 1 {
-            return Some(last);
+            return self.targets[id.variant].step();
         }
-        let step = graph.below(last).into_iter().find(|&step| Some(graph[step].role()) == self.repeated);
         let benchmarks = self.benchmark.iter().map(|name| (name.clone(), 1)).collect();
-        let options = RerunOptions { benchmarks, ..RerunOptions::new(Rerun::Attempt(id.attempt), None) };
-        Some(graph.add_rerun(step.unwrap_or(last), options))
+        // A run has confirmed the change with these very reruns.
+        let beside = self.repeated_step(usize::from(id.variant == 0), graph);
+        let options = RerunOptions { benchmarks, ..RerunOptions::new(Rerun::Attempt(id.attempt), beside) };
+        Some(graph.add_rerun(self.repeated_step(id.variant, graph)?, options))
     }
 
     fn result(&self, id: AttemptId, step: Option<StepId>, steps: &Steps) -> Result<Observation, AttemptError> {
-        let (target, variant) = (self.target(id), &self.variants[id.variant]);
-        let mut seen = match step {
-            Some(step) => observe(steps, step, variant),
-            None => Observation::new(variant, target.outcome(steps)),
+        let (target, variant) = (&self.targets[id.variant], &self.variants[id.variant]);
+        let seen = step.map(|step| observe_attempt(steps, step)).transpose()?.flatten();
+        let seen = match (seen, target.outcome(steps)) {
+            (Some(seen), _) => Observation { variant: variant.clone(), ..seen },
+            (None, Outcome::Error(message)) => return Err(self.error(id.variant, &message)),
+            (None, outcome) => Observation::new(variant, outcome),
         };
-        if let Outcome::Error(message) = &seen.outcome {
-            return Err(self.error(id.variant, message));
-        }
-        if let Some(entry) = step.and_then(|step| steps.entry(step)) {
-            add_measures(&mut seen, &entry.record);
-        }
         let benchmark = step.zip(self.benchmark.as_deref());
         Ok(benchmark
             .and_then(|(step, name)| observe_benchmark(steps, step, (&target.name, &seen), name))

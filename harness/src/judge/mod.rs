@@ -1,6 +1,7 @@
 //! Pure: from steps' ends to changes, confirmed verdicts and causes, and to the further steps that those take.
 
 mod across_runs;
+mod allocation_causes;
 mod assertions;
 mod attachments;
 mod attempts;
@@ -33,9 +34,10 @@ mod timing;
 mod trend;
 
 pub use across_runs::across_runs;
+pub use allocation_causes::{AllocationCause, AllocationProfiles, allocation_causes};
 pub use assertions::unreported_assertions;
 pub use attachments::{Attachments, Content};
-pub use attempts::{AttemptError, AttemptId, Attempted, Attempts};
+pub use attempts::{AttemptError, AttemptId, Attempts, observe_attempt, runs_for};
 pub use cause::{Case, Cause, Certainty, causes};
 pub use code::sites_beyond;
 pub use code_diffs::add_code_diffs;

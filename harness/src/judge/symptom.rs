@@ -3,7 +3,7 @@
 use super::compare::answer;
 use super::failures::{FailureId, new_failures};
 use super::standing::{Standing, standing};
-use crate::model::{Allocation, ChangeKind, Measure, Observation, Outcome, Sign, TimeChange, Timing};
+use crate::model::{Allocation, ChangeKind, Failure, Key, Measure, Observation, Outcome, Sign, TimeChange, Timing};
 
 /// A whole package's measure must move by this factor to be told from noise by single runs.
 const LEAST_FACTOR: f64 = 1.25;
@@ -14,8 +14,10 @@ pub struct Symptom {
     /// The baseline's result, and the one that differs from it. That need not be for the worse.
     pub good: Observation,
     pub bad: Observation,
-    /// For [`Aspect::Failure`]: the failure that is looked for, and what it is called.
-    failure: Option<(FailureId, String)>,
+    /// The new failure that is looked for, if there is one.
+    failure: Option<(FailureId, Failure)>,
+    /// The step that has it, if that is one which the subject's own step needs.
+    pub failing_step: Option<Key>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -51,17 +53,28 @@ fn mark(seen: &Observation) -> Option<&str> {
 }
 
 impl Symptom {
-    /// The gravest difference between two results, or the gravest of that `kind`.
-    pub fn between(good: &Observation, bad: &Observation, kind: Option<ChangeKind>) -> Option<Self> {
+    /// The gravest difference between two results, or the gravest of that `kind`. With a `cause`, it is a new
+    /// failure that has this text in its signature.
+    pub fn between(
+        good: &Observation,
+        bad: &Observation,
+        kind: Option<ChangeKind>,
+        cause: Option<&str>,
+    ) -> Option<Self> {
         let both_pass = good.outcome == Outcome::Pass && bad.outcome == Outcome::Pass;
-        let hidden =
-            mark(good) != Some("") || bad.crashes().any(|(crash, _)| Some(crash.signature.as_str()) != mark(bad));
-        let failure = match new_failures(good, bad).into_iter().next() {
-            Some(new) if hidden => Some((new.id, new.failure.signature.clone())),
-            _ => None,
-        };
+        let mut new = new_failures(good, bad);
+        if let Some(cause) = cause {
+            new.retain(|new| new.failure.signature.contains(cause));
+            new.sort_by_key(|new| new.failure.signature != cause);
+            new.first()?;
+        }
+        let new = new.into_iter().next();
+        let is_other = |failure: &Failure| Some(failure.signature.as_str()) != mark(bad);
+        let hidden = mark(good) != Some("")
+            || bad.crashes().any(|(crash, _)| is_other(crash))
+            || cause.is_some() && new.as_ref().is_some_and(|new| is_other(&new.failure));
         let differs = |aspect: &Aspect| match aspect {
-            Aspect::Failure => failure.is_some(),
+            Aspect::Failure => hidden && new.is_some(),
             Aspect::Status => mark(good).zip(mark(bad)).is_some_and(|(a, b)| a != b),
             _ if !both_pass => false,
             Aspect::Output => answer(good) != answer(bad),
@@ -76,17 +89,42 @@ impl Symptom {
         let measures = bad.measures.keys().copied().map(Aspect::Measure);
         let aspects = [Aspect::Failure, Aspect::Status, Aspect::Output, Aspect::Allocation].into_iter().chain(measures);
         let aspect = aspects.filter(|aspect| kind.is_none_or(|kind| kind == aspect.kind())).find(differs)?;
-        Some(Self { aspect, good: good.clone(), bad: bad.clone(), failure })
+        let new = if aspect == Aspect::Failure { new } else { None };
+        let (failing_step, failure) = new.map(|new| (new.step, (new.id, new.failure.into_owned()))).unzip();
+        Some(Self { aspect, good: good.clone(), bad: bad.clone(), failure, failing_step: failing_step.flatten() })
     }
 
     pub fn of_timing(good: &Observation, bad: &Observation, timing: &Timing) -> Option<Self> {
-        let symptom =
-            Self { aspect: Aspect::Time(timing.ratio.ratio), good: good.clone(), bad: bad.clone(), failure: None };
+        let symptom = Self {
+            aspect: Aspect::Time(timing.ratio.ratio),
+            good: good.clone(),
+            bad: bad.clone(),
+            failure: None,
+            failing_step: None,
+        };
         matches!(timing.change, TimeChange::Slower | TimeChange::Faster).then_some(symptom)
     }
 
     pub fn kind(&self) -> ChangeKind {
         self.aspect.kind()
+    }
+
+    pub fn sides(&self) -> [&Observation; 2] {
+        [&self.good, &self.bad]
+    }
+
+    /// For a change in status: the failure, with the side that has it. That is the baseline if it has been fixed.
+    pub fn failure(&self) -> Option<(usize, &Failure)> {
+        match self.aspect {
+            Aspect::Failure => Some((1, &self.failure.as_ref()?.1)),
+            Aspect::Status => [1, 0].into_iter().find_map(|side| Some((side, self.sides()[side].outcome.failure()?))),
+            _ => None,
+        }
+    }
+
+    /// Whether it lies in a measure of a whole package.
+    pub fn is_measured(&self) -> bool {
+        matches!(self.aspect, Aspect::Measure(_))
     }
 
     /// Whether it takes [`Self::sign_of_timing`] to tell.
@@ -129,43 +167,43 @@ impl Symptom {
         (has_it || ran_the_test || found.is_empty() && mark(seen).is_some()).then_some(has_it)
     }
 
+    /// Whether a `ratio` of times against the baseline is nearer to the symptom's than to 1.
+    pub fn has_most_of(&self, ratio: f64) -> bool {
+        matches!(self.aspect, Aspect::Time(whole) if (ratio > whole.sqrt()) == (whole > 1.0))
+    }
+
     /// For a `timing` against the baseline.
     pub fn sign_of_timing(&self, timing: &Timing) -> Sign {
-        let Aspect::Time(whole) = self.aspect else { return Sign::Skipped };
-        let is_bad = |ratio: f64| (ratio > whole.sqrt()) == (whole > 1.0);
-        match is_bad(timing.ratio.ratio) {
-            _ if timing.change == TimeChange::Noisy && is_bad(timing.ratio.low) != is_bad(timing.ratio.high) => {
-                Sign::Skipped
-            }
+        let is_unclear = self.has_most_of(timing.ratio.low) != self.has_most_of(timing.ratio.high);
+        match self.has_most_of(timing.ratio.ratio) {
+            _ if timing.change == TimeChange::Noisy && is_unclear => Sign::Skipped,
             true => Sign::Bad,
             false => Sign::Good,
         }
     }
 
-    /// Whether another program, of which only the candidate's result is known yet, may show it too.
-    pub fn may_persist(&self, candidate: &Observation) -> bool {
-        let allocates = |seen: &Observation| seen.reading.allocation.is_some_and(|one| one.bytes > 0);
-        match self.aspect {
-            Aspect::Allocation => candidate.outcome == Outcome::Pass && allocates(candidate) >= allocates(&self.bad),
-            _ => self.sign(candidate) == Sign::Bad,
-        }
-    }
-
-    /// The extra allocations may be fewer, as when a loop is gone, but must be of the same size.
+    /// Whether another program, which works on both sides, differs in the same way. Its extra allocations may be
+    /// fewer, as when a loop is gone, but must be of the same size. Of a measure, half the difference must be left.
     pub fn persists(&self, baseline: &Observation, candidate: &Observation) -> bool {
-        let same_allocation = || {
-            let ((bytes, count), (all_bytes, all_count)) =
-                excess(baseline, candidate).zip(excess(&self.good, &self.bad))?;
-            let same_way = (bytes.signum(), count.signum()) == (all_bytes.signum(), all_count.signum());
-            Some(same_way && bytes * all_count == all_bytes * count && excess(&self.good, baseline)?.0 <= 0)
-        };
-        self.may_persist(candidate)
-            && match self.aspect {
-                Aspect::Failure => self.sign(baseline) == Sign::Good && mark(baseline) == mark(&self.good),
-                Aspect::Status => mark(baseline) == mark(&self.good),
-                Aspect::Allocation => baseline.outcome == Outcome::Pass && same_allocation() == Some(true),
-                _ => self.sign(baseline) == Sign::Good,
+        let holds = || match self.aspect {
+            Aspect::Allocation => {
+                let ((bytes, count), (all_bytes, all_count)) =
+                    excess(baseline, candidate).zip(excess(&self.good, &self.bad))?;
+                let same_way = (bytes.signum(), count.signum()) == (all_bytes.signum(), all_count.signum());
+                Some(same_way && bytes * all_count == all_bytes * count && excess(&self.good, baseline)?.0 <= 0)
             }
+            Aspect::Measure(measure) => {
+                let [before, after, good, bad] =
+                    [baseline, candidate, &self.good, &self.bad].map(|seen| seen.measures.get(&measure));
+                Some(
+                    (after? - before?) / (bad? - good?) >= 0.5
+                        && after?.max(*before?) >= after?.min(*before?) * LEAST_FACTOR,
+                )
+            }
+            Aspect::Time(_) => Some(self.has_most_of(candidate.reading.seconds? / baseline.reading.seconds?)),
+            _ => Some([baseline, candidate].map(|seen| self.sign(seen)) == [Sign::Good, Sign::Bad]),
+        };
+        baseline.outcome == Outcome::Pass && candidate.outcome == Outcome::Pass && holds() == Some(true)
     }
 
     /// Of the value and the output, only what differs between the two ends counts.
@@ -191,7 +229,11 @@ impl Symptom {
         };
         match self.aspect {
             Aspect::Failure => {
-                format!("{} → {}", self.good.state(), self.failure.as_ref().map_or("", |(_, signature)| signature))
+                format!(
+                    "{} → {}",
+                    self.good.state(),
+                    self.failure.as_ref().map_or("", |(_, failure)| &failure.signature)
+                )
             }
             Aspect::Time(ratio) => format!("{ratio:.2} times the time"),
             Aspect::Measure(measure) => format!("{measure}: {} → {}", side(&self.good), side(&self.bad)),
@@ -210,7 +252,7 @@ fn excess(before: &Observation, after: &Observation) -> Option<(i128, i128)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Failure, Ratio, Reason, SkipReason};
+    use crate::model::{Ratio, Reason, SkipReason};
 
     fn failed(signature: &str) -> Observation {
         Observation::new("", Failure::new(Reason::Segfault, signature).into())
@@ -225,7 +267,7 @@ mod tests {
 
     #[test]
     fn only_the_same_failure_is_bad() {
-        let symptom = Symptom::between(&passed(0, 0, ""), &failed("ours"), None).unwrap();
+        let symptom = Symptom::between(&passed(0, 0, ""), &failed("ours"), None, None).unwrap();
         let incompatible = Observation::new("", Outcome::Skip(SkipReason::Incompatible));
         let signs = [failed("ours"), failed("another"), incompatible, passed(8, 1, "")].map(|seen| symptom.sign(&seen));
         assert_eq!(signs, [Sign::Bad, Sign::Skipped, Sign::Skipped, Sign::Good]);
@@ -235,15 +277,15 @@ mod tests {
     fn a_value_comes_before_an_allocation_unless_the_kind_is_given() {
         let (good, bad) = (passed(0, 0, "1"), passed(80, 1, "2"));
         let others = [passed(16, 1, "2"), passed(96, 2, "3"), failed("x")];
-        let signs = |kind| others.each_ref().map(|seen| Symptom::between(&good, &bad, kind).unwrap().sign(seen));
+        let signs = |kind| others.each_ref().map(|seen| Symptom::between(&good, &bad, kind, None).unwrap().sign(seen));
         assert_eq!(signs(None), [Sign::Bad, Sign::Skipped, Sign::Skipped]);
         assert_eq!(signs(Some(ChangeKind::Allocation)), [Sign::Good, Sign::Bad, Sign::Skipped]);
-        assert!(Symptom::between(&good, &bad, Some(ChangeKind::Status)).is_none());
+        assert!(Symptom::between(&good, &bad, Some(ChangeKind::Status), None).is_none());
     }
 
     #[test]
     fn a_smaller_program_must_keep_the_same_allocation_and_a_good_baseline() {
-        let symptom = Symptom::between(&passed(32, 1, ""), &passed(832, 11, ""), None).unwrap();
+        let symptom = Symptom::between(&passed(32, 1, ""), &passed(832, 11, ""), None, None).unwrap();
         assert!(symptom.persists(&passed(0, 0, ""), &passed(80, 1, "")));
         assert!(!symptom.persists(&passed(0, 0, ""), &passed(16, 1, "")));
         assert!(!symptom.persists(&passed(80, 1, ""), &passed(80, 1, "")));

@@ -24,6 +24,12 @@ pub struct Bisection {
     pub runs_per_check: u32,
     /// Why the search went no further.
     pub note: Option<String>,
+    /// The releases and the series of releases between the two of which there was none to try.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub untried: Vec<String>,
+    /// Whether only the tests that fail were run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_failing_tests: bool,
     pub checks: Vec<Check>,
 }
 

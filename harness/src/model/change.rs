@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Bisection, Failure, Key, Moment, Observation, Outcome, Outlier, Status, Subject, VersionDifference};
+use super::{
+    AllocationSite, Bisection, Failure, Key, Moment, Narrowed, Observation, Outcome, Outlier, Status, Subject,
+    VersionDifference,
+};
 
 /// Which aspect of a result differs from the baseline's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
@@ -72,7 +75,13 @@ pub struct Change {
     pub outliers: Vec<Outlier>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ir_diff: Option<CodeDiff>,
-    /// From `run --bisect`, on the change that stands for its cause.
+    /// For a probe's or a benchmark's allocations: where they have grown most.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allocation_site: Option<AllocationSite>,
+    /// One for each cause that it stands for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub narrowed: Vec<Narrowed>,
+    /// That of the first of those causes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bisection: Option<Bisection>,
 }
@@ -148,8 +157,20 @@ impl Change {
             confirmation: None,
             outliers: Vec::new(),
             ir_diff: None,
+            allocation_site: None,
+            narrowed: Vec::new(),
             bisection: None,
         }
+    }
+
+    /// What is known of its cause with that `signature`.
+    pub fn narrowed(&self, signature: &str) -> Option<&Narrowed> {
+        self.narrowed.iter().find(|one| one.signature.as_deref() == Some(signature))
+    }
+
+    /// A run of the first release has one for all its causes.
+    pub fn bisection_of(&self, signature: &str) -> Option<&Bisection> {
+        if self.narrowed.is_empty() { self.bisection.as_ref() } else { self.narrowed(signature)?.bisection.as_ref() }
     }
 
     pub fn about(&self) -> Subject<'_> {

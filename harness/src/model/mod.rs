@@ -1,6 +1,7 @@
 //! Plain data that every other module speaks in.
 
 mod bisection;
+mod bug_report;
 mod change;
 mod coverage;
 mod ending;
@@ -16,14 +17,16 @@ mod one_or_many;
 mod origin;
 mod outcome;
 mod package_record;
+mod passes;
+mod program;
 mod reading;
-mod reduction;
 mod run;
 mod test_results;
 mod text;
 mod track;
 
 pub use bisection::{Bisection, Check, Sign, short_revision};
+pub use bug_report::{BugReport, Instructions, Ir, IrCheck, IrCrash, Narrowed, Origin, Reduced, Side};
 pub use change::{Attempt, Change, ChangeKind, CodeDiff, Confirmation, NewFailure, Rate, Tally, Verdict};
 pub use coverage::{Coverage, Covered, LineCounts};
 pub use ending::{Ending, STOP_MARKER, Stop};
@@ -37,11 +40,14 @@ pub use one_or_many::OneOrMany;
 pub use origin::{PullRequest, Shard};
 pub use outcome::{FailedAssertion, Failure, Outcome, Phase, Reason, SkipReason, Status};
 pub use package_record::{Counts, LastTest, PackageRecord, State};
-pub use reading::{Allocation, CallKind, CallSite, Ratio, Reading, SourceLine, TimeChange, Timing};
-pub use reduction::{Reduction, Side};
+pub use passes::{PassBisection, PassRun, PassTrace};
+pub use program::Program;
+pub use reading::{
+    Allocation, AllocationSite, CallKind, CallSite, Ratio, Reading, SiteCounts, SourceLine, TimeChange, Timing,
+};
 pub use run::{
-    AssertionFinding, AssertionKind, Budget, FORMAT, LOGS, PackageResult, Presence, ProbeResult, Run, StepCounts,
-    Subject, Unfinished, VariantSummary, WhyUnfinished,
+    AssertionFinding, AssertionKind, Budget, CAUSES, FORMAT, LOGS, PackageResult, Presence, ProbeResult, Run,
+    StepCounts, Subject, Unfinished, VariantSummary, WhyUnfinished,
 };
 pub use test_results::{EarlyStop, FailedTest, SurvivedCrash, TestResults, TestRun};
 pub use text::{

@@ -91,6 +91,18 @@ impl Observation {
         fatal.map(|failure| (failure, None)).into_iter().chain(survived)
     }
 
+    /// All of them: what ended its step, the crashes that it survived, and those of its tests.
+    pub fn failures(&self) -> impl Iterator<Item = &Failure> {
+        let of_tests = self.tests.iter().flat_map(|tests| {
+            tests.failed.iter().map(|test| &test.failure).chain(tests.stops.iter().flat_map(|stop| &stop.failure))
+        });
+        self.own_outcome()
+            .failure()
+            .into_iter()
+            .chain(self.survived_crashes.iter().map(|crash| &crash.failure))
+            .chain(of_tests)
+    }
+
     /// Whether it failed, or survived a crash.
     pub fn has_failure(&self) -> bool {
         self.outcome.failure().is_some() || !self.survived_crashes.is_empty()

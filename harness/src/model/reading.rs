@@ -18,6 +18,27 @@ impl std::fmt::Display for Allocation {
     }
 }
 
+/// A type, and a function that allocates it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct AllocationSite {
+    /// Without its parameters.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// The innermost one that is written in the language itself.
+    pub function: String,
+    pub file: String,
+}
+
+/// What a profile shows of one site.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SiteCounts {
+    pub site: AllocationSite,
+    pub allocations: f64,
+    pub bytes: f64,
+    /// The standard error of `allocations`, where only a sample of them was recorded.
+    pub error: f64,
+}
+
 /// What one process saw of a probe. A benchmark has only its allocation and its time.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reading {

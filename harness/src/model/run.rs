@@ -11,6 +11,8 @@ use super::{Change, ChangeKind, Key, Moment, Observation, PullRequest, Shard, St
 pub const FORMAT: u32 = 1;
 /// The folder, within a run's, of the files that its results name.
 pub const LOGS: &str = "logs";
+/// That of its bug reports.
+pub const CAUSES: &str = "causes";
 
 /// The results of one evaluation.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -98,6 +100,11 @@ impl Run {
         for change in &mut self.changes {
             paths.extend(change.failures.iter_mut().map(|failure| &mut failure.log));
             paths.extend(change.ir_diff.as_mut().map(|diff| &mut diff.file));
+            for narrowed in &mut change.narrowed {
+                narrowed.files =
+                    narrowed.files.iter().filter_map(|path| locate(path).transpose()).collect::<Result<_, _>>()?;
+                paths.push(&mut narrowed.issue);
+            }
             if let Some(confirmation) = &mut change.confirmation {
                 paths.push(&mut confirmation.debugger_log);
                 paths.extend(confirmation.attempts.iter_mut().map(|attempt| &mut attempt.log));

@@ -24,6 +24,8 @@ pub enum StepKind {
     Precompile,
     Test,
     Probe,
+    /// It is one try of a search that has changed the subject's code or the compiler's options.
+    Narrow,
 }
 
 impl StepKind {
@@ -54,6 +56,8 @@ pub enum Rerun {
     Recheck,
     /// Under the debugger, for a crash in that phase.
     Debugger(Option<Phase>),
+    /// Only for the places at which it allocates.
+    Allocations,
     /// Only for its time, on a core of its own. The rounds count from 1.
     Timing(u32),
 }
@@ -118,9 +122,17 @@ impl Step {
             Some(Rerun::Attempt(number)) => format!(", attempt {number}"),
             Some(Rerun::Recheck) => ", once more".to_owned(),
             Some(Rerun::Debugger(_)) => ", under the debugger".to_owned(),
+            Some(Rerun::Allocations) => ", under the allocation profiler".to_owned(),
             Some(Rerun::Timing(round)) => format!(", timing {round}"),
         };
         format!("{} on {}{rerun}", self.title(), self.variant)
+    }
+
+    /// A step that runs `job` in the place of its own. `change` is all that sets the two apart. It counts as a
+    /// rerun, so that it does not inherit the crashes of the steps that it needs.
+    pub fn with_job(&self, job: Arc<dyn Job>, change: &impl Serialize) -> Self {
+        let key = Key::of("changed").with(&self.key).with(change).finish();
+        Self { key, kind: StepKind::Narrow, rerun: Some(Rerun::Attempt(1)), job, ..self.clone() }
     }
 
     /// Whether other steps can use what it leaves.
@@ -149,7 +161,7 @@ impl Machine {
 }
 
 /// Steps by their ids, each only once.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Graph {
     machine: Machine,
     steps: Vec<Arc<Step>>,

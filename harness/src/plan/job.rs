@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Step, StepId};
+use super::{Graph, Reducer, Step, StepId};
 use crate::fault::Fault;
 use crate::host::Host;
-use crate::model::{Key, LineCounts, Measures, Outcome, Reading, SurvivedCrash, TestResults, Usage};
+use crate::model::{
+    Key, LineCounts, Measures, Outcome, PassTrace, Reading, SiteCounts, SurvivedCrash, TestResults, Usage,
+};
 use crate::sandbox::{Container, Exit};
 use crate::store::Entry;
 
@@ -37,6 +39,14 @@ pub trait Job: Send + Sync {
     fn can_debug(&self) -> bool {
         false
     }
+
+    /// What reduces its work, if that can be done. It is the job of `step`, and `outcome` is what is to be kept.
+    fn reducer(self: Arc<Self>, _graph: &Graph, _step: StepId, _outcome: &Outcome) -> Option<Box<dyn Reducer>> {
+        None
+    }
+
+    /// Hands `options` to the LLVM of every compilation in its `container`.
+    fn add_llvm_options(&self, _container: &mut Container, _options: &[String]) {}
 }
 
 /// The files that a step with no network may ask for by HTTP.
@@ -84,6 +94,15 @@ pub struct Finding {
     /// From a run under the debugger.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub backtrace: Vec<String>,
+    /// From a run under the allocation profiler: by a benchmark's name, or under the empty name for a probe.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub allocation_sites: BTreeMap<String, Vec<SiteCounts>>,
+    /// From a run in which LLVM tells of its passes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passes: Option<PassTrace>,
+    /// What it has made for a bug report, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub texts: BTreeMap<String, String>,
 }
 
 impl From<Outcome> for Finding {
@@ -100,6 +119,9 @@ impl From<Outcome> for Finding {
             measures: Measures::new(),
             lines: LineCounts::new(),
             backtrace: Vec::new(),
+            allocation_sites: BTreeMap::new(),
+            passes: None,
+            texts: BTreeMap::new(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod graph;
 mod job;
+mod reducer;
 mod steps;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 use crate::model::{Outcome, SkipReason, Subject, VersionDifference};
 pub use graph::{BenchmarkSelection, Graph, Machine, Need, Rerun, RerunOptions, Role, Step, StepId, StepKind};
 pub use job::{FileServer, Finding, Inputs, Job, LogReader, Record};
+pub use reducer::{Purpose, Reducer};
 pub use steps::{Ended, Pending, Priority, Steps, passed_on};
 
 /// One row of the results: a package or a probe on one variant.

@@ -149,7 +149,7 @@ impl Steps {
     /// Whether the harness failed on a rerun that a verdict rests on.
     pub fn has_error_in_rerun(&self) -> bool {
         let mut errors = self.all().filter(|(_, ended)| matches!(ended, Ended::Error(_)));
-        errors.any(|(step, _)| !matches!(self.graph[step].rerun, None | Some(Rerun::Debugger(_))))
+        errors.any(|(step, _)| !matches!(self.graph[step].rerun, None | Some(Rerun::Debugger(_) | Rerun::Allocations)))
     }
 
     /// The outcome of `step` for its own subject.

@@ -6,7 +6,7 @@ use super::{commands, history};
 use std::collections::HashMap;
 
 use crate::judge::{Case, Cause, Certainty};
-use crate::model::{Run, counted};
+use crate::model::{Narrowed, Run, counted};
 
 /// How many causes are explained in full. The rest get a line each.
 const IN_FULL: usize = 40;
@@ -40,6 +40,12 @@ pub fn sections(run: &Run, causes: &[Cause<'_>]) -> Vec<String> {
 /// `label`, as a link if there is a log.
 pub fn logged(label: &str, log: Option<&str>) -> String {
     log.map_or_else(|| label.to_owned(), |log| link(label, log))
+}
+
+/// A link to a cause's bug report, if it has one.
+pub fn issue(narrowed: &Narrowed) -> Option<String> {
+    let size = narrowed.lines.map(|lines| format!(", with a program of {}", counted(lines, "line")));
+    narrowed.issue.as_ref().map(|path| link(&code(path), path) + &size.unwrap_or_default())
 }
 
 /// By package and variant.
@@ -91,7 +97,7 @@ fn section(run: &Run, versions: &Versions<'_>, number: usize, cause: &Cause<'_>)
 
     let shell = first.candidate.step.map(|_| commands::shell(run, first.change));
     let again = [commands::only(run, first.change, first.candidate)];
-    let narrowing = [commands::bisect, commands::reduce].into_iter().filter_map(|command| command(run, first.change));
+    let narrowing = commands::narrowing(run, first.change, Some(&failure.signature));
     parts.push(block("sh", &Vec::from_iter(shell.into_iter().chain(again).chain(narrowing))));
     parts
 }
@@ -146,7 +152,13 @@ fn facts(cause: &Cause<'_>, versions: &Versions<'_>) -> Vec<String> {
     let note = first.change.note.as_ref().map(|note| format!(": {}", code(note))).unwrap_or_default();
     facts.push(format!("**Reproduced:** {}{through}{note}.", recurrence(first.change, first.new)));
     facts.extend(
-        first.change.bisection.as_ref().map(|found| format!("**Bisected:** {}.", super::bisection::sentence(found))),
+        first
+            .change
+            .bisection_of(&failure.signature)
+            .map(|found| format!("**Bisected:** {}.", super::bisection::sentence(found))),
+    );
+    facts.extend(
+        first.change.narrowed(&failure.signature).and_then(issue).map(|issue| format!("**Bug report:** {issue}.")),
     );
 
     facts.extend(first.candidate.history.as_ref().map(|track| format!("**History:** {}.", history::sentence(track))));

@@ -1,7 +1,7 @@
 //! The commands that a report offers.
 
 use super::syntax::command;
-use crate::model::{Change, ChangeKind, Observation, Run};
+use crate::model::{Change, Observation, Run};
 
 /// An option with its value, which must be one word with it if it could be taken for an option too.
 pub fn option(name: &str, value: &str) -> Vec<String> {
@@ -32,33 +32,46 @@ pub fn shell(run: &Run, change: &Change) -> String {
     format!("{shell}{probe} -- pkgeval-step  # leave out `-- pkgeval-step` for a shell there")
 }
 
-/// `None` where the two sides have one compiler, or no common configuration.
-pub fn bisect(run: &Run, change: &Change) -> Option<String> {
-    let compiler = |name: &str| run.variants.iter().find(|one| one.name == name).map(|one| (&one.version, &one.commit));
-    if run.across_runs || compiler(&change.variant) == compiler(&run.variants.first()?.name) {
-        return None;
+/// The commands for what is not yet known of a change's cause, which for a failure has that `signature`. Two runs
+/// that are compared have no common configuration to give them.
+pub fn narrowing(run: &Run, change: &Change, signature: Option<&str>) -> Vec<String> {
+    let known = change.narrowed.iter().find(|one| one.signature.as_deref() == signature);
+    if run.across_runs || known.is_some_and(|known| known.issue.is_some()) {
+        return Vec::new();
     }
-    if !run.command.is_empty() {
-        return Some(again(run, &[subject(change, &change.subject), vec!["--bisect".to_owned()]].concat()));
+    let suite = run
+        .probes
+        .iter()
+        .find(|row| change.probe && row.probe == change.subject)
+        .and_then(|row| row.seen.suite.as_ref());
+    let whole = again(run, &[subject(change, suite.unwrap_or(&change.subject)), vec!["--narrow".to_owned()]].concat());
+    let mut commands = Vec::new();
+    if run.command.is_empty() {
+        let compiler =
+            |name: &str| run.variants.iter().find(|one| one.name == name).map(|one| (&one.version, &one.commit));
+        let is_bisected =
+            signature.map_or(change.bisection.as_ref(), |signature| change.bisection_of(signature)).is_some();
+        if !is_bisected && compiler(&change.variant) != compiler(&run.variants[0].name) {
+            commands.push(narrow("bisect", run, change, signature));
+        }
+        let is_suite = change.probe && run.probes.iter().any(|row| row.seen.suite.as_ref() == Some(&change.subject));
+        if suite.is_none() && !is_suite {
+            commands.push(narrow("reduce", run, change, signature));
+        }
     }
-    Some(narrow("bisect", run, change))
+    commands.push(format!("{whole}  # for a bug report that is ready to paste"));
+    commands
 }
 
-/// `None` unless a probe's own file shows the change, between two variants of the configuration.
-pub fn reduce(run: &Run, change: &Change) -> Option<String> {
-    let is_file = run.probes.iter().any(|row| row.probe == change.subject && row.seen.suite.is_none())
-        && run.probes.iter().all(|row| row.seen.suite.as_ref() != Some(&change.subject));
-    let is_configured = !run.across_runs && run.command.is_empty();
-    (change.probe && is_file && is_configured && change.kind != ChangeKind::Time).then(|| narrow("reduce", run, change))
-}
-
-fn narrow(verb: &str, run: &Run, change: &Change) -> String {
+fn narrow(verb: &str, run: &Run, change: &Change, signature: Option<&str>) -> String {
     let mut options = [option("config", &run.config), subject(change, &change.subject)].concat();
     if run.variants.len() > 2 {
         options.extend(option("variant", &change.variant));
     }
-    if change.kind != ChangeKind::Status {
-        options.extend(option("kind", &change.kind.to_string()));
+    match signature {
+        Some(signature) if change.failures.len() > 1 => options.extend(option("cause", signature)),
+        Some(_) => {}
+        None => options.extend(option("kind", &change.kind.to_string())),
     }
     pkgeval(&[&[verb.to_owned()], &options])
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::causes::{self, logged};
 use super::summary::{assertions, blind_spots, failing_on_both, statuses, verdict};
 use super::syntax::{block, code, folded, link, some_of, table};
-use super::{bisection, change, commands, coverage, history, pages, performance};
+use super::{allocations, bisection, change, commands, coverage, history, pages, performance};
 use crate::judge::{self, Index};
 use crate::model::{
     Change, ChangeKind, Observation, Outcome, Presence, ProbeResult, Reason, Run, SkipReason, Status, Subject,
@@ -31,10 +31,17 @@ pub(super) fn parts(run: &Run, more: String) -> Vec<String> {
     parts.extend(titled("## Harness errors", errors(run)));
 
     let changes = |wanted: &dyn Fn(&Change) -> bool| changes(run, &index, wanted);
+    let allocation_causes = judge::allocation_causes(run);
+    parts.extend(allocations::section(&allocation_causes, &index));
+    let grouped =
+        Vec::from_iter(allocation_causes.iter().filter(|cause| cause.changes.len() > 1).map(|cause| cause.site));
+    let is_grouped = |change: &Change| change.allocation_site.as_ref().is_some_and(|site| grouped.contains(&site));
     parts.extend(titled(
         "## Allocation, time and output",
         changes(&|change| {
-            ![ChangeKind::Status, ChangeKind::Coverage].contains(&change.kind) && change.verdict != Verdict::Flaky
+            ![ChangeKind::Status, ChangeKind::Coverage].contains(&change.kind)
+                && change.verdict != Verdict::Flaky
+                && !is_grouped(change)
         }),
     ));
     parts.extend(next_steps(run));
@@ -58,6 +65,7 @@ pub(super) fn parts(run: &Run, more: String) -> Vec<String> {
     parts.extend(titled("## Failures", failures));
 
     let details = [
+        ("More allocations, one by one", changes(&is_grouped)),
         ("Improvements", with(Verdict::Improved)),
         ("Flaky", with(Verdict::Flaky)),
         ("Other changes", with(Verdict::Changed)),
@@ -82,18 +90,24 @@ pub(super) fn parts(run: &Run, more: String) -> Vec<String> {
 
 /// Where each regression that is no failure began, or else how to find that out, and how to make it small.
 fn next_steps(run: &Run) -> Vec<String> {
-    let regressed =
-        run.changes.iter().filter(|change| change.kind != ChangeKind::Status && change.verdict == Verdict::Regressed);
-    let (mut found, mut commands) = (Vec::new(), Vec::new());
-    for change in regressed.take(MOST_NEXT_STEPS) {
-        let kind = change.kind.to_string();
-        match &change.bisection {
-            Some(one) => {
-                found.push(format!("- **Bisected** {} ({kind}): {}.", code(&change.subject), bisection::sentence(one)))
-            }
-            None => commands.extend(commands::bisect(run, change)),
-        }
-        commands.extend(commands::reduce(run, change));
+    let is_measured = |change: &&Change| change.kind != ChangeKind::Status && change.verdict == Verdict::Regressed;
+    let (mut found, mut commands, mut sites) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let is_first = |change: &&Change| {
+        change.allocation_site.clone().is_none_or(|site| sites.insert((change.variant.clone(), site)))
+    };
+    for change in run.changes.iter().filter(is_measured).filter(is_first).take(MOST_NEXT_STEPS) {
+        let what = format!("{} ({})", code(&change.subject), change.kind);
+        found.extend(
+            change.bisection.as_ref().map(|one| format!("- **Bisected** {what}: {}.", bisection::sentence(one))),
+        );
+        found.extend(
+            change
+                .narrowed
+                .iter()
+                .filter_map(causes::issue)
+                .map(|issue| format!("- **Bug report** of {what}: {issue}.")),
+        );
+        commands.extend(commands::narrowing(run, change, None));
     }
     [found.join("\n")].into_iter().chain((!commands.is_empty()).then(|| block("sh", &commands))).collect()
 }

@@ -1,5 +1,6 @@
 //! Pure: a run, or a forecast, as text.
 
+mod allocations;
 mod badge;
 mod bisection;
 mod budget;
@@ -23,7 +24,7 @@ mod terminal;
 mod tests;
 
 pub use badge::badge;
-pub use bisection::terminal as bisection;
+pub use bisection::{pass_terminal as pass_bisection, terminal as bisection};
 pub use bug::{REDUCED_BY_US, bug_report};
 pub use commands::{again, option};
 pub use comment::{COMMENT_BYTES, comment, failure, progress};

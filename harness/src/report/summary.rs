@@ -58,7 +58,10 @@ pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
     }
     for kind in [ChangeKind::Output, ChangeKind::Allocation, ChangeKind::Time] {
         let count = regressed().filter(|change| change.kind == kind).count();
-        parts.extend((count > 0).then(|| counted(count, &format!("{kind} regression"))));
+        let sites = if kind == ChangeKind::Allocation { judge::allocation_causes(run) } else { Vec::new() };
+        let causes = count - sites.iter().map(|cause| cause.changes.len() - 1).sum::<usize>();
+        let from = if causes < count { format!(" from {}", counted(causes, "cause")) } else { String::new() };
+        parts.extend((count > 0).then(|| counted(count, &format!("{kind} regression")) + &from));
     }
     let older = run.changes.iter().filter(|change| change.last_passed.is_some()).count();
     let unconfirmed = run.changes.iter().filter(|change| change.unconfirmed).count() - older;

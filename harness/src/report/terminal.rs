@@ -75,7 +75,9 @@ pub fn terminal(run: &Run) -> String {
         let title = found.title.as_ref().map(|title| format!(" ({title})")).unwrap_or_default();
         printable(&format!("{} changed with {range}{}{title}.", found.subject, short_revision(&found.first_bad)))
     });
-    let sentences = std::iter::once(headline(run)).chain(blind_spots(run)).chain(bisected);
+    let issues = run.changes.iter().flat_map(|change| &change.narrowed).filter_map(|narrowed| narrowed.issue.as_ref());
+    let issues = issues.map(|path| printable(&format!("Bug report: {}/{path}", run.folder)));
+    let sentences = std::iter::once(headline(run)).chain(blind_spots(run)).chain(bisected).chain(issues);
     tables.into_iter().chain(sentences.map(|sentence| sentence + "\n")).collect()
 }
 

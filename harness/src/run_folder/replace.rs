@@ -9,12 +9,16 @@ use walkdir::WalkDir;
 
 use super::files::{REPORT, RESULTS, load};
 use crate::host::output;
-use crate::model::LOGS;
+use crate::model::{CAUSES, LOGS};
 use crate::report;
 
-/// The files below `logs/` in `root`, as paths within `root`.
+/// The files below `logs/` and `causes/` in `root`, as paths within `root`.
 pub fn logs_in(root: &Path) -> Vec<String> {
-    let files = WalkDir::new(root.join(LOGS)).into_iter().flatten().filter(|file| !file.file_type().is_dir());
+    let files = [LOGS, CAUSES]
+        .into_iter()
+        .flat_map(|folder| WalkDir::new(root.join(folder)))
+        .flatten()
+        .filter(|file| !file.file_type().is_dir());
     files.filter_map(|file| Some(file.path().strip_prefix(root).ok()?.to_str()?.to_owned())).collect()
 }
 
@@ -33,7 +37,7 @@ pub fn own_logs(root: &Path) -> Vec<String> {
 pub fn is_part_of_a_run(file: &Path) -> bool {
     let owns = |root: &Path| {
         let inner = file.strip_prefix(root).unwrap_or(file);
-        match inner.starts_with(LOGS) {
+        match inner.starts_with(LOGS) || inner.starts_with(CAUSES) {
             true => own_logs(root).iter().any(|path| inner == Path::new(path)),
             false => [RESULTS, REPORT].map(Path::new).contains(&inner) && load(root).is_ok(),
         }
@@ -83,8 +87,9 @@ pub fn set_aside(from: &Path, to: &Path) -> io::Result<()> {
     output::record(to, logs)
 }
 
-/// Those between `logs/` and a file that has gone. Removing one that holds anything fails, rightly.
+/// Those above a file that has gone, but for `logs/`. Removing one that holds anything fails, rightly.
 fn remove_empty_folders(root: &Path, file: &str) {
-    let mut folders = Path::new(file).ancestors().skip(1).take_while(|folder| *folder != Path::new(LOGS));
+    let mut folders =
+        Path::new(file).ancestors().skip(1).take_while(|folder| ![LOGS, ""].map(Path::new).contains(folder));
     let _ = folders.try_for_each(|folder| std::fs::remove_dir(root.join(folder)));
 }

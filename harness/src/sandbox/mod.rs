@@ -21,7 +21,7 @@ pub use container::{Container, Facts, Input, SCRATCH, SERVER_SOCKET, SERVER_URL,
 pub use engine::{Capacity, Docker};
 pub use image::{ImageId, Purpose};
 pub use masked::run_masked;
-pub use stage::{AUTHORITIES, HOME};
+pub use stage::{AUTHORITIES, HOME, read_left};
 
 /// A failure of the harness or of the machine, and never of the command in the container.
 #[derive(Debug, thiserror::Error)]

@@ -19,6 +19,8 @@ pub const HOME: &str = "/pkgeval/home";
 pub const REPORT: &str = "/pkgeval/out/report";
 pub const COUNTERS: &str = "/pkgeval/out/counters";
 pub const AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
+/// How much is read of a text that a command has left.
+const MOST_TEXT: u64 = 16 << 20;
 
 /// A file or folder of this machine that is mounted into a container.
 pub struct Mount {
@@ -178,6 +180,14 @@ impl Stage {
         }
         Ok(())
     }
+}
+
+/// A text among a command's outputs. The command could have left a link or a pipe in its place.
+pub fn read_left(file: &Path) -> Option<String> {
+    file.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
+    let mut bytes = Vec::new();
+    std::fs::File::open(file).ok()?.take(MOST_TEXT).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Of all the files below `folder`, holes included.

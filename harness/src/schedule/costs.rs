@@ -31,6 +31,7 @@ impl Costs {
             (StepKind::Precompile, 5.0),
             (StepKind::Test, 30.0),
             (StepKind::Probe, 3.0),
+            (StepKind::Narrow, 3.0),
         ];
         let typical = guesses.map(|(kind, guess)| {
             let prefix = kind.title("");

@@ -37,9 +37,9 @@ pub enum Command {
     Plan(Plan),
     /// Only get or build the compilers, and verify their assertions
     Build(Build),
-    /// Find the release or the commit that changed a package or a probe
+    /// Find the release, the commit or the optimisation pass that changed a package or a probe
     Bisect(Bisect),
-    /// Shrink a probe while its difference stays, and write a bug report
+    /// Shrink a package or a probe while its difference stays, and write a bug report
     Reduce(Reduce),
     /// Compare a change to a compiler or a package with its merge base
     Pr(Box<Pr>),
@@ -162,20 +162,33 @@ pub struct Evaluation {
     /// Write progress to this file, as lines of JSON
     #[arg(long, value_name = "FILE")]
     pub events: Option<PathBuf>,
-    /// Then bisect each confirmed cause, for at most this long in all
+    /// Then reduce and bisect each confirmed cause and write its bug report, for at most this long in all
+    #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "4h", value_parser = Time::parse)]
+    pub narrow: Option<Time>,
+    /// Then only bisect each confirmed cause, for at most this long in all
     #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "4h", value_parser = Time::parse)]
     pub bisect: Option<Time>,
 }
 
 /// Which difference `bisect` and `reduce` follow.
 #[derive(Args)]
+#[command(group = ArgGroup::new("subject").required(true))]
 pub struct Difference {
+    /// The package, which the configuration need not select
+    #[arg(long, short, value_name = "NAME", group = "subject")]
+    pub package: Option<String>,
+    /// The probe, or a benchmark as SUITE/NAME
+    #[arg(long, value_name = "NAME", group = "subject")]
+    pub probe: Option<String>,
     /// The variant that differs from the first [default: the second]
     #[arg(long, value_name = "NAME")]
     pub variant: Option<String>,
     /// The kind of change [default: the first of these that there is]
     #[arg(long, value_enum)]
     pub kind: Option<Kind>,
+    /// Of several new failures, the one with this text in its signature [default: the gravest]
+    #[arg(long, value_name = "TEXT", conflicts_with = "kind")]
+    pub cause: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -187,21 +200,17 @@ pub enum Kind {
 }
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("subject").required(true))]
 pub struct Bisect {
     #[command(flatten)]
     pub setup: Setup,
-    /// The package, which the configuration need not select
-    #[arg(long, short, value_name = "NAME", group = "subject")]
-    pub package: Option<String>,
-    /// The probe, or a benchmark as SUITE/NAME
-    #[arg(long, value_name = "NAME", group = "subject")]
-    pub probe: Option<String>,
     #[command(flatten)]
     pub difference: Difference,
     /// After the releases, go on through the commits of this repository, a URL or a checkout
     #[arg(long, value_name = "REPOSITORY")]
     pub repository: Option<String>,
+    /// Search the variant's optimisation passes, and not the compiler's history
+    #[arg(long, conflicts_with = "repository")]
+    pub passes: bool,
     /// Ignore stored results, and try again the commits that have failed to build
     #[arg(long)]
     pub fresh: bool,
@@ -214,11 +223,14 @@ pub struct Bisect {
 pub struct Reduce {
     #[command(flatten)]
     pub setup: Setup,
-    /// The probe
-    #[arg(long, value_name = "NAME")]
-    pub probe: String,
     #[command(flatten)]
     pub difference: Difference,
+    /// Also find the pass of LLVM that is at fault, and write the IR
+    #[arg(long)]
+    pub ir: bool,
+    /// Stop after this long, with the smallest program so far
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = Time::parse)]
+    pub budget: Time,
     /// The folder for the reduced file and the bug report [default: reports/CONFIGURATION-TIME]
     #[arg(long, short, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -339,7 +351,7 @@ pub struct Explain {
 pub enum Template {
     /// Two Julia releases with a real allocation regression between them
     Quickstart,
-    /// A Julia release against its own source built with assertions
+    /// Julia's nightly against its build with assertions
     Assertions,
     /// Two Rust releases between which a real crate broke
     Crates,

@@ -16,6 +16,7 @@ mod select;
 mod selected;
 mod steps;
 mod survey;
+mod syntax;
 mod tool;
 
 use std::io::{self, Read};
@@ -38,7 +39,8 @@ pub struct Cargo;
 static INFO: EcosystemInfo = EcosystemInfo {
     name: "cargo",
     compiler: &Cargo,
-    grammar: None,
+    language: &syntax::RUST,
+    has_probes: false,
     package_keys: &[
         "select",
         "paths",

@@ -1,21 +1,45 @@
 //! Which lines a package's tests ran, from the trace files of Julia's processes.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
 
 use super::package::Package;
+use super::syntax::{JULIA, signature};
 use super::version::Version;
 use crate::model::LineCounts;
+use crate::syntax::File;
 
 /// Where a container has the trace files, and that folder's name among the outputs.
 pub const TRACES: &str = "/pkgeval/coverage";
 pub const OUTPUT: &str = "coverage";
 
 /// Child processes inherit these, and each writes a file of its own.
-pub fn arguments(package: &Package, julia: Version) -> [String; 2] {
-    let scope = if julia >= Version::new(1, 8, 0) { format!("@{}", package.path) } else { "user".to_owned() };
+pub fn arguments(folder: &str, julia: Version) -> [String; 2] {
+    let scope = if julia >= Version::new(1, 8, 0) { format!("@{folder}") } else { "user".to_owned() };
     [format!("--code-coverage={scope}"), format!("--code-coverage={TRACES}/%p.info")]
+}
+
+/// For the files below `folder`, as the container had it.
+pub fn of_folder(folder: &str, traces: impl Iterator<Item = String>) -> LineCounts {
+    let mut counts = LineCounts::new();
+    for trace in traces {
+        let mut file = None;
+        for line in trace.lines() {
+            if let Some(path) = line.strip_prefix("SF:") {
+                let name = Path::new(path).strip_prefix(folder).ok().and_then(Path::to_str);
+                file = name.map(|name| counts.entry(name.to_owned()).or_default());
+            } else if let Some((file, (line, count))) =
+                file.as_mut().zip(line.strip_prefix("DA:").and_then(|rest| rest.split_once(',')))
+                && let (Ok(line), Ok(count)) = (line.parse(), count.parse::<u64>())
+            {
+                let sum: &mut u64 = file.entry(line).or_default();
+                *sum = sum.saturating_add(count);
+            }
+        }
+    }
+    counts
 }
 
 /// For the files in the package's `src` and `ext`.
@@ -35,20 +59,8 @@ pub fn read(package: &Package, traces: impl Iterator<Item = String>) -> LineCoun
                 .map(|name| (name.to_owned(), Default::default())),
         );
     }
-    for trace in traces {
-        let mut file = None;
-        for line in trace.lines() {
-            if let Some(path) = line.strip_prefix("SF:") {
-                file = Path::new(path).strip_prefix(&package.path).ok().and_then(|name| counts.get_mut(name.to_str()?));
-            } else if let Some((file, (line, count))) =
-                file.as_mut().zip(line.strip_prefix("DA:").and_then(|rest| rest.split_once(',')))
-                && let (Ok(line), Ok(count)) = (line.parse(), count.parse::<u64>())
-            {
-                let sum: &mut u64 = file.entry(line).or_default();
-                *sum = sum.saturating_add(count);
-            }
-        }
-    }
+    let names = BTreeSet::from_iter(counts.keys().cloned());
+    counts.extend(of_folder(&package.path, traces).into_iter().filter(|(name, _)| names.contains(name)));
     for (name, counts) in &mut counts {
         let text = std::fs::read_to_string(package.folder.join(name)).unwrap_or_default();
         for body in function_bodies(&text) {
@@ -64,26 +76,17 @@ pub fn read(package: &Package, traces: impl Iterator<Item = String>) -> LineCoun
 /// Julia lists only the lines of what it compiled. So that a function which was never called counts
 /// too, this gives the lines on which each function's statements begin.
 fn function_bodies(text: &str) -> Vec<Vec<u32>> {
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_julia::LANGUAGE.into()).expect("the grammar is of this version of tree-sitter");
-    let Some(tree) = parser.parse(text, None) else { return Vec::new() };
+    let tree = File::parse(&JULIA, "", text.into()).tree;
     let (mut bodies, mut pending) = (Vec::new(), vec![tree.root_node()]);
     while let Some(node) = pending.pop() {
         match node.kind() {
             "function_definition" | "macro_definition" if node.named_child_count() > 1 => bodies.push(statements(node)),
-            "assignment" if node.named_child(0).is_some_and(is_signature) => bodies.push(statements(node)),
+            "assignment" if signature(node).is_some() => bodies.push(statements(node)),
             "quote_statement" | "quote_expression" => {}
             _ => pending.extend(node.named_children(&mut node.walk())),
         }
     }
     bodies
-}
-
-fn is_signature(node: Node<'_>) -> bool {
-    match node.kind() {
-        "where_expression" | "typed_expression" => node.named_child(0).is_some_and(is_signature),
-        kind => kind == "call_expression",
-    }
 }
 
 /// With the function's first line, as Julia has it.

@@ -4,9 +4,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
 
+use super::syntax::JULIA;
 use crate::bounds;
+use crate::syntax::File;
 
 /// The packages that `file` loads before it does anything else. Other code could set a variable that they need.
 pub fn certain(file: &Path) -> BTreeSet<String> {
@@ -14,9 +16,7 @@ pub fn certain(file: &Path) -> BTreeSet<String> {
 }
 
 pub fn scan(text: &str) -> BTreeSet<String> {
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_julia::LANGUAGE.into()).expect("the grammar is of this version of tree-sitter");
-    let tree = parser.parse(text, None).expect("the parser has a language and no time limit");
+    let tree = File::parse(&JULIA, "", text.into()).tree;
     let children = |node| Vec::from_iter(Node::named_children(&node, &mut node.walk()));
     let (mut names, mut pending) = (BTreeSet::new(), vec![tree.root_node()]);
     while let Some(node) = pending.pop() {

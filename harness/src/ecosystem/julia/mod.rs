@@ -25,6 +25,7 @@ mod server;
 mod sources;
 mod stdlib;
 mod steps;
+mod syntax;
 mod version;
 mod workspace;
 
@@ -45,7 +46,8 @@ pub struct Julia;
 static INFO: EcosystemInfo = EcosystemInfo {
     name: "julia",
     compiler: &Julia,
-    grammar: Some(|| tree_sitter_julia::LANGUAGE.into()),
+    language: &syntax::JULIA,
+    has_probes: true,
     package_keys: &[
         "select",
         "paths",

@@ -163,6 +163,34 @@ impl Package {
         Some(format!("[syntax]\njulia_version = \"{}\"\n", project.syntax()?))
     }
 
+    /// The manifest's entry and the project file for an edited copy at `path`, which has these `dependencies`,
+    /// and those of its extensions that are `left`.
+    pub fn as_edited(
+        &self,
+        path: &str,
+        dependencies: &[&Release],
+        left: impl Fn(&str) -> bool,
+        julia: Version,
+    ) -> (String, String) {
+        let mut project = self.project.clone();
+        project.extensions.retain(|name, _| left(name));
+        project
+            .weakdeps
+            .retain(|name, _| project.extensions.values().any(|triggers| triggers.as_slice().contains(name)));
+        let required = dependencies.iter().filter(|other| !project.weakdeps.contains_key(&*other.name));
+        let release = Release {
+            origin: Origin::Local(TreeHash([0; 20]), None),
+            dependencies: required.map(|other| other.exactly()).collect(),
+            ..Release::clone(&self.release)
+        };
+        let entry = manifest_entry(&release, &project, path, julia);
+        let mut fields = Table::from_iter([("name".to_owned(), self.name().into())]);
+        let own = entry.lines().skip(2).filter_map(|line| line.parse::<Table>().ok()).flatten();
+        fields
+            .extend(own.filter(|(key, value)| key != "path" && value.as_table().is_none_or(|table| !table.is_empty())));
+        (entry, fields.to_string())
+    }
+
     /// The names in a `REQUIRE` file from before Julia 1.0. Pkg ignores its platforms and its bounds.
     fn required_by_name(&self, folder: &Path) -> Vec<String> {
         let bytes = inside(&self.folder, &folder.join("REQUIRE")).and_then(|file| bounds::TEXT.read(&file).ok());

@@ -10,7 +10,7 @@ use super::version::{Version, Versions};
 use crate::host::tree::TreeHash;
 
 /// One version of a package, with where its files come from and what it depends on.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Release {
     pub uuid: Uuid,
     pub name: Arc<str>,

@@ -29,6 +29,11 @@ impl Version {
     pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
         Self { numbers: [major, minor, patch], build: 1 }
     }
+
+    /// Such as `1.12`.
+    pub fn series(self) -> String {
+        format!("{}.{}", self.numbers[0], self.numbers[1])
+    }
 }
 
 impl FromStr for Version {

@@ -79,7 +79,7 @@ fn a_pass_that_the_variant_rules_out_has_regressed_unless_the_packages_own_bound
 #[test]
 fn a_bisection_follows_one_new_test_in_a_package_that_fails_anyway() {
     use test_by_test::tests;
-    let symptom = Symptom::between(&tests("a:1! a:2 a:3"), &tests("a:1! a:2! a:3"), None).unwrap();
+    let symptom = Symptom::between(&tests("a:1! a:2 a:3"), &tests("a:1! a:2! a:3"), None, None).unwrap();
     let signs = ["a:1! a:2! a:3!", "a:1! a:2 a:3", "a:1! a:2 a:3!", "a:1! a@2"].map(|one| symptom.sign(&tests(one)));
     assert_eq!(signs, [Sign::Bad, Sign::Good, Sign::Good, Sign::Skipped]);
 }

@@ -54,8 +54,10 @@ pub fn html(run: &Run, read: &dyn Fn(&str) -> Option<Vec<u8>>) -> String {
 
 fn cause(run: &Run, cause: &Cause<'_>) -> Value {
     let first = &cause.cases[0];
-    let bisected =
-        first.change.bisection.as_ref().map(|found| format!("Bisected to {}.", short_revision(&found.first_bad)));
+    let bisected = first
+        .change
+        .bisection_of(&cause.failure.signature)
+        .map(|found| format!("Bisected to {}.", short_revision(&found.first_bad)));
     let differs = causes::what_differs(first).map(|what| format!("What differs: {what}. "));
     let tests = cause
         .cases

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::program::Overlay;
 use super::project::Project;
 use super::setting::Setting;
 use crate::config::Goal;
@@ -11,6 +12,7 @@ use crate::ecosystem::cargo::resolve::DEPENDENT;
 use crate::sandbox::SCRATCH;
 
 /// The work of one cargo step: which crate of a project to check, build or test, under which setting.
+#[derive(Clone)]
 pub struct CargoJob {
     pub setting: Arc<Setting>,
     pub project: Arc<Project>,
@@ -18,6 +20,7 @@ pub struct CargoJob {
     /// Further published crates that it compiles, and hands on with that one.
     pub beside: Vec<usize>,
     pub goal: Goal,
+    pub overlay: Option<Arc<Overlay>>,
 }
 
 impl CargoJob {

@@ -11,8 +11,10 @@ mod job;
 mod layout;
 mod outputs;
 mod own_settings;
+mod program;
 mod project;
 mod reader;
+mod reducer;
 mod scripts;
 mod setting;
 
@@ -20,8 +22,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::config::{Config, Goal};
-use crate::model::Key;
-use crate::plan::{BenchmarkSelection, Graph, Inputs, Job, LogReader, Need, Step, StepId, StepKind};
+use crate::model::{Key, Outcome};
+use crate::plan::{BenchmarkSelection, Graph, Inputs, Job, LogReader, Need, Reducer, Step, StepId, StepKind};
 use crate::sandbox::Container;
 pub use batches::add_pool;
 pub use container::MESSAGES;
@@ -104,6 +106,7 @@ impl<'a> Steps<'a> {
                 node,
                 beside,
                 goal,
+                overlay: None,
             }),
         })
     }
@@ -111,7 +114,18 @@ impl<'a> Steps<'a> {
 
 impl Job for CargoJob {
     fn container(&self, step: &Step, inputs: &Inputs) -> Container {
-        container::compose(self, step, inputs)
+        let for_crate = || container::compose(self, step, inputs);
+        self.overlay.as_ref().map_or_else(for_crate, |overlay| overlay.container(&self.setting, step.limits, for_crate))
+    }
+
+    fn reducer(self: Arc<Self>, graph: &Graph, step: StepId, outcome: &Outcome) -> Option<Box<dyn Reducer>> {
+        Some(Box::new(reducer::CargoReducer::new(self, &graph[step], outcome)?))
+    }
+
+    /// With several units, LLVM would number its passes in the order in which their threads come to them.
+    fn add_llvm_options(&self, container: &mut Container, options: &[String]) {
+        let options = options.iter().map(|option| format!("-Cllvm-args={option}"));
+        program::add_flags(container, options.chain(["-Ccodegen-units=1".to_owned()]));
     }
 
     fn version(&self) -> Option<String> {

@@ -35,6 +35,8 @@ if [[ $PPID != "$PKGEVAL_CARGO" ]]; then
     end_as_rustc
 fi
 
+read -r -a flags <<<"$PKGEVAL_RUSTC_FLAGS"
+set -- "$@" "${flags[@]}"
 [[ $PKGEVAL_GOAL == test ]] || exec "$rustc" "$@"
 name='' source='' folder='' suffix='' is_for_tests='' previous=''
 for word; do

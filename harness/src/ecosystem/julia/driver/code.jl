@@ -1,4 +1,4 @@
-# Writes the optimised LLVM IR of a function, and of the callees that were not inlined into it.
+# Writes the LLVM IR of a function, and of the callees that were not inlined into it.
 # Lines that start with `;;` are for the harness, with tabs between their fields:
 #
 #   function    NAME, and `throws` if it never returns; its IR follows
@@ -21,11 +21,11 @@ function some_instance(@nospecialize(type::Type))::Any
     return isdefined(type, :instance) ? type.instance : ccall(:jl_new_struct_uninit, Any, (Any,), type)
 end
 
-function llvm(@nospecialize(signature::Type))::String
+function llvm(@nospecialize(signature::Type), optimize::Bool)::String
     types = Base.unwrap_unionall(signature).parameters
     arguments = Base.rewrap_unionall(Tuple{types[2:end]...}, signature)
     buffer = IOBuffer()
-    InteractiveUtils.code_llvm(buffer, some_instance(types[1]), arguments; debuginfo = :source)
+    InteractiveUtils.code_llvm(buffer, some_instance(types[1]), arguments; debuginfo = :source, optimize)
     return String(take!(buffer))
 end
 
@@ -77,7 +77,7 @@ function callees(code::Core.CodeInfo, ir::String)::Vector{Core.MethodInstance}
     return found
 end
 
-function write_code(file::String, @nospecialize(signature::Type))::Nothing
+function write_code(file::String, @nospecialize(signature::Type), optimize::Bool)::Nothing
     io = open(file, "w")
     # Each function with whether its caller never returns.
     pending, seen = Any[(signature, "probe", false)], Base.IdSet{Any}()
@@ -91,7 +91,7 @@ function write_code(file::String, @nospecialize(signature::Type))::Nothing
             throws = result === Union{}
             # How an error's message is put together is of no interest.
             is_for_throw && !throws && continue
-            ir = llvm(signature)
+            ir = llvm(signature, optimize)
             note(io, Any["function", name, throws ? "throws" : ""])
             note_symbols(io, ir)
             note_globals(io, code, name)

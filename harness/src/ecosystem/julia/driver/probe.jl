@@ -3,6 +3,8 @@
 #   time     only the time of a call
 #   behave   what it returns, prints and allocates
 #   survey   all of that, and its generated code
+#   profile  where it allocates
+#   ir       its LLVM IR, before and after it is optimised
 module PkgevalProbe
 
 include("report.jl")
@@ -71,7 +73,11 @@ function main(mode::String, folder::String)::Nothing
     Base.Libc.flush_cstdio()
     flush(output)
     redirect_stdout(open("/dev/null", "w"))
-    if mode != "time"
+    if mode == "profile"
+        record = Base.include(Main, joinpath(@__DIR__, "allocations.jl"))
+        _, count = allocation(sink, Main.probe, arguments)
+        Base.invokelatest(record, folder * "/sites", "", () -> allocation(sink, Main.probe, arguments), count, "allocation")
+    elseif mode != "time"
         write(folder * "/value", Base.invokelatest(repr, sink[])::String)
         # The least is the call's own. A growing buffer or a finalizer adds to some calls only.
         least = allocation(sink, Main.probe, arguments)::Tuple{Int64,Int64}
@@ -81,10 +87,12 @@ function main(mode::String, folder::String)::Nothing
         report("bytes", string(least[1]))
         report("allocations", string(least[2]))
     end
-    mode == "behave" || report("seconds", string(seconds(sink, arguments)))
-    if mode == "survey"
+    (mode == "time" || mode == "survey") && report("seconds", string(seconds(sink, arguments)))
+    if mode == "survey" || mode == "ir"
         writer = Base.include(Main, joinpath(@__DIR__, "code.jl"))
-        Base.invokelatest(writer, folder * "/code", Tuple{typeof(Main.probe),map(Core.Typeof, arguments)...})
+        signature = Tuple{typeof(Main.probe),map(Core.Typeof, arguments)...}
+        mode == "ir" && Base.invokelatest(writer, folder * "/before", signature, false)
+        Base.invokelatest(writer, folder * (mode == "ir" ? "/after" : "/code"), signature, true)
     end
     return report("passed")
 end

@@ -47,6 +47,14 @@ function measure(benchmark::Any, mode::String, given::Int)::Vector{Any}
     return Any[once.memory, once.allocs, timed.time / 1e9, evals]
 end
 
+"BenchmarkTools puts a benchmark's own code, without its setup, into a function with `core` in its name."
+function profile(benchmark::Any, name::String, file::String)::Vector{Any}
+    once = quickest(benchmark, 1, 2)
+    sample() = run(benchmark; evals = 1, samples = 1, gctrial = false, gcsample = false)
+    RECORD(file, name, sample, once.allocs, "##core#")
+    return Any[]
+end
+
 function main(suite::Any, mode::String, folder::String)::Nothing
     named = Dict(String(name) => parse(Int, evals) for (name, evals) in split.(readlines(folder * "/benchmarks"), '\t'))
     benchmarks = [escape_string(join(path, "/"), "") => one for (path, one) in BenchmarkTools.leaves(suite)]
@@ -56,7 +64,7 @@ function main(suite::Any, mode::String, folder::String)::Nothing
             isempty(named) || haskey(named, name) || continue
             println(name)
             fields = try
-                measure(benchmark, mode, get(named, name, 0))
+                mode == "profile" ? profile(benchmark, name, folder * "/sites") : measure(benchmark, mode, get(named, name, 0))
             catch problem
                 showerror(stdout, problem, catch_backtrace())
                 println()
@@ -69,6 +77,7 @@ function main(suite::Any, mode::String, folder::String)::Nothing
 end
 
 const MODE, FOLDER, NAME, PACKAGE, TAGS = splice!(ARGS, 1:5)
+const RECORD = MODE == "profile" ? Base.include(Main, joinpath(@__DIR__, "allocations.jl")) : nothing
 const SUITE = load_suite(NAME, PACKAGE, splice!(ARGS, 1:length(ARGS)))
 main(@eval(SUITE[BenchmarkTools.@tagged $(Meta.parse(TAGS))]), MODE, FOLDER)
 

@@ -6,14 +6,15 @@ use std::collections::HashSet;
 use super::drivers::DRIVERS;
 use super::job::{Action, JuliaJob};
 use super::outputs::{COMPILED, DEPOT_ADDITIONS, HOME_ADDITIONS, SCRATCH_SPACES, TREE, latest_tree};
+use super::program::PROGRAMS;
 use super::unit::{Closure, Unit};
 use super::{probe, results};
-use crate::config::Code;
 use crate::ecosystem::julia::coverage;
 use crate::ecosystem::julia::package::{DEPOT, manifest_header};
 use crate::ecosystem::julia::registry::SERVER_VARIABLE;
+use crate::ecosystem::julia::syntax::includes;
 use crate::model::{Limits, Phase};
-use crate::plan::{Inputs, Rerun, Step};
+use crate::plan::{Inputs, Purpose, Rerun, Step};
 use crate::sandbox::{AUTHORITIES, Container, HOME, Input, SERVER_URL, SHARED};
 
 const PROJECT: &str = "/pkgeval/env";
@@ -27,26 +28,36 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
         Some(Rerun::Debugger(phase)) => debugger(phase),
         _ => Vec::new(),
     };
-    // `--eval` leaves `PROGRAM_FILE` empty, as it is under Pkg.
-    let include = format!("include(\"{DRIVER}/{driver}\")");
-    let program = match job.action {
-        // Printing an error with its backtrace takes Julia several times as long as a small probe does.
-        Action::Probe { code: Code::Program { is_terse: true, .. }, .. } => format!("try {include} catch; exit(1) end"),
-        _ => include,
+    let script = match &job.action {
+        Action::Script { main, .. } if job.overlay.purpose != Some(Purpose::Measures) => {
+            Some(format!("{PROGRAMS}/{main}"))
+        }
+        _ => None,
     };
-    let run = ["--eval".to_owned(), program, "--".to_owned()];
-    let julia = std::iter::once(&setting.installation.program).chain(&setting.arguments).cloned();
+    let include = format!("include({})", includes::literal(script.as_deref().unwrap_or(&format!("{DRIVER}/{driver}"))));
+    let run = match (job.overlay.purpose, script) {
+        (Some(Purpose::Failure), Some(script)) => vec![script],
+        // `--eval` leaves `PROGRAM_FILE` empty, as it is under Pkg.
+        (None | Some(Purpose::Failure), _) => {
+            [vec!["--eval".to_owned(), include, "--".to_owned()], driver_arguments].concat()
+        }
+        // Printing an error with its backtrace takes Julia several times as long as a small program does.
+        _ => {
+            [vec!["--eval".to_owned(), format!("try {include} catch; exit(1) end"), "--".to_owned()], driver_arguments]
+                .concat()
+        }
+    };
+    let arguments = if job.overlay.is_plain { setting.plain_arguments() } else { setting.arguments.clone() };
+    let julia = std::iter::once(setting.installation.program.clone()).chain(arguments);
     let julia = julia.chain(match &job.action {
         Action::Test { subject, counts_lines: true, .. } => {
-            coverage::arguments(&subject.package, setting.julia()).into()
+            coverage::arguments(&subject.package.path, setting.julia()).into()
         }
+        _ if job.overlay.purpose == Some(Purpose::Coverage) => coverage::arguments(PROGRAMS, setting.julia()).into(),
         _ => Vec::new(),
     });
-    let mut container = Container::new(
-        &setting.installation.image,
-        step.limits,
-        debugger.into_iter().chain(julia).chain(run).chain(driver_arguments),
-    );
+    let mut container =
+        Container::new(&setting.installation.image, step.limits, debugger.into_iter().chain(julia).chain(run));
     container.prints_stack = Some("julia".to_owned());
     setting.installation.mount(&mut container);
     let companion = match driver {
@@ -67,7 +78,16 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
         container.set_env("JULIA_OBJCACHE_PATH", OBJECT_CACHE);
     }
     let closure = Closure::of(&job.direct);
-    add_project(&mut container, job, &closure);
+    container.add_text(format!("{PROJECT}/Project.toml"), project(job, &closure));
+    container.add_text(format!("{PROJECT}/Manifest.toml"), manifest(job, &closure));
+    if let Some(preferences) = job.action.preferences() {
+        container.add_text(format!("{PROJECT}/LocalPreferences.toml"), preferences.to_string());
+    }
+    if job.counts_lines() {
+        container.inputs.push(Input::Folder { target: coverage::TRACES.to_owned() });
+        container.outputs.push((coverage::TRACES.to_owned(), coverage::OUTPUT.to_owned()));
+    }
+    job.overlay.add_inputs(&mut container, inputs);
     add_packages(&mut container, job, &closure, inputs);
     add_earlier_outputs(&mut container, inputs);
     if closure.has("Pkg")
@@ -99,16 +119,14 @@ pub fn compose(job: &JuliaJob, step: &Step, inputs: &Inputs) -> Container {
                 (HOME.to_owned(), HOME_ADDITIONS.to_owned()),
             ]);
         }
-        Action::Test { subject, preferences, counts_lines } => {
-            if *counts_lines {
-                container.inputs.push(Input::Folder { target: coverage::TRACES.to_owned() });
-                container.outputs.push((coverage::TRACES.to_owned(), coverage::OUTPUT.to_owned()));
-            }
+        Action::Test { subject, .. } => {
             results::add_folder(&mut container);
             container.workdir = format!("{}/test", subject.package.path);
-            if !preferences.is_empty() {
-                container.add_text(format!("{PROJECT}/LocalPreferences.toml"), preferences.to_string());
-            }
+        }
+        Action::Script { files, .. } => {
+            files.iter().for_each(|(path, text)| container.add_text(format!("{PROGRAMS}/{path}"), &**text));
+            container.set_env("JULIA_LOAD_PATH", format!("@:{PROJECT}:@stdlib"));
+            PROGRAMS.clone_into(&mut container.workdir);
         }
         Action::Probe { code, .. } => {
             probe::add_inputs(&mut container, code, step);
@@ -134,7 +152,8 @@ fn driver(job: &JuliaJob, step: &Step, inputs: &Inputs) -> (&'static str, Vec<St
         Action::Precompile { must_load: true, .. } => load("compile-and-load"),
         Action::Precompile { must_load: false, .. } => load("compile"),
         Action::Load => load("load"),
-        Action::Probe { code, owner } => probe::driver(code, owner.as_deref(), step),
+        Action::Probe { code, owner } => probe::driver(code, owner.as_deref(), step, job.overlay.purpose),
+        Action::Script { main, .. } => ("script.jl", vec![format!("{PROGRAMS}/{main}")]),
     }
 }
 
@@ -194,25 +213,29 @@ fn set_environment(container: &mut Container, limits: Limits) {
     }
 }
 
-fn add_project(container: &mut Container, job: &JuliaJob, closure: &Closure<'_>) {
+pub fn project(job: &JuliaJob, closure: &Closure<'_>) -> String {
     let row = |unit: &std::sync::Arc<Unit>| format!("\"{}\" = \"{}\"\n", unit.package.name(), unit.uuid());
-    let mut project = format!("[deps]\n{}", job.direct.iter().map(row).collect::<String>());
+    let edited = job.overlay.packages.iter().map(|package| &package.unit);
+    let mut project = format!("[deps]\n{}", job.direct.iter().chain(edited).map(row).collect::<String>());
     // Julia heeds the preferences of only those packages that the project names.
-    if let Action::Test { preferences, .. } = &job.action
-        && !preferences.is_empty()
-    {
+    if let Some(preferences) = job.action.preferences() {
         project.push_str("[extras]\n");
         project.extend(closure.units().filter(|unit| preferences.contains_key(unit.package.name())).map(row));
     }
     project.extend(match &job.action {
         Action::Build { subject } => subject.package.script_syntax("deps", job.setting.julia()),
         Action::Test { subject, .. } => subject.package.script_syntax("test", job.setting.julia()),
-        Action::Precompile { .. } | Action::Load | Action::Probe { .. } => None,
+        Action::Precompile { .. } | Action::Load | Action::Probe { .. } | Action::Script { .. } => None,
     });
-    container.add_text(format!("{PROJECT}/Project.toml"), project);
+    project
+}
+
+pub fn manifest(job: &JuliaJob, closure: &Closure<'_>) -> String {
     let mut manifest = manifest_header(job.setting.julia(), &job.setting.version);
-    manifest.extend(closure.units().map(|unit| unit.package.manifest_entry.as_str()));
-    container.add_text(format!("{PROJECT}/Manifest.toml"), manifest);
+    let whole = closure.units().filter(|unit| !job.overlay.edits(unit));
+    manifest.extend(whole.map(|unit| unit.package.manifest_entry.as_str()));
+    manifest.extend(job.overlay.packages.iter().map(|package| package.manifest_entry.as_str()));
+    manifest
 }
 
 fn add_packages(container: &mut Container, job: &JuliaJob, closure: &Closure<'_>, inputs: &Inputs) {

@@ -1,13 +1,15 @@
 //! What a step asks of Julia.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::program::Overlay;
 use super::setting::Setting;
 use super::unit::{Closure, Unit};
 use crate::config::Code;
 use crate::ecosystem::julia::server::StepServer;
 use crate::model::{Key, Phase};
-use crate::plan::{Step, StepKind};
+use crate::plan::{Purpose, Step, StepKind};
 use crate::sandbox::Exit;
 
 /// The work of one Julia step: an action in an environment, under one variant's setting.
@@ -16,6 +18,7 @@ pub struct JuliaJob {
     pub action: Action,
     /// What the environment's project lists.
     pub direct: Vec<Arc<Unit>>,
+    pub overlay: Overlay,
 }
 
 /// What a Julia step does: build, precompile, load, test, or run a probe.
@@ -40,6 +43,12 @@ pub enum Action {
         /// The package whose suite it is.
         owner: Option<Arc<Unit>>,
     },
+    /// Runs a reduced program as a person would.
+    Script {
+        main: String,
+        files: BTreeMap<String, Arc<str>>,
+        preferences: toml::Table,
+    },
 }
 
 impl Action {
@@ -49,6 +58,7 @@ impl Action {
             Self::Precompile { .. } | Self::Load => StepKind::Precompile,
             Self::Test { .. } => StepKind::Test,
             Self::Probe { .. } => StepKind::Probe,
+            Self::Script { .. } => StepKind::Narrow,
         }
     }
 
@@ -57,7 +67,17 @@ impl Action {
         match self {
             Self::Build { subject } | Self::Precompile { subject, .. } | Self::Test { subject, .. } => Some(subject),
             Self::Probe { owner, .. } => owner.as_ref(),
-            Self::Load => None,
+            Self::Load | Self::Script { .. } => None,
+        }
+    }
+
+    /// Those that the tests' environment sets.
+    pub fn preferences(&self) -> Option<&toml::Table> {
+        match self {
+            Self::Test { preferences, .. } | Self::Script { preferences, .. } if !preferences.is_empty() => {
+                Some(preferences)
+            }
+            _ => None,
         }
     }
 
@@ -67,7 +87,7 @@ impl Action {
             Self::Precompile { .. } if !exit.facts.contains_key("loading") => Phase::Precompile,
             Self::Precompile { .. } | Self::Load => Phase::Load,
             Self::Test { .. } if exit.facts.get("precompiling").is_some_and(|now| now == "true") => Phase::Precompile,
-            Self::Test { .. } => Phase::Test,
+            Self::Test { .. } | Self::Script { .. } => Phase::Test,
             Self::Probe { .. } => Phase::Probe,
         }
     }
@@ -78,7 +98,7 @@ impl JuliaJob {
         let contents: Vec<_> = self.direct.iter().map(|unit| unit.content).collect();
         let key = Key::of("julia").with(&self.setting.key).with(&contents);
         match &self.action {
-            Action::Build { .. } => key,
+            Action::Build { .. } | Action::Script { .. } => key,
             Action::Precompile { must_load, .. } => key.with(must_load),
             Action::Load => key.with("load"),
             Action::Test { counts_lines, .. } => key.with(&self.setting.twin).with(counts_lines),
@@ -87,6 +107,11 @@ impl JuliaJob {
             }
         }
         .finish()
+    }
+
+    pub fn counts_lines(&self) -> bool {
+        matches!(self.action, Action::Test { counts_lines: true, .. })
+            || self.overlay.purpose == Some(Purpose::Coverage)
     }
 
     /// The server that the step gets, if it has no network and can load Pkg.

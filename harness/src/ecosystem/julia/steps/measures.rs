@@ -26,7 +26,7 @@ pub fn of(action: &Action, exit: &Exit, folder: &Path, files: &[String]) -> Meas
                 (Measure::CacheBytes, Some(size as f64)),
             ]
         }
-        Action::Test { .. } => vec![
+        Action::Test { .. } | Action::Script { .. } => vec![
             (Measure::TestSeconds, exit.usage.cpu_seconds),
             (Measure::GcSeconds, fact("gc_nanoseconds").map(|nanoseconds| nanoseconds / 1e9)),
             (Measure::TestBytes, fact("bytes")),

@@ -8,7 +8,9 @@ mod journal;
 mod measures;
 mod outputs;
 mod probe;
+mod program;
 mod reader;
+mod reducer;
 mod results;
 mod setting;
 mod unit;
@@ -23,12 +25,16 @@ use super::package::Package;
 use super::release::Origin;
 use super::version::Version;
 use crate::config::{Code, Goal, Probe};
-use crate::model::{Key, SkipReason};
-use crate::plan::{BenchmarkSelection, FileServer, Graph, Inputs, Job, LogReader, Need, Step, StepId, StepKind, Work};
+use crate::model::{Key, Outcome, SkipReason};
+use crate::plan::{
+    BenchmarkSelection, FileServer, Graph, Inputs, Job, LogReader, Need, Reducer, Step, StepId, StepKind, Work,
+};
 use crate::sandbox::Container;
 pub use container::open_for_shell;
 use job::{Action, JuliaJob};
+use program::Overlay;
 use reader::Reader;
+use reducer::JuliaReducer;
 pub use setting::{Flags, Setting};
 use unit::{Closure, Extension, Unit};
 
@@ -242,7 +248,7 @@ impl<'a> Steps<'a> {
         direct: Vec<Arc<Unit>>,
         needs: Vec<Need>,
     ) -> Step {
-        let job = JuliaJob { setting: Arc::clone(setting), action, direct };
+        let job = JuliaJob { setting: Arc::clone(setting), action, direct, overlay: Overlay::default() };
         let closure = Closure::of(&job.direct);
         let kind = job.action.kind();
         let mut limits = self.preparer.selected.config.limits_for(subject);
@@ -284,5 +290,14 @@ impl Job for JuliaJob {
 
     fn can_debug(&self) -> bool {
         true
+    }
+
+    fn reducer(self: Arc<Self>, graph: &Graph, step: StepId, _: &Outcome) -> Option<Box<dyn Reducer>> {
+        Some(Box::new(JuliaReducer::new(self, graph, step)?))
+    }
+
+    fn add_llvm_options(&self, container: &mut Container, options: &[String]) {
+        let own = container.env.get("JULIA_LLVM_ARGS").cloned();
+        container.set_env("JULIA_LLVM_ARGS", [own.as_slice(), options].concat().join(" "));
     }
 }

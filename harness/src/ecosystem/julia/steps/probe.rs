@@ -3,22 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use super::program::PROGRAMS;
 use super::results::{self, RESULTS, number};
 use super::unit::Unit;
 use crate::config::{Code, Predicate};
 use crate::ecosystem::julia::code;
 use crate::ecosystem::julia::log::Scanner;
-use crate::model::{Allocation, CallKind, Failure, Outcome, Phase, Reading, Reason};
-use crate::plan::{Finding, Rerun, Step};
+use crate::model::{Allocation, AllocationSite, CallKind, Failure, Outcome, Phase, Reading, Reason, SiteCounts};
+use crate::plan::{Finding, Purpose, Rerun, Step};
 use crate::sandbox::{Container, Exit};
 
-const PROGRAMS: &str = "/pkgeval/probe";
 /// How much of a value is shown.
 const MOST_LETTERS: usize = 500;
 
 /// The driver with its arguments. `owner` is a suite's package.
-pub fn driver(code: &Code, owner: Option<&Unit>, step: &Step) -> (&'static str, Vec<String>) {
+pub fn driver(code: &Code, owner: Option<&Unit>, step: &Step, purpose: Option<Purpose>) -> (&'static str, Vec<String>) {
     let mode = match (step.rerun, code) {
+        _ if purpose == Some(Purpose::Ir) => "ir",
+        (Some(Rerun::Allocations), _) => "profile",
         (Some(Rerun::Timing(_)), _) => "time",
         (None | Some(Rerun::Recheck), _) | (_, Code::Program { is_static: true, .. }) => "survey",
         (Some(Rerun::Attempt(_) | Rerun::Debugger(_)), _) => "behave",
@@ -71,6 +73,12 @@ pub fn conclude(code: &Code, step: &Step, exit: &Exit, folder: &Path) -> Finding
         return failure(Reason::Unknown, signature, Vec::new()).into();
     }
     let left = |name: &str| results::read(folder, name);
+    if step.rerun == Some(Rerun::Allocations) {
+        return Finding {
+            allocation_sites: allocation_sites(&left("sites").unwrap_or_default()),
+            ..Outcome::Pass.into()
+        };
+    }
     let Code::Program { is_static, .. } = code else {
         return Finding {
             members: members(&step.subject, &left("members").unwrap_or_default()),
@@ -86,6 +94,7 @@ pub fn conclude(code: &Code, step: &Step, exit: &Exit, folder: &Path) -> Finding
         output: left("output").map(abridged),
         ..Reading::default()
     };
+    finding.texts = ["before", "after"].into_iter().filter_map(|name| Some((name.to_owned(), left(name)?))).collect();
     if let Some(code) = left("code").map(|text| code::read(&text)) {
         let calls = code.sites.iter().filter(|site| site.kind != CallKind::MutableGlobal).map(|site| site.name.clone());
         let reading = &mut finding.reading;
@@ -137,6 +146,32 @@ fn members(suite: &str, text: &str) -> BTreeMap<String, (Outcome, Reading)> {
         _ => None,
     };
     text.lines().filter_map(member).collect()
+}
+
+/// `driver/allocations.jl` describes the lines.
+fn allocation_sites(text: &str) -> BTreeMap<String, Vec<SiteCounts>> {
+    let site = |line: &str| {
+        let [name, type_name, function, file, count, bytes, rate] = Vec::from_iter(line.split('\t'))[..] else {
+            return None;
+        };
+        let number = |text: &str| text.parse().ok().filter(|number: &f64| number.is_finite());
+        let (count, bytes, rate) =
+            (number(count)?, number(bytes)?, number(rate).filter(|rate| (1e-12..=1.0).contains(rate))?);
+        let [type_name, function, file] = [type_name, function, file].map(String::from);
+        let error = (count.abs() * (1.0 - rate)).sqrt() / rate;
+        Some((
+            name.to_owned(),
+            SiteCounts {
+                site: AllocationSite { type_name, function, file },
+                allocations: count / rate,
+                bytes: bytes / rate,
+                error,
+            },
+        ))
+    };
+    let mut sites: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    text.lines().filter_map(site).for_each(|(name, site)| sites.entry(name).or_default().push(site));
+    sites
 }
 
 fn abridged(text: String) -> String {

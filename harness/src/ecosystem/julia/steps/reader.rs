@@ -5,13 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::job::{Action, JuliaJob};
+use super::program::PROGRAMS;
 use super::{journal, measures, outputs, probe, results};
 use crate::ecosystem::julia::coverage;
 use crate::ecosystem::julia::log::{Facts, Scanner};
 use crate::host::CappedLog;
 use crate::model::{Outcome, Phase};
 use crate::plan::{Finding, Inputs, LogReader, Rerun, Step};
-use crate::sandbox::Exit;
+use crate::sandbox::{Exit, read_left};
 
 /// Makes a finding of what one Julia step prints and leaves.
 pub struct Reader<'a> {
@@ -59,6 +60,9 @@ impl LogReader for Reader<'_> {
             let source = package.release.tree().map(|tree| tree.to_string());
             Arc::new(journal::test_results(&text, &log, facts.passed, package.name(), &package.path, source))
         });
+        let of_script = matches!(action, Action::Script { .. })
+            .then(|| Arc::new(journal::test_results("", &log, true, &self.step.subject, PROGRAMS, None)));
+        let tests = tests.or(of_script);
         let crashes = log.survived.into_iter().map(Into::into).collect();
         let mut finding = match (log.outcome, overwritten, action) {
             (Outcome::Pass, Some(failure), _) => Outcome::from(failure).into(),
@@ -71,10 +75,13 @@ impl LogReader for Reader<'_> {
         if passed {
             finding.measures = measures::of(action, exit, folder, &kept.files);
         }
-        if let Action::Test { subject, counts_lines: true, .. } = action {
+        if self.job.counts_lines() {
             let traces = std::fs::read_dir(folder.join(coverage::OUTPUT)).into_iter().flatten().flatten();
-            finding.lines =
-                coverage::read(&subject.package, traces.filter_map(|file| results::read_left(&file.path())));
+            let traces = traces.filter_map(|file| read_left(&file.path()));
+            finding.lines = match action {
+                Action::Test { subject, .. } => coverage::read(&subject.package, traces),
+                _ => coverage::of_folder(PROGRAMS, traces),
+            };
         }
         let backtrace = self.debugger.map(|log| backtrace(&String::from_utf8_lossy(&log.finish()))).unwrap_or_default();
         Ok(Finding { outputs: kept.files, misses: kept.misses, backtrace, crashes, tests, ..finding })

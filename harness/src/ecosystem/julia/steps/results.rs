@@ -1,16 +1,13 @@
 //! What a driver leaves: figures in its report, and a folder for what is too large for that.
 
-use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::sandbox::{Container, Exit, Input};
+use crate::sandbox::{Container, Exit, Input, read_left};
 
 pub const RESULTS: &str = "/pkgeval/results";
 /// Its name among the outputs.
 const OUTPUT: &str = "results";
-/// How much is read of a file there.
-const MOST_BYTES: u64 = 16 << 20;
 
 pub fn add_folder(container: &mut Container) {
     container.inputs.push(Input::Folder { target: RESULTS.to_owned() });
@@ -20,14 +17,6 @@ pub fn add_folder(container: &mut Container) {
 /// The file `name`, from among a step's `outputs`.
 pub fn read(outputs: &Path, name: &str) -> Option<String> {
     read_left(&outputs.join(OUTPUT).join(name))
-}
-
-/// The code under test could have left a link or a pipe in the file's place.
-pub fn read_left(file: &Path) -> Option<String> {
-    file.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
-    let mut bytes = Vec::new();
-    std::fs::File::open(file).ok()?.take(MOST_BYTES).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// A figure that the driver reported. The code under test can write there too.

@@ -12,6 +12,8 @@ use crate::ecosystem::julia::version::Version;
 use crate::model::Key;
 use crate::toolchain::Installation;
 
+const ALWAYS: [&str; 3] = ["--startup-file=no", "--history-file=no", "--color=no"];
+
 /// Which set of command-line flags Julia is started with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flags {
@@ -32,6 +34,8 @@ pub struct Setting {
     pub installation: Installation,
     pub version: String,
     pub arguments: Vec<String>,
+    /// Those of them that `Pkg.test` adds.
+    pub test_options: Vec<String>,
     pub env: BTreeMap<String, String>,
     /// Known only once the plan is finished. It is no part of any key, or each of the registry's
     /// many daily changes would outdate every result.
@@ -48,16 +52,14 @@ impl Setting {
         flags: Flags,
     ) -> Self {
         let checks_bounds = flags == Flags::Test && context.stdlibs.julia < Version::new(1, 13, 0);
-        let ours = [
-            ("--startup-file=no", true),
-            ("--history-file=no", true),
-            ("--color=no", true),
+        let of_tests = [
             ("--depwarn=yes", flags == Flags::Test),
             ("--warn-overwrite=yes", flags == Flags::Test),
             ("--check-bounds=yes", checks_bounds),
         ];
-        let ours = ours.into_iter().filter(|(_, applies)| *applies).map(|(argument, _)| argument.to_owned());
-        let arguments: Vec<_> = ours.chain(variant.args.iter().cloned()).collect();
+        let test_options =
+            Vec::from_iter(of_tests.iter().filter(|(_, applies)| *applies).map(|(option, _)| option.to_string()));
+        let arguments = [&ALWAYS.map(String::from)[..], &test_options, &variant.args].concat();
         let ready = toolchain.facts.get(if checks_bounds { "ready_checked" } else { "ready" });
         let installation = toolchain.installation.clone();
         let key =
@@ -70,10 +72,15 @@ impl Setting {
             installation,
             version: toolchain.version.clone(),
             arguments,
+            test_options,
             env: variant.env.clone(),
             registry: OnceLock::new(),
             ready: ready.into_iter().flat_map(|names| names.split(' ')).map(String::from).collect(),
         }
+    }
+
+    pub fn plain_arguments(&self) -> Vec<String> {
+        [&self.arguments[..ALWAYS.len()], &self.arguments[ALWAYS.len() + self.test_options.len()..]].concat()
     }
 
     pub fn julia(&self) -> Version {

@@ -104,6 +104,15 @@ impl RevisionRange {
         variant
     }
 
+    /// The releases between two of its own that it does not have, as far as their numbers tell.
+    pub fn untried(&self, first: usize, second: usize) -> Vec<String> {
+        let ends = [first, second].map(|revision| self.ids[revision].parse::<semver::Version>());
+        let [Ok(first), Ok(second)] = ends else { return Vec::new() };
+        let mut missing = between((&first).min(&second), (&first).max(&second));
+        missing.retain(|name| !self.ids.iter().any(|id| id == name || id.starts_with(&format!("{name}."))));
+        missing
+    }
+
     pub fn title(&self, revision: usize) -> Option<String> {
         self.titles.get(&self.ids[revision]).cloned()
     }
@@ -115,6 +124,16 @@ impl RevisionRange {
         }
         self.page.as_ref().map(|page| format!("{page}/commit/{id}"))
     }
+}
+
+/// The series between two releases, and the earlier releases of the later one's.
+fn between(older: &semver::Version, newer: &semver::Version) -> Vec<String> {
+    const MOST: usize = 100;
+    let semver::Version { major, minor, patch, .. } = newer;
+    let series = if older.major == *major { older.minor + 1..*minor } else { 0..*minor };
+    let first_patch = if (older.major, older.minor) == (*major, *minor) { older.patch + 1 } else { 0 };
+    let series = series.map(|minor| format!("{major}.{minor}"));
+    series.chain((first_patch..*patch).map(|patch| format!("{major}.{minor}.{patch}"))).take(MOST).collect()
 }
 
 fn find(repository: &Repository<'_>, git: &GitSource, names: &[String]) -> Result<String, Fault> {
@@ -146,6 +165,15 @@ fn page(origin: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_releases_that_must_lie_between_two_are_known_from_their_numbers() {
+        let between =
+            |older: &str, newer: &str| super::between(&older.parse().unwrap(), &newer.parse().unwrap()).join(" ");
+        assert_eq!(between("1.10.4", "1.12.1"), "1.11 1.12.0");
+        assert_eq!(between("1.10.1", "1.10.4"), "1.10.2 1.10.3");
+        assert_eq!(between("1.79.0", "1.80.0"), "");
+    }
+
     #[test]
     fn a_page_has_no_credentials_and_a_folder_has_no_page() {
         for origin in

@@ -5,12 +5,15 @@ use std::time::{Duration, Instant};
 
 use super::bisector::{Bisector, Next};
 use super::check::RevisionCheck;
-use super::endpoints::Endpoints;
 use super::published::PublishedBuilds;
 use super::range::RevisionRange;
 use crate::config::Source;
 use crate::fault::Fault;
-use crate::model::{Bisection, Check, Sign, counted, duration, short_revision};
+use crate::model::{Bisection, Check, Observation, Sign, counted, duration, short_revision};
+use crate::narrow::endpoints::Endpoints;
+use crate::narrow::programs::Programs;
+use crate::plan::Purpose;
+use crate::syntax;
 
 /// One bisection in progress, with its deadline and the revisions that it has checked so far.
 pub struct Runner<'a> {
@@ -18,6 +21,8 @@ pub struct Runner<'a> {
     deadline: Option<Instant>,
     runs_per_check: u32,
     checks: Vec<Check>,
+    /// The tests that fail, if they show the change without the others.
+    failing_tests: Option<(Programs<'a>, syntax::Source)>,
     /// How long each step of the search has taken.
     steps: Vec<Duration>,
     /// The commit that each checked release or nightly was built from, where it tells.
@@ -25,9 +30,17 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(endpoints: &'a Endpoints<'a>, deadline: Option<Instant>) -> Self {
-        let runs_per_check = endpoints.runs_per_check;
-        Self { endpoints, deadline, runs_per_check, checks: Vec::new(), steps: Vec::new(), commits: HashMap::new() }
+    pub fn new(endpoints: &'a Endpoints<'a>, deadline: Option<Instant>) -> Result<Self, Fault> {
+        let (runs_per_check, failing_tests) = (endpoints.runs_per_check, Programs::failing_tests(endpoints, deadline)?);
+        Ok(Self {
+            endpoints,
+            deadline,
+            runs_per_check,
+            checks: Vec::new(),
+            failing_tests,
+            steps: Vec::new(),
+            commits: HashMap::new(),
+        })
     }
 
     /// The inner error says why the change does not lie in this range.
@@ -64,7 +77,7 @@ impl<'a> Runner<'a> {
                         false => "the others cannot be built, or go wrong in another way",
                     };
                     return Ok(Ok(Bisection {
-                        subject: self.endpoints.subject.clone(),
+                        subject: self.endpoints.origin.name.clone(),
                         kind: symptom.kind(),
                         change: symptom.describe(),
                         last_good: range.ids[last_good].clone(),
@@ -74,6 +87,8 @@ impl<'a> Runner<'a> {
                         suspects,
                         runs_per_check: self.runs_per_check,
                         note: (suspects > 1).then(|| note.to_owned()),
+                        untried: range.untried(last_good, first_bad),
+                        only_failing_tests: self.failing_tests.is_some(),
                         checks: self.checks.clone(),
                     }));
                 }
@@ -151,7 +166,18 @@ impl<'a> Runner<'a> {
             let sign = planned.time(2)?.map_or(Sign::Skipped, |timing| symptom.sign_of_timing(&timing));
             return Ok((sign, (sign == Sign::Skipped).then(|| "its time could not be told".to_owned())));
         }
-        let check = RevisionCheck { attempts: &planned.attempts, variant: 2, symptom, runs, jobs: evaluator.jobs() };
+        let mut criterion = None;
+        let graph = &mut planned.driver.steps.graph;
+        if let Some((programs, source)) = &self.failing_tests
+            && let Some(reducer) = self.endpoints.reducer(graph, planned.attempts.repeated_step(2, graph))
+        {
+            planned.attempts.replace_step(2, graph.add(reducer.step(source, Purpose::Failure, graph)));
+            criterion = Some(programs.criterion());
+        }
+        let sign = &|seen: &Observation| {
+            criterion.as_ref().map_or_else(|| symptom.sign(seen), |criterion| criterion.sign(seen))
+        };
+        let check = RevisionCheck { attempts: &planned.attempts, variant: 2, sign, runs, jobs: evaluator.jobs() };
         Ok(planned.driver.run("Evaluating", check)??)
     }
 }

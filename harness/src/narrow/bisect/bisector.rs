@@ -3,18 +3,11 @@
 use std::collections::HashMap;
 
 use super::search::Search;
+use crate::judge::runs_for;
 use crate::model::Sign;
 
-/// The chance of calling a bad compiler good, in one check.
-const RISK: f64 = 0.002;
-const MOST_RUNS: u32 = 200;
 /// The rate to assume of a change that came every time at first, and then did not.
 const UNSURE_RATE: f64 = 0.4;
-
-/// Enough runs to see, all but surely, what comes at that `rate`.
-pub fn runs_for(rate: f64) -> u32 {
-    ((RISK.ln() / (1.0 - rate).ln()).ceil() as u32).clamp(1, MOST_RUNS)
-}
 
 /// What a bisection wants next. Revisions are places in the range.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,23 +2,19 @@
 
 mod bisector;
 mod check;
-mod endpoints;
 mod published;
 mod range;
 mod runner;
 mod search;
 
-use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use crate::config::{Config, GitSource, Source};
+use super::endpoints::{Endpoints, Question};
+use crate::config::{GitSource, Source};
 use crate::evaluate::Evaluator;
 use crate::fault::{Fault, Mistake};
-use crate::host::Event;
-use crate::judge::{self, Certainty, Index};
-use crate::model::{Bisection, ChangeKind, Location, Run, Verdict};
+use crate::model::{Bisection, Location};
 use crate::toolchain::Toolchain;
-pub use endpoints::{Endpoints, Question};
 use range::RevisionRange;
 use runner::Runner;
 
@@ -30,8 +26,9 @@ pub struct Options {
     pub deadline: Option<Instant>,
 }
 
-pub fn bisect(evaluator: &Evaluator<'_>, question: &Question, options: &Options) -> Result<Bisection, Fault> {
-    let (host, candidate) = (evaluator.host, &question.config.variants[1]);
+/// Whether the variant has releases to search, and the repository whose commits are searched.
+fn history(question: &Question, options: &Options) -> Result<(bool, Option<GitSource>), Fault> {
+    let candidate = &question.config.variants[1];
     let source = &candidate.source;
     let has_releases = matches!(source.value, Source::Conda { .. } | Source::Release { .. });
     let git = match (&source.value, options.repository.clone()) {
@@ -47,10 +44,28 @@ pub fn bisect(evaluator: &Evaluator<'_>, question: &Question, options: &Options)
         let mistake = source.mistake(format!("variant `{}` has no history to search", candidate.name));
         return Err(mistake.help("make it a `release`, `conda` or `git` variant, or name its --repository").into());
     }
-    let endpoints = Endpoints::establish(evaluator, question)?;
-    host.announce(&format!("Looking for what changed {}: {}", endpoints.subject, endpoints.symptom.describe()));
+    Ok((has_releases, git))
+}
 
-    let mut runner = Runner::new(&endpoints, options.deadline);
+/// Whether the two ends are different compilers with a history between them.
+pub fn has_history(endpoints: &Endpoints<'_>) -> bool {
+    let [good, bad] = [0, 1].map(|side| (&endpoints.toolchains[side].version, &endpoints.toolchains[side].commit));
+    good != bad && history(endpoints.question, &Options::default()).is_ok()
+}
+
+/// Refuses a variant with no history before it runs anything.
+pub fn bisect(evaluator: &Evaluator<'_>, question: &Question, options: &Options) -> Result<Bisection, Fault> {
+    history(question, options)?;
+    bisect_between(&Endpoints::establish(evaluator, question)?, options)
+}
+
+pub fn bisect_between(endpoints: &Endpoints<'_>, options: &Options) -> Result<Bisection, Fault> {
+    let Endpoints { evaluator, question, .. } = endpoints;
+    let (host, candidate) = (evaluator.host, &question.config.variants[1]);
+    let (source, (has_releases, git)) = (&candidate.source, history(question, options)?);
+    host.announce(&format!("Looking for what changed {}: {}", endpoints.origin.name, endpoints.symptom.describe()));
+
+    let mut runner = Runner::new(endpoints, options.deadline)?;
     let [good, bad] = [&endpoints.toolchains[0], &endpoints.toolchains[1]];
     // Times tell something only among compilers that were built in one way.
     let must_build = endpoints.symptom.is_timed() && bad.build_log.is_some();
@@ -107,50 +122,4 @@ fn names(toolchain: &Toolchain) -> Vec<String> {
 
 fn tags(version: &str) -> [String; 2] {
     [format!("v{version}"), version.to_owned()]
-}
-
-/// Bisects each confirmed cause of `run`, the gravest first, and then its other regressions, for as
-/// long as `budget` lasts. `found` sees the run after each.
-pub fn regressions(
-    evaluator: &Evaluator<'_>,
-    config: &Config,
-    run: &mut Run,
-    budget: Duration,
-    found: impl Fn(&Run) -> std::io::Result<()>,
-) -> Result<(), Fault> {
-    let (host, deadline) = (evaluator.host, Instant::now() + budget);
-    let options = Options { deadline: Some(deadline), ..Options::default() };
-    for number in representatives(run) {
-        let change = &run.changes[number];
-        let question = Question::new(config, config.place_of(&change.variant)?, change.about(), Some(change.kind))?;
-        let bisection = match Instant::now() < deadline {
-            true => bisect(evaluator, &question, &options),
-            false => Err(Mistake::new("the time for bisecting ran out").into()),
-        };
-        if host.is_interrupted() {
-            break;
-        }
-        match bisection {
-            Ok(bisection) => run.changes[number].bisection = Some(bisection),
-            Err(fault) => {
-                host.tell(Event::Warning(&format!("{} was not bisected: {}", change.subject, fault.describe())))
-            }
-        }
-        found(run)?;
-    }
-    Ok(())
-}
-
-/// The changes that stand for a run's regressions, as indices into its changes.
-fn representatives(run: &Run) -> Vec<usize> {
-    let causes = judge::causes(run, &Index::new(run));
-    let of_causes =
-        causes.iter().filter(|cause| cause.certainty == Certainty::Confirmed).map(|cause| cause.cases[0].change);
-    let others =
-        run.changes.iter().filter(|change| change.verdict == Verdict::Regressed && change.kind != ChangeKind::Status);
-    let numbers =
-        of_causes.chain(others).filter_map(|change| run.changes.iter().position(|one| std::ptr::eq(one, change)));
-    // One package can stand for several causes.
-    let mut seen = HashSet::new();
-    numbers.filter(|number| seen.insert(*number)).collect()
 }

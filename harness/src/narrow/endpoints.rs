@@ -1,15 +1,18 @@
 //! Establishes what differs between the two ends, and how reliably, before anything is searched.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::bisector::runs_for;
 use crate::config::{Code, Config, Variant};
 use crate::evaluate::{Evaluator, PlannedSubjects};
 use crate::fault::{Fault, Mistake};
-use crate::judge::{AttemptId, Symptom};
-use crate::model::{Bisection, ChangeKind, Key, Observation, Sign, Subject};
-use crate::plan::Role;
+use crate::judge::{AttemptId, Symptom, runs_for};
+use crate::model::{Bisection, ChangeKind, Key, Observation, Origin, Sign, Subject, file_name};
+use crate::plan::{Graph, Reducer, Role, StepId};
 use crate::store::EntryKind;
+use crate::syntax::Language;
 use crate::toolchain::Toolchain;
 
 /// How many times the usual attempts it takes to measure a rate.
@@ -21,6 +24,8 @@ pub struct Question {
     pub config: Config,
     benchmark: Option<String>,
     kind: Option<ChangeKind>,
+    /// A part of the signature of the failure to follow.
+    pub cause: Option<String>,
 }
 
 impl Question {
@@ -46,7 +51,20 @@ impl Question {
             true => config.narrow(Vec::new(), &[name])?,
             false => config.narrow(vec![name], &[])?,
         }
-        Ok(Self { config, benchmark, kind })
+        Ok(Self { config, benchmark, kind, cause: None })
+    }
+
+    /// For its program, once that is one file. It differs from a probe's own, which may lie in the same folder.
+    pub fn reduced_file_name(&self, language: &Language) -> String {
+        let name = match (self.config.probes.first().map(|probe| &probe.code), &self.config.packages.only) {
+            (Some(Code::Program { file_name, .. }), _) => return format!("reduced-{file_name}"),
+            (_, only) => only.iter().flatten().filter_map(|name| name.split('@').next()).next().unwrap_or("program"),
+        };
+        format!(
+            "reduced-{}.{}",
+            file_name(name.trim_end_matches(&format!(".{}", language.extension))),
+            language.extension
+        )
     }
 }
 
@@ -55,8 +73,13 @@ pub struct Endpoints<'a> {
     pub evaluator: &'a Evaluator<'a>,
     pub question: &'a Question,
     pub toolchains: Vec<Toolchain>,
-    pub subject: String,
+    pub origin: Origin,
     pub symptom: Symptom,
+    pub graph: Graph,
+    /// On each side, the step that fails, or else the last.
+    pub steps: [Option<StepId>; 2],
+    /// That of the run which failed.
+    pub log: Option<PathBuf>,
     /// The role of the step that fails, where one does.
     failing: Option<Role>,
     /// How many runs must all be good for a compiler to be good.
@@ -68,7 +91,7 @@ fn attempts(
     variant: usize,
     range: RangeInclusive<u32>,
 ) -> Result<Vec<Observation>, Fault> {
-    planned.results(range.map(|attempt| AttemptId { subject: 0, variant, attempt }))
+    planned.results(range.map(|attempt| AttemptId { variant, attempt }))
 }
 
 impl<'a> Endpoints<'a> {
@@ -79,19 +102,33 @@ impl<'a> Endpoints<'a> {
             PlannedSubjects::new(evaluator, config, &Vec::from_iter(config.variants.iter().zip(&toolchains)))?;
         planned.attempts.benchmark.clone_from(&question.benchmark);
         let symptom = find_symptom(&mut planned, question)?;
-        let failing = [&symptom.bad, &symptom.good].into_iter().find(|seen| seen.outcome.failure().is_some());
-        let failing = failing.and_then(|seen| planned.decider(seen));
+        let step = symptom.failing_step.or_else(|| symptom.sides()[symptom.failure()?.0].step);
+        let failing = step.and_then(|step| planned.role_of(step));
         planned.attempts.repeated = failing;
         let runs_per_check = if symptom.is_timed() { 1 } else { measure_rate(&mut planned, config, &symptom)? };
+        let (steps, target) = (&planned.driver.steps, &planned.attempts.targets[1]);
         Ok(Self {
+            origin: Origin {
+                name: planned.attempts.subject(),
+                is_probe: target.probe,
+                version: target.version.clone(),
+            },
+            steps: [0, 1].map(|variant| planned.attempts.repeated_step(variant, &steps.graph)),
+            log: step.and_then(|step| Some(steps.entry(steps.graph.find(step)?)?.log())),
+            graph: steps.graph.clone(),
             evaluator,
             question,
             toolchains,
-            subject: planned.attempts.subject(),
             symptom,
             failing,
             runs_per_check,
         })
+    }
+
+    /// For a `step` that is like its own.
+    pub fn reducer(&self, graph: &Graph, step: Option<StepId>) -> Option<Box<dyn Reducer>> {
+        let seen = self.symptom.sides()[self.symptom.failure().map_or(1, |(side, _)| side)];
+        Arc::clone(&graph[step?].job).reducer(graph, step?, &seen.outcome)
     }
 
     pub fn installed(&self) -> Vec<(&Variant, &Toolchain)> {
@@ -126,7 +163,7 @@ impl<'a> Endpoints<'a> {
     fn key(&self) -> Key {
         let ends =
             Vec::from_iter(self.installed().into_iter().map(|(variant, toolchain)| identity(variant, toolchain)));
-        Key::of("bisection").with(&ends).with(&self.subject).with(&self.symptom.describe()).finish()
+        Key::of("bisection").with(&ends).with(&self.origin.name).with(&self.symptom.describe()).finish()
     }
 }
 
@@ -136,18 +173,27 @@ fn identity(variant: &Variant, toolchain: &Toolchain) -> Key {
 }
 
 fn find_symptom(planned: &mut PlannedSubjects<'_>, question: &Question) -> Result<Symptom, Fault> {
-    let (config, kind) = (&question.config, question.kind);
-    let first = planned.results([0, 1].map(|variant| AttemptId { subject: 0, variant, attempt: 1 }))?;
+    let (config, kind, cause) = (&question.config, question.kind, question.cause.as_deref());
+    let first = planned.results([0, 1].map(|variant| AttemptId { variant, attempt: 1 }))?;
     let (good, bad) = (&first[0], &first[1]);
-    if let Some(symptom) = Symptom::between(good, bad, kind) {
+    if let Some(symptom) = Symptom::between(good, bad, kind, cause) {
         return Ok(symptom);
     }
     // A failure may come only sometimes.
     if kind.is_none_or(|kind| kind == ChangeKind::Status) {
         let again = attempts(planned, 1, 2..=config.run.confirm.get())?;
-        if let Some(symptom) = again.iter().find_map(|bad| Symptom::between(good, bad, Some(ChangeKind::Status))) {
+        if let Some(symptom) = again.iter().find_map(|bad| Symptom::between(good, bad, Some(ChangeKind::Status), cause))
+        {
             return Ok(symptom);
         }
+    }
+    if let Some(cause) = cause {
+        let signatures = BTreeSet::from_iter(bad.failures().map(|failure| failure.signature.as_str()));
+        let mistake =
+            Mistake::new(format!("{} has no new failure with `{cause}` in its signature", planned.attempts.subject()));
+        return Err(mistake
+            .help(format!("on `{}` it has: {}", bad.variant, Vec::from_iter(signatures).join("; ")))
+            .into());
     }
     let timing = if kind.is_none_or(|kind| kind == ChangeKind::Time) { planned.time(1)? } else { None };
     timing.and_then(|timing| Symptom::of_timing(good, bad, &timing)).ok_or_else(|| {

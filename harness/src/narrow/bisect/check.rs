@@ -1,14 +1,14 @@
 //! Pure: whether one compiler shows the change, in as few runs as that takes.
 
-use crate::judge::{AttemptError, AttemptId, Attempts, Judge, Symptom};
-use crate::model::Sign;
+use crate::judge::{AttemptError, AttemptId, Attempts, Judge};
+use crate::model::{Observation, Sign};
 use crate::plan::{StepId, Steps};
 
 /// The judge of one revision.
 pub struct RevisionCheck<'a> {
     pub attempts: &'a Attempts,
     pub variant: usize,
-    pub symptom: &'a Symptom,
+    pub sign: &'a dyn Fn(&Observation) -> Sign,
     /// How many runs must all be good, and how many of them may run at once.
     pub runs: u32,
     pub jobs: usize,
@@ -21,8 +21,8 @@ impl Judge for RevisionCheck<'_> {
     fn advance(&mut self, _: &[StepId], steps: &mut Steps) -> Option<Self::Verdict> {
         let (mut results, mut pending) = (Vec::new(), 0);
         for attempt in 1..=self.runs {
-            match self.attempts.results([AttemptId { subject: 0, variant: self.variant, attempt }], steps) {
-                Ok(Ok(seen)) if self.symptom.sign(&seen[0]) == Sign::Bad => return Some(Ok((Sign::Bad, None))),
+            match self.attempts.results([AttemptId { variant: self.variant, attempt }], steps) {
+                Ok(Ok(seen)) if (self.sign)(&seen[0]) == Sign::Bad => return Some(Ok((Sign::Bad, None))),
                 Ok(Ok(seen)) => results.extend(seen),
                 Ok(Err(error)) => return Some(Err(error)),
                 Err(_) => pending += 1,
@@ -35,7 +35,7 @@ impl Judge for RevisionCheck<'_> {
         if pending > 0 {
             return None;
         }
-        if results.iter().any(|seen| self.symptom.sign(seen) == Sign::Good) {
+        if results.iter().any(|seen| (self.sign)(seen) == Sign::Good) {
             return Some(Ok((Sign::Good, None)));
         }
         let other =
