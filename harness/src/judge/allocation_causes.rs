@@ -80,16 +80,23 @@ impl AllocationProfiles {
     }
 }
 
-/// By its allocations, or else by its bytes.
+/// By its allocations, or else by its bytes. The function is chosen first, since an older profiler does not know every type.
 fn most_grown<'a>(before: &[SiteCounts], after: &'a [SiteCounts]) -> Option<&'a AllocationSite> {
-    let growth = |now: &'a SiteCounts| {
-        let old = before.iter().find(|old| old.site == now.site);
-        let (allocations, bytes, error) = old.map_or((0.0, 0.0, 0.0), |old| (old.allocations, old.bytes, old.error));
-        let (more, noise) = (now.allocations - allocations, LEAST_ERRORS * now.error.hypot(error));
-        let has_grown = more > noise || noise == 0.0 && more == 0.0 && now.bytes > bytes;
-        has_grown.then_some((more as u64, (now.bytes - bytes) as i64, &now.site))
+    let growth = |is_same: &dyn Fn(&AllocationSite) -> bool| {
+        let sum = |profile: &[SiteCounts], part: fn(&SiteCounts) -> f64| {
+            profile.iter().filter(|counts| is_same(&counts.site)).map(part).sum::<f64>()
+        };
+        let more = |part| sum(after, part) - sum(before, part);
+        let variance: f64 = [before, after].map(|profile| sum(profile, |counts| counts.error.powi(2))).iter().sum();
+        let (allocations, bytes) = (more(|counts| counts.allocations), more(|counts| counts.bytes));
+        let has_grown = allocations > LEAST_ERRORS * variance.sqrt() || variance == 0.0 && allocations == 0.0 && bytes > 0.0;
+        has_grown.then_some((allocations as u64, bytes as i64))
     };
-    after.iter().filter_map(growth).max().map(|(.., site)| site)
+    let ranked = |SiteCounts { site, .. }: &'a SiteCounts| {
+        let of_function = growth(&|other| (&other.function, &other.file) == (&site.function, &site.file))?;
+        Some((of_function, growth(&|other| other == site), site))
+    };
+    after.iter().filter_map(ranked).max().map(|(.., site)| site)
 }
 
 #[cfg(test)]
@@ -110,6 +117,7 @@ mod tests {
         assert_eq!(grown(&before, &[before[0].clone(), counts("New", 1.0, 24.0, 0.0)]).unwrap(), "New");
         assert_eq!(grown(&before, &[before[0].clone(), counts("Small", 1.0, 32.0, 0.0)]).unwrap(), "Small");
         assert_eq!(grown(&before, &before), None);
+        assert_eq!(grown(&[counts("UnknownType", 5.0, 80.0, 0.0)], &[counts("Tuple", 5.0, 80.0, 0.0)]), None);
         assert_eq!(grown(&[counts("Large", 1e6, 1e8, 7e3)], &[counts("Large", 1.01e6, 1.01e8, 7e3)]), None);
     }
 }

@@ -8,7 +8,7 @@ use fs_err as fs;
 use super::serve::while_serving;
 use crate::host::{CappedLog, Host};
 use crate::model::{Failure, Key, Outcome, Status, SurvivedCrash};
-use crate::plan::{Finding, Inputs, Record, Rerun, Step, StepId, Steps, passed_on};
+use crate::plan::{Finding, Inputs, Record, Rerun, Step, StepId, StepKind, Steps, passed_on};
 use crate::sandbox::{Container, Exit, SERVER_SOCKET, Sandbox, SandboxError, run_masked};
 use crate::secret;
 use crate::store::{Entry, EntryKind, remove_tree};
@@ -98,7 +98,10 @@ impl Execution {
         }
         draft.is_private = draft.data().exists()
             && (container.has_private_input(store) || secret::appears_below(&secret::known(), &draft.data())?);
-        if let Some(container) = container.for_storing(store) {
+        // A program's text may come from git-ignored files, and no run names its step for `shell` to open.
+        if step.kind != StepKind::Narrow
+            && let Some(container) = container.for_storing(store)
+        {
             draft.set_container(&container)?;
         }
         Ok(store.publish(

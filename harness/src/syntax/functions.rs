@@ -14,6 +14,11 @@ struct Called<'s> {
     calls: Vec<(&'s File, Node<'s>, Vec<Node<'s>>)>,
 }
 
+/// The name of the innermost one around `node`.
+fn module<'f>(file: &'f File, node: Node<'_>) -> Option<&'f str> {
+    nodes::ancestors(node).find_map(|outer| outer.child_by_field_name("name")).map(|name| file.code(name))
+}
+
 fn functions(source: &Source) -> Vec<Called<'_>> {
     let (mut found, mut calls) = (Vec::new(), HashMap::<String, Vec<_>>::new());
     for (file, node) in source.nodes() {
@@ -23,8 +28,16 @@ fn functions(source: &Source) -> Vec<Called<'_>> {
             calls.entry(name).or_default().push((file, node, arguments));
         }
     }
+    let modules = Vec::from_iter(found.iter().map(|one| (one.function.name.clone(), module(one.file, one.node))));
     for called in &mut found {
-        let all = calls.get(&called.function.name).into_iter().flatten();
+        let (name, own) = (&called.function.name, module(called.file, called.node));
+        let is_anothers = |(file, call, _): &(&File, Node<'_>, _)| {
+            let callee = call.named_child(0).map(|callee| nodes::names(file, callee)).unwrap_or_default();
+            let before =
+                callee.iter().position(|part| part == name).and_then(|place| callee.get(place.checked_sub(1)?));
+            before.is_some_and(|before| Some(before.as_str()) != own && modules.contains(&(name.clone(), Some(before))))
+        };
+        let all = calls.get(name).into_iter().flatten().filter(|call| !is_anothers(call));
         called.calls = all.filter(|call| call.2.len() == called.function.parameters.len()).cloned().collect();
     }
     found

@@ -122,3 +122,19 @@ impl Source {
         words.filter_map(place).collect()
     }
 }
+
+#[cfg(test)]
+impl Source {
+    /// The first of `files` is the main one, and `stack` has lines of that.
+    pub fn of(language: &'static Language, files: &[(&str, &str)], stack: &[u32]) -> Self {
+        let mut program = Program::of_file(files[0].0, "");
+        program.files.extend(files.iter().map(|(path, text)| (path.to_string(), Arc::from(*text))));
+        let stack = stack.iter().map(|&line| (program.main.clone(), line)).collect();
+        Self { guide: Rc::new(Guide { stack, ..Guide::default() }), ..Self::new(language, program) }
+    }
+
+    /// Its main file after all of `edits`.
+    pub fn after(&self, edits: &[super::Edit]) -> String {
+        super::Edit::apply(edits, &self.program).files[&self.program.main].to_string()
+    }
+}

@@ -2,6 +2,7 @@
 //!
 //! They share one store under `target/`, so that each toolchain is installed once.
 
+mod bisecting;
 mod budget;
 mod building;
 mod chance;
@@ -16,11 +17,11 @@ mod like_cargo;
 mod like_pkg;
 mod local_packages;
 mod machine;
-mod narrowing;
 mod private_packages;
 mod probes;
 mod published;
 mod pulls;
+mod reducing;
 mod registries;
 mod released;
 mod reuse;

@@ -26,6 +26,8 @@ pub struct Replay {
     module: String,
     pass: String,
     message: String,
+    /// Whether it crashed while it made machine code.
+    is_in_back_end: bool,
 }
 
 /// For the `module` that the compiler had before `pass`, when it ended in `failure`.
@@ -36,12 +38,14 @@ pub fn replay(installation: &Installation, failure: &Failure, module: &str, pass
     let mut folders = ["usr/tools", "tools", "libexec/julia", "bin"].map(PathBuf::from).into_iter().chain(of_rust);
     let has_tools =
         |folder: &PathBuf| ["opt", "llc"].iter().any(|tool| installation.folder.join(folder).join(tool).is_file());
+    let back_end = regex!("Cannot select|SelectionDAG|MachineFunction|lib/(?:CodeGen|Target)/");
     Arc::new(Replay {
         tools: folders.find(has_tools).map(|folder| Path::new(PREFIX).join(folder)),
         installation: installation.clone(),
         module: module.trim().to_owned() + "\n",
         pass: pass.to_owned(),
         message: message(failure),
+        is_in_back_end: failure.evidence.iter().any(|line| back_end.is_match(line)),
     })
 }
 
@@ -85,11 +89,8 @@ impl Replay {
             (_, _, None) => IrCheck::Shown,
             _ => IrCheck::Reduced { from_lines: self.module.lines().count() },
         };
-        let guess = || match regex!(r"(?i)verif|stack protect|codegen|isel|lower|expand").is_match(&self.pass) {
-            true => "llc -O2 -mcpu=native".to_owned(),
-            false => "opt -O2 -mcpu=native".to_owned(),
-        };
-        let command = format!("{} {MODULE} -o /dev/null", text(COMMAND).cloned().unwrap_or_else(guess));
+        let guess = if self.is_in_back_end { "llc -O2 -mcpu=native" } else { "opt -O2 -mcpu=native" };
+        let command = format!("{} {MODULE} -o /dev/null", text(COMMAND).map_or(guess, String::as_str));
         let crash = IrCrash { file: MODULE.to_owned(), pass: self.pass.clone(), command, check };
         (crash, text(MODULE).unwrap_or(&self.module).clone())
     }

@@ -60,9 +60,11 @@ impl Transcript {
             .flatten()
         {
             self.within = if line.starts_with('#') { Within::MachineCode } else { Within::Module };
-            if self.within == Within::Module {
-                self.dump = Some((found[2].to_owned(), String::new()));
-            }
+            // Machine code is made from the last module, which so stands before its passes too.
+            self.dump = match self.within {
+                Within::MachineCode => self.dump.take().map(|(_, module)| (found[2].to_owned(), module)),
+                _ => Some((found[2].to_owned(), String::new())),
+            };
             return true;
         }
         let of_modules = [
@@ -167,6 +169,6 @@ mod tests {
             # *** IR Dump Before X86 DAG->DAG Instruction Selection (x86-isel) ***:\nbb.0:\n# End machine code for function f.\nLLVM ERROR: x\n"
         );
         let (_, texts, rest) = read(&log);
-        assert_eq!([&texts[DUMPED_PASS], &texts[DUMP], &rest], ["Module Verifier (verify)", module, "LLVM ERROR: x\n"]);
+        assert_eq!([&texts[DUMPED_PASS], &texts[DUMP], &rest], ["X86 DAG->DAG Instruction Selection (x86-isel)", module, "LLVM ERROR: x\n"]);
     }
 }

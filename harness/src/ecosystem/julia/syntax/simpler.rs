@@ -70,7 +70,7 @@ pub fn expressions(node: Node<'_>, file: &File) -> Vec<String> {
         "macrocall_expression" if macro_name(node, file) != Some("ccall") => {
             macro_arguments(node).into_iter().take(2).collect()
         }
-        "call_expression" if !is_signature(node) => parts.get(1).copied().map(nodes::children).unwrap_or_default(),
+        "call_expression" if !is_signature(node) => node.named_child(1).map(nodes::children).unwrap_or_default(),
         "binary_expression" if nodes::is_in(node, &["type_head"]) => parts[..1].to_vec(),
         "binary_expression"
         | "unary_expression"

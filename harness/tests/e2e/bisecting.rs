@@ -1,8 +1,8 @@
-//! `bisect` and `reduce`.
+//! `bisect` over releases and commits.
 
 use serde_json::json;
 
-use crate::support::{Package, Project, Server, UNTIMED, commit_all, good_and_broken, has, tool, write};
+use crate::support::{Package, Project, Server, commit_all, has, tool, write};
 
 /// A repository of the fixture compiler, which the test changes commit by commit.
 struct History {
@@ -165,23 +165,4 @@ fn releases_are_searched_first_and_then_the_commits_between_two_of_them() {
     let found = bisect(&[]);
     assert_eq!([&found["last_good"], &found["first_bad"]], ["1.10.1", "1.10.2"]);
     assert_eq!(bisect(&["--repository", "julia"])["first_bad"], planted);
-}
-
-#[test]
-fn a_crashing_probe_is_reduced_to_a_bug_report() {
-    let project = Project::new();
-    let program = "unused(x) = x + 1\r\nfunction probe()\r\n    for _ in 1:3\r\n        haskey(ENV, \"BROKEN\") && @ccall abort()::Cvoid\r\n    end\r\n    unused(1)\r\nend\r\n";
-    write(project.path("crash.jl"), program);
-    project.configure(format!(
-        "{}[[probe]]\nname = \"crash\"\nfile = \"crash.jl\"\n{UNTIMED}[run]\nconfirm = 1",
-        good_and_broken()
-    ));
-    let printed = project.call(&["reduce", "--probe", "crash", "--out", "."]).exits(0).stdout;
-    let reduced = project.read("reduced-crash.jl");
-    assert!(reduced.contains("abort()") && !reduced.contains("unused") && !reduced.contains("for"), "{reduced}");
-    assert_eq!((project.read("crash.jl").as_str(), &project.read("bug-report.md")), (program, &printed));
-    has(
-        &printed,
-        &[&format!("```julia\n{reduced}```"), "| `broken` | `1.10.4` |", "crash (abort)", "returns ", "Aborted"],
-    );
 }
