@@ -51,6 +51,11 @@ pub fn reduce(arguments: Reduce) -> Result<u8, Fault> {
         let [program, bug_report] = output.finish(&found)?;
         host.tell(Event::Done);
         print(&secret::known().mask(&report::bug_report(&found)))?;
+        if arguments.ir && found.ir.is_none() {
+            say(
+                "No IR was written. It takes a crash inside one of LLVM's passes, or a probe that works on both sides.",
+            );
+        }
         if let Some(reduced) = &found.reduced {
             let (lines, time) = (counted(reduced.program.lines(), "line"), duration(started.elapsed().as_secs_f64()));
             say(&format!("Reduced to {lines} in {time}: {}\nBug report: {}", program.display(), bug_report.display()));

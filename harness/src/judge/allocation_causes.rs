@@ -89,7 +89,8 @@ fn most_grown<'a>(before: &[SiteCounts], after: &'a [SiteCounts]) -> Option<&'a 
         let more = |part| sum(after, part) - sum(before, part);
         let variance: f64 = [before, after].map(|profile| sum(profile, |counts| counts.error.powi(2))).iter().sum();
         let (allocations, bytes) = (more(|counts| counts.allocations), more(|counts| counts.bytes));
-        let has_grown = allocations > LEAST_ERRORS * variance.sqrt() || variance == 0.0 && allocations == 0.0 && bytes > 0.0;
+        let has_grown =
+            allocations > LEAST_ERRORS * variance.sqrt() || variance == 0.0 && allocations == 0.0 && bytes > 0.0;
         has_grown.then_some((allocations as u64, bytes as i64))
     };
     let ranked = |SiteCounts { site, .. }: &'a SiteCounts| {

@@ -2,25 +2,29 @@
 
 use std::collections::BTreeMap;
 
+use super::endpoints::Endpoints;
 use super::programs::Programs;
 use crate::ecosystem::llvm::{DUMP, DUMPED_PASS, Trace, is_crash_in_pass, replay, traced};
 use crate::fault::{Fault, Mistake};
 use crate::judge::observe_attempt;
-use crate::model::{ChangeKind, Failure, Ir, Status, file_name};
+use crate::model::{Failure, Ir, Status, file_name};
 use crate::plan::{Finding, Purpose, Rerun, Step};
 use crate::syntax::Source;
+
+/// Only a crash has any, and a probe that works on both sides.
+pub fn can_show(endpoints: &Endpoints<'_>) -> bool {
+    match endpoints.symptom.failure() {
+        Some((_, failure)) => failure.reason.status() == Status::Crash,
+        None => endpoints.origin.is_probe,
+    }
+}
 
 pub fn of_program(programs: &Programs<'_>, source: &Source) -> Result<Ir, Fault> {
     let endpoints = programs.endpoints;
     endpoints.evaluator.host.announce(&format!("Getting the LLVM IR of {}", endpoints.origin.name));
     match endpoints.symptom.failure() {
-        Some((side, failure)) if failure.reason.status() == Status::Crash => of_crash(programs, source, side),
-        None if endpoints.origin.is_probe && endpoints.symptom.kind() != ChangeKind::Status => {
-            of_probe(programs, source)
-        }
-        _ => {
-            Err(Mistake::new("only a crash has one, and a probe that differs in its value, allocations or time").into())
-        }
+        Some((side, _)) => of_crash(programs, source, side),
+        None => of_probe(programs, source),
     }
 }
 

@@ -7,13 +7,16 @@ use super::programs::{Programs, run_quietly};
 use crate::ecosystem::llvm::{Trace, traced};
 use crate::fault::{Fault, Mistake};
 use crate::judge::{Symptom, observe_attempt};
-use crate::model::{ChangeKind, Observation, PassBisection, PassTrace, Sign};
+use crate::model::{ChangeKind, Failure, Observation, PassBisection, PassTrace, Reason, Sign};
 use crate::plan::{Pending, Priority, Purpose, Rerun, Step, Steps};
 use crate::syntax::Source;
 
 /// Whether a pass can be to blame. A program that is optimised less is slower and allocates more in any case.
 pub fn can_show(symptom: &Symptom) -> bool {
-    symptom.kind() == ChangeKind::Output || symptom.failure().is_some_and(|(side, _)| side == 1)
+    let comes_before_llvm =
+        |failure: &Failure| matches!(failure.reason, Reason::Compile | Reason::Syntax | Reason::Unresolvable);
+    symptom.kind() == ChangeKind::Output
+        || symptom.failure().is_some_and(|(side, failure)| side == 1 && !comes_before_llvm(failure))
 }
 
 /// On the failing tests alone if those show it, and otherwise on the step that fails.

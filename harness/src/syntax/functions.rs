@@ -85,7 +85,7 @@ pub fn inlined(source: &Source) -> Vec<Edit> {
 }
 
 /// `code` as it can stand in the place of `node`: in parentheses, where an operator might tear it apart.
-fn enclosed(code: &str, node: Node<'_>) -> String {
+pub fn enclosed(code: &str, node: Node<'_>) -> String {
     let binds = ["binary", "unary", "field", "range", "typed"];
     let is_operand = node.parent().is_some_and(|parent| binds.iter().any(|kind| parent.kind().starts_with(kind)));
     if is_operand && code.contains(' ') { format!("({code})") } else { code.to_owned() }

@@ -74,7 +74,8 @@ pub fn extent(language: &Language, file: &File, node: Node<'_>) -> Range<usize> 
     let after = after.filter(|after| after.kind() == "," || before.is_none_or(|before| before.kind() != ","));
     // Not every grammar has a node for the `;` between statements.
     let ends_statement = before.is_none() && file.text[node.end_byte()..].starts_with(';');
-    let range = first.start_byte()..after.map_or(node.end_byte() + usize::from(ends_statement), |after| after.end_byte());
+    let range =
+        first.start_byte()..after.map_or(node.end_byte() + usize::from(ends_statement), |after| after.end_byte());
     own_lines(&file.text, range.clone()).unwrap_or_else(|| match (before, after) {
         (_, Some(_)) => {
             range.start..range.end + file.text[range.end..].bytes().take_while(|&byte| byte == b' ').count()

@@ -49,7 +49,9 @@ pub fn all(source: &Source) -> Vec<Statement<'_>> {
                 found.push(Statement { file, node, role, parent: owner, depth, names: Vec::new() });
                 owner = Some(found.len() - 1);
             }
-            if let Some(owner) = owner.filter(|_| nodes::is_name(node)) {
+            if let Some(owner) = owner
+                && nodes::is_name(node)
+            {
                 found[owner].names.push(file.code(node));
             }
             pending.extend(nodes::children(node).into_iter().rev().map(|child| (child, owner)));

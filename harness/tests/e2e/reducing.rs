@@ -125,7 +125,9 @@ fn allocations_of_one_type_in_one_function_are_one_cause() {
     let results = project.configure(config + UNTIMED + ONCE).run(&[], 1);
     let site = |name: &str| {
         let changes = results.list("changes").iter();
-        changes.filter(|change| change["subject"] == name).find_map(|change| change["allocation_site"]["function"].as_str())
+        changes
+            .filter(|change| change["subject"] == name)
+            .find_map(|change| change["allocation_site"]["function"].as_str())
     };
     assert_eq!(["one", "two", "other"].map(site), ["RefValue", "RefValue", "Array"].map(Some));
     has(

@@ -169,6 +169,9 @@ mod tests {
             # *** IR Dump Before X86 DAG->DAG Instruction Selection (x86-isel) ***:\nbb.0:\n# End machine code for function f.\nLLVM ERROR: x\n"
         );
         let (_, texts, rest) = read(&log);
-        assert_eq!([&texts[DUMPED_PASS], &texts[DUMP], &rest], ["X86 DAG->DAG Instruction Selection (x86-isel)", module, "LLVM ERROR: x\n"]);
+        assert_eq!(
+            [&texts[DUMPED_PASS], &texts[DUMP], &rest],
+            ["X86 DAG->DAG Instruction Selection (x86-isel)", module, "LLVM ERROR: x\n"]
+        );
     }
 }

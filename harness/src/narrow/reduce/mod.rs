@@ -101,11 +101,8 @@ impl<'a> Reduction<'a> {
             match programs.run(CandidateSearch::new(programs, &criterion, &mut offer))?.transpose()? {
                 Some(Some(shown)) => {
                     let mut source = programs.guided(&shown)?;
-                    if source
-                        .files
-                        .iter()
-                        .any(|file| self.best.source.file(&file.path).is_none() && file.path != source.program.main)
-                    {
+                    let is_new = |path: &String| self.best.source.file(path).is_none() && *path != source.program.main;
+                    if source.files.iter().any(|file| is_new(&file.path)) {
                         self.original_lines += source.program.lines().saturating_sub(lines);
                         source = with_coverage(programs, source)?;
                     }
@@ -157,7 +154,9 @@ impl<'a> Reduction<'a> {
             report.pass =
                 report.note_if_absent("No pass is named", passes::of_program(&self.programs, &self.best.source))?;
         }
-        report.ir = report.note_if_absent("There is no IR", ir::of_program(&self.programs, &self.best.source))?;
+        if ir::can_show(self.programs.endpoints) {
+            report.ir = report.note_if_absent("There is no IR", ir::of_program(&self.programs, &self.best.source))?;
+        }
         Ok(())
     }
 }

@@ -70,6 +70,12 @@ pub fn imported(declaration: Node<'_>, file: &File) -> Option<String> {
     if is_single { file.code(path).rsplit([':', ' ']).next().map(String::from) } else { None }
 }
 
+/// Whether a `use` takes from the standard library.
+pub fn is_of_std(declaration: Node<'_>, file: &File) -> bool {
+    let path = declaration.child_by_field_name("argument").map(|path| nodes::names(file, path)).unwrap_or_default();
+    path.first().is_some_and(|first| ["std", "core", "alloc"].contains(&first.as_str()))
+}
+
 pub fn function<'t>(node: Node<'t>, file: &File) -> Option<Function<'t>> {
     if node.kind() != "function_item" || owner(node).is_some_and(|owner| owner.child_by_field_name("trait").is_some()) {
         return None;

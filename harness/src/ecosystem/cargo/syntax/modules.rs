@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use tree_sitter::Node;
 
 use super::RUST;
-use super::definitions::{imported, name};
+use super::definitions::{imported, is_of_std, name};
 use crate::syntax::{Edit, File, Role, Source, nodes, statements};
 
 /// Each `mod name;` of `file`, with the file that holds the module.
@@ -72,8 +72,9 @@ pub fn empty_items(source: &Source) -> Vec<Edit> {
     let gone = &gone - &others.filter_map(|(file, node)| name(node, file)).collect();
     let imports = source.nodes().filter(|(file, node)| {
         let path = node.child_by_field_name("argument").map(|path| nodes::names(file, path)).unwrap_or_default();
-        let is_foreign = path.first().is_some_and(|first| ["std", "core", "alloc"].contains(&first.as_str()));
-        node.kind() == "use_declaration" && !is_foreign && path.last().is_some_and(|last| gone.contains(last.as_str()))
+        node.kind() == "use_declaration"
+            && !is_of_std(*node, file)
+            && path.last().is_some_and(|last| gone.contains(last.as_str()))
     });
     empty.iter().copied().chain(imports).map(|(file, node)| Edit::remove(&RUST, file, node)).collect()
 }

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::definitions::{TYPES, name};
+use super::definitions::{TYPES, imported, is_of_std, name};
 use crate::syntax::{Edit, File, Source, nodes};
 
 /// It has any type.
@@ -71,11 +71,17 @@ pub fn modifiers(source: &Source) -> Vec<Edit> {
     found.map(removal).collect()
 }
 
-/// One of an expression's or a type's parts, or else a stub.
+/// One of an expression's or a type's parts, or else a stub. What another crate defines gives way to an empty definition.
 pub fn expressions(node: Node<'_>, file: &File) -> Vec<String> {
     let (parts, field) = (nodes::children(node), |name| node.child_by_field_name(name));
     let code = |nodes: Vec<Node<'_>>| Vec::from_iter(nodes.into_iter().map(|node| file.code(node).to_owned()));
     let mut texts = match node.kind() {
+        "use_declaration" => match imported(node, file) {
+            Some(name) if name.starts_with(char::is_uppercase) && !is_of_std(node, file) => {
+                vec![format!("trait {name} {{}}"), format!("trait {name}: Copy {{}}"), format!("struct {name};")]
+            }
+            _ => Vec::new(),
+        },
         "where_clause" | "trait_bounds" => vec![String::new()],
         "field_declaration_list" | "ordered_field_declaration_list" if nodes::is_in(node, &["enum_variant"]) => {
             vec![String::new()]

@@ -37,7 +37,6 @@ pub static JULIA: Language = Language {
         Together(statements::on_stack),
         Barrier,
         Pass::Rewrite(Rewrite::Detach),
-        Pass::Rewrite(Rewrite::Inline),
         Singly(modules::dissolved),
         Singly(names::with_uses),
         Barrier,
@@ -46,7 +45,10 @@ pub static JULIA: Language = Language {
         Singly(functions::inlined),
         Singly(|source| statements::replacements(source, simpler::expressions)),
         Singly(statements::list_items),
+        Singly(simpler::inlined_variables),
         Barrier,
+        // The less of a package is used, the less of it is left to reduce.
+        Pass::Rewrite(Rewrite::Inline),
         Pass::Rewrite(Rewrite::DropOptions),
         Together(|source| statements::replacements(source, simpler::short_forms)),
         Together(layout::short_lists),

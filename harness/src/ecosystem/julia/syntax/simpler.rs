@@ -1,13 +1,16 @@
 //! The simpler code that can stand in the place of a piece of Julia.
 
+use std::collections::HashMap;
+
 use tree_sitter::Node;
 
 use super::definitions::{body, is_signature, only_expression, signature};
-use super::{macro_arguments, macro_name};
-use crate::syntax::{File, nodes};
+use super::{JULIA, macro_arguments, macro_name};
+use crate::syntax::functions::enclosed;
+use crate::syntax::{Edit, File, Source, nodes};
 
-/// Shorter expressions are not worth a run to replace with `nothing`.
-const LEAST_TO_REPLACE: usize = 12;
+/// Shorter expressions are not worth a run to replace with a constant.
+const LEAST_TO_REPLACE: usize = 8;
 const LONGEST_SHORT_FORM: usize = 92;
 
 /// A block's statements without the block.
@@ -61,7 +64,7 @@ pub fn bodies(node: Node<'_>, file: &File) -> Vec<String> {
     found.into_iter().filter(|text| !text.is_empty()).collect()
 }
 
-/// One of an expression's parts, or else `nothing`.
+/// One of an expression's parts, or else a constant.
 pub fn expressions(node: Node<'_>, file: &File) -> Vec<String> {
     let parts = Vec::from_iter(nodes::children(node).into_iter().filter(|part| part.kind() != "operator"));
     let is_declaration =
@@ -97,12 +100,33 @@ pub fn expressions(node: Node<'_>, file: &File) -> Vec<String> {
     let is_used = nodes::is_in(node, &["argument_list", "tuple_expression"])
         || is_last && nodes::is_in(node, &["assignment", "return_statement", "named_argument"]);
     if is_used && node.byte_range().len() >= LEAST_TO_REPLACE && node.kind() != "named_argument" && !is_declaration() {
-        texts.insert(0, "nothing".to_owned());
+        texts.splice(0..0, ["nothing", "1"].map(String::from));
     }
     if node.kind() == "struct_definition" {
         texts.extend(file.code(node).strip_prefix("mutable ").map(String::from));
     }
     texts
+}
+
+/// Puts the value of a variable in the place of its only use.
+pub fn inlined_variables(source: &Source) -> Vec<Edit> {
+    let mut uses = HashMap::<&str, Vec<_>>::new();
+    source
+        .nodes()
+        .filter(|(_, node)| nodes::is_name(*node))
+        .for_each(|(file, name)| uses.entry(file.code(name)).or_default().push((file, name)));
+    let inline = |(file, node): (&File, Node<'_>)| {
+        let [target, _, value] = nodes::children(node)[..] else { return None };
+        let [(_, first), (other, used)] = uses.get(file.code(target))?[..] else { return None };
+        let is_plain = first == target && nodes::has_own_lines(file, node) && !file.code(value).contains('\n');
+        is_plain.then(|| {
+            Edit::join([
+                Edit::remove(&JULIA, file, node),
+                Edit::replace(other, used, &enclosed(file.code(value), used)),
+            ])
+        })
+    };
+    source.nodes().filter(|(_, node)| node.kind() == "assignment").filter_map(inline).collect()
 }
 
 /// The same definition on one line.

@@ -88,6 +88,11 @@ fn a_function_changes_together_with_its_calls() {
 }
 
 #[test]
+fn a_variable_that_is_used_once_gives_way_to_its_value() {
+    assert_eq!(edited("a = x + 1\nb = 2\nf(a * b, b)\n", simpler::inlined_variables), "b = 2\nf((x + 1) * b, b)\n");
+}
+
+#[test]
 fn indentation_follows_the_nesting_and_leaves_strings_alone() {
     let text = "  if a\n\nb = \"\"\"\n   x\n\n\"\"\"\n        else\n c\n end\n";
     assert_eq!(edited(text, layout::indentation), "if a\n    b = \"\"\"\n   x\n\n\"\"\"\nelse\n    c\nend\n");
