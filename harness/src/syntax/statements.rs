@@ -1,6 +1,6 @@
 //! Removes statements, comments and the items of lists.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use tree_sitter::Node;
 
@@ -72,6 +72,17 @@ pub fn at_depth<const DEPTH: usize>(source: &Source) -> Vec<Edit> {
 /// The rest: a failure may come about without a line that it was reached through.
 pub fn on_stack(source: &Source) -> Vec<Edit> {
     removals(source, |one| one.role == Role::Module || one.is_on_stack(source))
+}
+
+/// In each file on the stack, those that begin after its last line there.
+pub fn after_failure(source: &Source) -> Vec<Edit> {
+    let last_lines = BTreeMap::from_iter(source.guide.stack.iter().map(|(path, line)| (path, line)));
+    let is_late =
+        |one: &Statement<'_>| last_lines.get(&one.file.path).is_some_and(|last| lines_of(one.node).start() > last);
+    let all = all(source);
+    let is_outermost = |one: &&Statement<'_>| is_late(one) && one.parent.is_none_or(|parent| !is_late(&all[parent]));
+    let late = Vec::from_iter(all.iter().filter(is_outermost).map(|one| one.removal(source)));
+    if late.len() > 1 { vec![Edit::join(late)] } else { Vec::new() }
 }
 
 pub fn never_run(source: &Source) -> Vec<Edit> {

@@ -22,6 +22,7 @@ pub static JULIA: Language = Language {
     other_tests,
     passes: &[
         Together(other_tests),
+        Singly(statements::after_failure),
         Cleanup(includes::unused_files),
         Together(statements::never_run),
         Cleanup(|source| names::unused(source, &["probe", "setup", "__init__"])),

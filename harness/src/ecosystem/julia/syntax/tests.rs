@@ -20,6 +20,12 @@ fn only_the_tests_around_the_failure_and_those_that_include_files_stay() {
 }
 
 #[test]
+fn all_that_follows_the_failure_goes_in_one_edit() {
+    let source = source("a()\nlet\n    fails()\n    b()\nend\nc()\n", &[3]);
+    assert_eq!(source.after(&statements::after_failure(&source)[..1]), "a()\nlet\n    fails()\nend\n");
+}
+
+#[test]
 fn a_definition_goes_if_nothing_reaches_it_and_a_method_of_another_module_stays_with_its_type() {
     let text = "module M\nimport Base: length, first\nexport A, B, f, g\nstruct A end\nstruct B end\n\"Docs.\"\ng() = B()\nf() = A()\nBase.show(io, ::A) = h()\nBase.show(io, ::B) = 1\nlength(::A) = 1\n@inline h() = 1\nmacro m() end\nend\nM.f()\n";
     let kept = "module M\nimport Base: length, first\nexport A, f\nstruct A end\nf() = A()\nBase.show(io, ::A) = h()\nlength(::A) = 1\n@inline h() = 1\nend\nM.f()\n";
