@@ -1,6 +1,8 @@
 //! From a difference to a bug report: `reduce`, `bisect --passes` and `run --narrow`.
 
-use crate::support::{Crate, JULIA, Package, Project, RUST, UNTIMED, conda, good_and_broken, has, write};
+use crate::registries::{new, served};
+use crate::support::{Crate, JULIA, Package, Project, RUST, UNTIMED};
+use crate::support::{conda, good_and_broken, has, publish_registry, write};
 
 const ONCE: &str = "[run]\nconfirm = 1\ndebugger = false\n";
 
@@ -80,6 +82,22 @@ fn a_failure_that_takes_precompiling_is_reduced_to_one_package() {
     has(&project.read("out/reduced-Early/Manifest.toml"), &["path = \"Early\""]);
     has(&project.read("out/reduced-Early/Early/Project.toml"), &[&Package::uuid("Early")]);
     has(&printed, &["julia '--project=.' reduced.jl"]);
+}
+
+#[test]
+fn a_jll_is_not_taken_in_but_pinned() {
+    let (project, server) = served();
+    let library = new("Native_jll", "1.0.0").source("check() = haskey(ENV, \"BROKEN\") && error(\"it broke\")");
+    let wrapper = Package::with_tests("Wrapper", "Wrapper.work()").uses("Native_jll", "1");
+    publish_registry(&server, &[library, wrapper.source("spare() = 1\nwork() = Native_jll.check()")]);
+    project.configure(good_and_broken() + "[packages]\nselect = [\"Wrapper\"]\n" + ONCE);
+    project.call(&["reduce", "--package", "Wrapper", "--out", "out"]).exits(0);
+    let [program, dependencies, manifest] = ["reduced-Wrapper.jl", "Project.toml", "Manifest.toml"]
+        .map(|file| project.read(&format!("out/reduced-Wrapper/{file}")));
+    assert!(program.contains("Native_jll.check()") && !program.contains("spare"), "{program}");
+    has(&dependencies, &[&Package::uuid("Native_jll")]);
+    has(&manifest, &[&Package::uuid("Native_jll"), "git-tree-sha1", "version = \"1.0.0\""]);
+    assert!(!manifest.contains(&Package::uuid("Wrapper")), "{manifest}");
 }
 
 #[test]
