@@ -107,7 +107,10 @@ fn next_steps(run: &Run) -> Vec<String> {
                 .filter_map(causes::issue)
                 .map(|issue| format!("- **Bug report** of {what}: {issue}.")),
         );
-        commands.extend(commands::narrowing(run, change, None));
+        // The changes of one subject share their last command.
+        let more = commands::narrowing(run, change, None);
+        commands.retain(|command| !more.contains(command));
+        commands.extend(more);
     }
     [found.join("\n")].into_iter().chain((!commands.is_empty()).then(|| block("sh", &commands))).collect()
 }
