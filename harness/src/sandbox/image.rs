@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use bollard::errors::Error as EngineError;
-use bollard::query_parameters::{BuildImageOptions, CreateImageOptions};
+use bollard::query_parameters::{BuildImageOptions, CreateImageOptions, RemoveImageOptions, TagImageOptions};
 use fs_err as fs;
 use futures_util::{StreamExt, TryStreamExt};
 use humantime::format_duration;
@@ -156,8 +156,9 @@ impl Docker {
             ["http_proxy", "https_proxy", "no_proxy"].map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));
         let mut arguments: HashMap<_, _> = proxies.into_iter().flatten().collect();
         arguments.extend(base.map(|base| ("BASE".to_owned(), base.0.clone())));
+        let draft = format!("{tag}-{:.12}", Key::random());
         let options = BuildImageOptions {
-            t: Some(tag.to_owned()),
+            t: Some(draft.clone()),
             buildargs: Some(arguments),
             // Only apt runs here, and it must reach whatever mirror this machine reaches.
             networkmode: Some("host".to_owned()),
@@ -168,13 +169,28 @@ impl Docker {
         let (context, mut said) = (context.into_inner()?, String::new());
         for silence in SILENCES {
             if host.wait(self.try_building(host, tag, options.clone(), context.clone(), silence))?? {
-                return self.made(host, tag);
+                return self.publish(host, &draft, tag);
             }
             said =
                 format!("its build printed nothing for {}; check this machine's apt sources", format_duration(silence));
             host.announce(&format!("Stopped building the image {tag}: {said}"));
         }
         Err(SandboxError::Image { tag: tag.to_owned(), said })
+    }
+
+    /// A process with another store may have built the image meanwhile. The first keeps the tag, since what has been
+    /// stored is found by the image's id.
+    fn publish(&self, host: &Host, draft: &str, tag: &str) -> Result<ImageId, SandboxError> {
+        if self.inspect(host, tag)?.is_none() {
+            let (name, version) = tag.split_once(':').expect("our tags have both parts");
+            let options = TagImageOptions { repo: Some(name.to_owned()), tag: Some(version.to_owned()) };
+            host.wait(self.client.tag_image(draft, Some(options)))?.map_err(failed(format!("tag the image {tag}")))?;
+        }
+        let options = RemoveImageOptions { noprune: true, ..Default::default() };
+        if let Err(error) = host.wait(self.client.remove_image(draft, Some(options), None))? {
+            tracing::debug!("the image {draft} stays: {error}");
+        }
+        self.made(host, tag)
     }
 
     /// Says whether the build came to its end. The engine stops one that nobody listens to.
