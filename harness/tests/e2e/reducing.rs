@@ -73,11 +73,11 @@ fn a_failure_in_a_dependency_becomes_a_bug_report_whose_program_needs_no_package
 #[test]
 fn a_failure_that_takes_precompiling_is_reduced_to_one_package() {
     let project = Project::new();
-    let code = "spare() = 1\nget(ENV, \"BROKEN\", \"\") == string(Base.JLOptions().incremental) && error(\"no\")";
+    let code = "spare() = 1\nhaskey(ENV, \"BROKEN\") && Core.eval(Base, :(f() = 1))";
     project.configure(good_and_broken() + &project.add_packages(&[Package::new("Early", "1.0.0").source(code)]) + ONCE);
     let printed = project.call(&["reduce", "--package", "Early", "--out", "out"]).exits(0).stdout;
     let source = project.read("out/reduced-Early/Early/src/Early.jl");
-    assert!(source.lines().count() == 3 && source.contains("incremental"), "{source}");
+    assert!(source.lines().count() == 3 && source.contains("eval(Base"), "{source}");
     assert_eq!(project.read("out/reduced-Early/reduced.jl"), "using Early\n");
     has(&project.read("out/reduced-Early/Manifest.toml"), &["path = \"Early\""]);
     has(&project.read("out/reduced-Early/Early/Project.toml"), &[&Package::uuid("Early")]);

@@ -92,7 +92,7 @@ fn no_token_gets_out_of_a_julia_run_or_the_commands_after_it() {
     call(&["merge", "shard", "--out", "merged"]).exits(1);
     write(project.path("probe.jl"), "include(\"beside.jl\")\nprobe = flag\n");
     write(project.path("beside.jl"), "flag() = haskey(ENV, \"BROKEN\") && error(ENV[\"API_TOKEN\"])\n");
-    has(&call(&["reduce", "--probe", "p", "--out", "reduced"]).exits(0).stdout, &["It includes `beside.jl`", "***"]);
+    has(&call(&["reduce", "--probe", "p", "--out", "reduced"]).exits(0).stdout, &["error(ENV[", "LoadError: ***"]);
     tokens.assert_none_got_out(&project, &["pkgeval.toml", "Leaky"]);
 }
 
