@@ -31,6 +31,11 @@ pub fn time_for_timing(budget: Duration, seconds: f64) -> Duration {
     Duration::from_secs_f64(seconds.min(budget.as_secs_f64() / 2.0))
 }
 
+/// The share of `all` the expected causes that a run finds without those that are `missed`.
+pub fn expected_share(all: f64, missed: f64) -> f64 {
+    if all > 0.0 { 1.0 - missed / all } else { 1.0 }
+}
+
 /// The packages that a run with a budget has not taken up yet. Times are seconds by the driver's clock.
 pub struct Admission {
     /// In their order. Those that have been taken up are `None`.

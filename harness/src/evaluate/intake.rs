@@ -3,7 +3,7 @@
 use std::io;
 use std::rc::Rc;
 
-use super::budget::{Admission, seconds_for_packages, time_for_timing, working_time};
+use super::budget::{Admission, expected_share, seconds_for_packages, time_for_timing, working_time};
 use super::driver::Driver;
 use super::priorities::{Knowledge, Ordered, ordered_subjects};
 use crate::config::Config;
@@ -92,7 +92,7 @@ impl Intake {
             seconds: budget.0.as_secs_f64(),
             left_out: left_out.len(),
             expected_causes: all,
-            expected_share: if all > 0.0 { 1.0 - missed / all } else { 1.0 },
+            expected_share: expected_share(all, missed),
             too_long: too_long.map(|&subject| judge.name_of(subject).to_owned()).collect(),
             earlier_regressions: regressed.map(|name| (*name).to_owned()).collect(),
         })

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::SystemTime;
 
-use super::budget::seconds_for_packages;
+use super::budget::{expected_share, seconds_for_packages};
 use super::order::{Candidate, order};
 use super::priorities::first_regressions;
 use super::relations::relations;
@@ -73,7 +73,7 @@ pub fn apply(
     }
     leave_out(forecast, &left_out);
     let (all, missed): (f64, f64) = (risks.iter().sum(), left_out.iter().map(|&place| risks[place]).sum());
-    let expected_share = if all > 0.0 { 1.0 - missed / all } else { 1.0 };
+    let expected_share = expected_share(all, missed);
     forecast.estimated_seconds = forecast.estimated_seconds.min(time);
     forecast.budget = Some(PlannedBudget { seconds: budget.0.as_secs_f64(), left_out: left_out.len(), expected_share });
     Ok(())

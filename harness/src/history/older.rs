@@ -11,7 +11,7 @@ pub fn mark_older_regressions(run: &mut Run, past: &Past) {
     for (name, package) in by_package(run) {
         let Some((failing, last)) = last_pass(name, &package, run.variants[0].id, past) else { continue };
         let (variant, moment) = (&failing.seen.variant, &last.moment);
-        let earlier_version = last.version.as_ref().filter(|_| last.version != failing.version);
+        let earlier_version = if last.version == failing.version { None } else { last.version.as_ref() };
         let release = earlier_version.map(|version| format!(", in its version {version}")).unwrap_or_default();
         let compiler = short_revision(moment.commit.as_ref().unwrap_or(&moment.version));
         let note = format!(

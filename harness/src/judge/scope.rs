@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Index;
 use super::standing::{Standing, standing};
-use crate::model::{Observation, Outcome, Run, SkipReason, Subject, TestResults, Verdict, WhyUnfinished};
+use crate::model::{Observation, Run, Subject, TestResults, Verdict, WhyUnfinished};
 
 /// What a run's verdict speaks for. A package counts once, however many variants it is compared on.
 #[derive(Default)]
@@ -50,7 +50,7 @@ impl<'a> Scope<'a> {
             }
             let runs = |seen: &Observation| seen.tests.as_deref().map_or(0, TestResults::runs);
             let most = candidates.iter().map(|seen| runs(seen)).max().unwrap_or(0);
-            let tests = if is_spared(baseline) { most } else { most.min(runs(baseline)) };
+            let tests = if baseline.is_spared() { most } else { most.min(runs(baseline)) };
             scope.compared.insert(subject);
             scope.tests += tests;
             if fails_on_both && tests > 0 {
@@ -62,18 +62,13 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// Whether a baseline was not run because it could have told nothing new.
-fn is_spared(seen: &Observation) -> bool {
-    matches!(seen.outcome, Outcome::Skip(SkipReason::NotNeeded | SkipReason::FailedBefore))
-}
-
 fn are_comparable(baseline: &Observation, candidate: &Observation) -> bool {
     use Standing::*;
     let has_passes = |seen: &Observation| seen.tests.as_ref().is_some_and(|tests| tests.passed > 0);
     match (standing(baseline.own_outcome()), standing(candidate.own_outcome())) {
         (_, Unseen | Unsupported) | (Unsupported, _) => false,
         (Unseen, Fails | Crashes) if baseline.is_known_to_fail() => has_passes(candidate),
-        (Unseen, _) => is_spared(baseline),
+        (Unseen, _) => baseline.is_spared(),
         (Works | Loads, _) | (_, Works | Loads) => true,
         (Fails | Crashes, Fails | Crashes) => has_passes(baseline),
     }

@@ -113,6 +113,11 @@ impl Observation {
         self.outcome.failure().is_some() || self.outcome == Outcome::Skip(SkipReason::FailedBefore)
     }
 
+    /// Whether a baseline was not run because it could have told nothing new.
+    pub fn is_spared(&self) -> bool {
+        matches!(self.outcome, Outcome::Skip(SkipReason::NotNeeded | SkipReason::FailedBefore))
+    }
+
     pub fn is_over_budget(&self) -> bool {
         self.outcome == Outcome::Skip(SkipReason::OverBudget)
     }

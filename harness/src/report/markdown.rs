@@ -8,8 +8,8 @@ use super::syntax::{block, code, folded, link, some_of, table};
 use super::{allocations, bisection, change, commands, coverage, history, pages, performance};
 use crate::judge::{self, Index};
 use crate::model::{
-    Change, ChangeKind, Observation, Outcome, Presence, ProbeResult, Reason, Run, SkipReason, Status, Subject,
-    TimeChange, VariantSummary, Verdict, brief_duration, counted, duration, short_revision,
+    Change, ChangeKind, Observation, Outcome, Presence, ProbeResult, Reason, Run, Status, Subject, TimeChange,
+    VariantSummary, Verdict, brief_duration, counted, duration, short_revision,
 };
 
 const MOST_NEXT_STEPS: usize = 10;
@@ -252,10 +252,8 @@ fn exclusions(run: &Run) -> Option<Rows> {
 }
 
 fn skips(run: &Run) -> Option<Rows> {
-    let was_spared =
-        |seen: &Observation| matches!(seen.outcome, Outcome::Skip(SkipReason::NotNeeded | SkipReason::FailedBefore));
     let skipped: Vec<_> =
-        run.observations().filter(|(_, seen)| seen.outcome.status() == Status::Skip && !was_spared(seen)).collect();
+        run.observations().filter(|(_, seen)| seen.outcome.status() == Status::Skip && !seen.is_spared()).collect();
     let count = BTreeSet::from_iter(skipped.iter().map(|(subject, _)| subject)).len();
     let members = skipped.iter().map(|(subject, seen)| ((seen.outcome.reason(), &seen.variant), code(subject.name)));
     let table = grouped(members)

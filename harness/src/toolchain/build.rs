@@ -60,7 +60,7 @@ impl Provider<'_> {
         commit: Option<String>,
     ) -> Result<Checkout, Halt> {
         let files = self.host.store.scratch_path();
-        let exported = commit.as_deref().filter(|_| !git.is_working_tree());
+        let exported = if git.is_working_tree() { None } else { commit.as_deref() };
         match exported {
             Some(commit) => repository.export(commit, files.path())?,
             None => repository.export_working_tree(files.path())?,

@@ -107,9 +107,13 @@ impl<'a> Shrinker<'a> {
                         continue;
                     }
                 };
-            let Some(program) = program.filter(|program| !self.tried.contains_key(&program.key())) else { continue };
+            let Some(program) = program else { continue };
+            let key = program.key();
+            if self.tried.contains_key(&key) {
+                continue;
+            }
             let (number, source) = (self.offers.len(), self.source.with_program(program));
-            self.tried.insert(source.program.key(), number);
+            self.tried.insert(key, number);
             self.offers.push(resume);
             if is_rewrite || !source.has_new_syntax_error(&self.source) {
                 return Ok(Some(Offer { source, number, is_rewrite }));
