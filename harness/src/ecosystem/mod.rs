@@ -91,9 +91,8 @@ pub trait Selection {
     /// The selected packages at a glance, for compilers of `versions` where those are known.
     fn outline(&self, versions: &[Option<String>]) -> Result<Vec<Outline>, Fault>;
 
-    /// Resolves and downloads each package and probe for each variant, and adds their steps to
-    /// `graph`. A `dry` plan downloads nothing, and leaves unplanned what would need it.
-    fn plan(&self, variants: &[InstalledVariant<'_>], dry: bool, graph: &mut Graph) -> Result<Vec<Target>, Fault>;
+    /// A `dry` planner downloads nothing, and leaves unplanned what would need it.
+    fn planner<'p>(&'p self, variants: &'p [InstalledVariant<'p>], dry: bool) -> Result<PlanSubjects<'p>, Fault>;
 
     /// Of the packages `names`, those that would get other versions on the variant at `place` if it were the only
     /// one. Each target's `differences` are against the versions that it has beside the other `variants`.
@@ -105,6 +104,27 @@ pub trait Selection {
         _graph: &mut Graph,
     ) -> Result<Vec<Target>, Fault> {
         Ok(Vec::new())
+    }
+}
+
+/// Resolves and downloads some of a selection for each variant, and adds their steps to the graph.
+pub type PlanSubjects<'a> = Box<dyn Fn(Subjects<'_>, &mut Graph) -> Result<Vec<Target>, Fault> + 'a>;
+
+/// The part of a selection that is to be planned.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subjects<'a> {
+    All,
+    /// By its name in [`Selection::closures`].
+    Package(&'a str),
+}
+
+impl Subjects<'_> {
+    pub fn has_package(self, name: &str) -> bool {
+        self == Self::All || self == Subjects::Package(name)
+    }
+
+    pub fn has_probes(self) -> bool {
+        self == Self::All
     }
 }
 

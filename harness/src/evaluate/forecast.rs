@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Evaluator, what_fits};
 use crate::config::{Config, Goal, Source};
-use crate::ecosystem::{self, InstalledVariant, Selection};
+use crate::ecosystem::{self, InstalledVariant, Selection, Subjects};
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::{Forecast, PlannedAction, PlannedPackage, PlannedProbe, PlannedRow, PlannedVariant, SkipReason};
@@ -30,7 +30,8 @@ pub fn forecast(
         })
         .collect();
     let mut graph = evaluator.map_or_else(|| Ok(Graph::default()), Evaluator::empty_graph)?;
-    let mut targets = if at_hand.is_empty() { Vec::new() } else { selection.plan(&at_hand, true, &mut graph)? };
+    let mut targets =
+        if at_hand.is_empty() { Vec::new() } else { selection.planner(&at_hand, true)?(Subjects::All, &mut graph)? };
     let counts = |variant: usize, probe: bool| probe || variant > 0 || !config.runs_baseline_on_failure();
     let wanted = |targets: &[Target]| {
         let counted = targets.iter().filter(|target| counts(target.variant, target.probe));

@@ -3,6 +3,7 @@
 use super::evaluator::{installed, select};
 use super::{Driver, Evaluator};
 use crate::config::{Config, Performance, Variant};
+use crate::ecosystem::Subjects;
 use crate::fault::Fault;
 use crate::judge::{AttemptId, Attempts, TimeJudge};
 use crate::model::{Key, Observation, Timing};
@@ -20,7 +21,8 @@ impl<'a> PlannedSubjects<'a> {
     /// All `variants` get the same versions of the dependencies wherever they can.
     pub fn new(evaluator: &Evaluator<'a>, config: &Config, variants: &[(&Variant, &Toolchain)]) -> Result<Self, Fault> {
         let mut graph = evaluator.empty_graph()?;
-        let targets = select(evaluator.host, config)?.plan(&installed(variants.iter().copied()), false, &mut graph)?;
+        let (selection, installed) = (select(evaluator.host, config)?, installed(variants.iter().copied()));
+        let targets = selection.planner(&installed, false)?(Subjects::All, &mut graph)?;
         let variants = variants.iter().map(|(variant, _)| variant.name.clone()).collect();
         Ok(Self {
             attempts: Attempts { targets, variants, benchmark: None, repeated: None },

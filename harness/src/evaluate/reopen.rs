@@ -3,6 +3,7 @@
 use super::Evaluator;
 use super::evaluator::{installed, select};
 use crate::config::Config;
+use crate::ecosystem::Subjects;
 use crate::fault::Fault;
 use crate::model::{Key, Run};
 use crate::plan::{Priority, Steps};
@@ -51,7 +52,8 @@ pub fn compose_again(
     let stored = config.variants.iter().map(|variant| evaluator.stored_toolchain(variant));
     let Some(toolchains) = stored.collect::<Result<Option<Vec<_>>, _>>()? else { return Ok(None) };
     let mut graph = evaluator.empty_graph()?;
-    select(evaluator.host, &config)?.plan(&installed(config.variants.iter().zip(&toolchains)), false, &mut graph)?;
+    let variants = installed(config.variants.iter().zip(&toolchains));
+    select(evaluator.host, &config)?.planner(&variants, false)?(Subjects::All, &mut graph)?;
     let Some(id) = graph.find(key) else { return Ok(None) };
 
     let (step, mut driver) = (graph.shared(id), evaluator.driver(graph));

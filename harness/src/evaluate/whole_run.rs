@@ -10,7 +10,7 @@ use super::stages::Evaluation;
 use super::totals::count_steps;
 use super::{Evaluator, working_time};
 use crate::config::Config;
-use crate::ecosystem::Selection;
+use crate::ecosystem::{Selection, Subjects};
 use crate::fault::Fault;
 use crate::history::{self, Past};
 use crate::host::{Event, Host};
@@ -112,7 +112,7 @@ fn prepare(
     let toolchains =
         Evaluator { host: within_budget, ..evaluator.clone() }.toolchains(&Vec::from_iter(&config.variants))?;
     evaluator.host.announce("Resolving and downloading");
-    let targets = selection.plan(&installed(config.variants.iter().zip(&toolchains)), false, graph)?;
+    let targets = selection.planner(&installed(config.variants.iter().zip(&toolchains)), false)?(Subjects::All, graph)?;
     Ok((toolchains, targets))
 }
 

@@ -26,6 +26,7 @@ type Prepared = Result<Arc<Project>, Work>;
 
 pub fn plan(
     selected: &Selected<'_>,
+    choices: &[&Choice],
     variants: &[InstalledVariant<'_>],
     dry: bool,
     graph: &mut Graph,
@@ -37,13 +38,13 @@ pub fn plan(
         setting.twin = settings.iter().filter(|earlier| earlier.key == setting.key).count();
         settings.push(Arc::new(setting));
     }
-    let prepared = prepare_all(selected, &settings, dry)?;
+    let prepared = prepare_all(selected, choices, &settings, dry)?;
     let shortcuts = match selected.keys.share_features {
-        true => shortcuts(selected, &prepared, &settings, dry, graph),
+        true => shortcuts(selected, choices, &prepared, &settings, dry, graph),
         false => HashMap::new(),
     };
     let mut targets = Vec::new();
-    for (choice, prepared) in selected.choices.iter().zip(&prepared) {
+    for (choice, prepared) in choices.iter().zip(&prepared) {
         for (setting, own) in settings.iter().zip(prepared) {
             let both = prepared[0].as_ref().ok().zip(own.as_ref().ok());
             targets.push(Target {
@@ -70,12 +71,13 @@ pub fn plan(
 /// By the name of the crate and the place of the variant. Only a crate that all variants resolve alike has any.
 fn shortcuts(
     selected: &Selected<'_>,
+    choices: &[&Choice],
     prepared: &[Vec<Prepared>],
     settings: &[Arc<Setting>],
     dry: bool,
     graph: &mut Graph,
 ) -> HashMap<(String, usize), StepId> {
-    let candidates = selected.choices.iter().zip(prepared).filter_map(|(choice, prepared)| {
+    let candidates = choices.iter().zip(prepared).filter_map(|(choice, prepared)| {
         let alone = prepared[0].as_ref().ok()?;
         let is_common = prepared.iter().all(|other| other.as_ref().is_ok_and(|other| alone.is_like(other)));
         is_common.then_some(Candidate { choice, alone })
@@ -105,17 +107,22 @@ fn requirements(selected: &Selected<'_>, all: &[Arc<Setting>], setting: &Setting
     }
 }
 
-fn prepare_all(selected: &Selected<'_>, settings: &[Arc<Setting>], dry: bool) -> Result<Vec<Vec<Prepared>>, Fault> {
+fn prepare_all(
+    selected: &Selected<'_>,
+    choices: &[&Choice],
+    settings: &[Arc<Setting>],
+    dry: bool,
+) -> Result<Vec<Vec<Prepared>>, Fault> {
     let (host, started) = (selected.tool.host, AtomicUsize::new(0));
     let prepare = |choice| {
         let before = started.fetch_add(1, Ordering::Relaxed);
-        if before.is_multiple_of(BATCH) {
-            host.tell(Event::Detail(&format!("{before} of {} crates", selected.choices.len())));
+        if choices.len() > 1 && before.is_multiple_of(BATCH) {
+            host.tell(Event::Detail(&format!("{before} of {} crates", choices.len())));
         }
         let prepared = prepare(selected, choice, settings, dry);
         Ok(host.check_interrupt().map(|()| prepared)?)
     };
-    selected.choices.par_iter().with_max_len(1).map(prepare).collect()
+    choices.par_iter().copied().with_max_len(1).map(prepare).collect()
 }
 
 /// Variants share a lock unless they have local crates or `--cfg` flags of their own.

@@ -12,11 +12,10 @@ use super::selected::Selected;
 use super::tool::Tool;
 use super::{planner, survey};
 use crate::config::{Config, RegistrySource, Written};
-use crate::ecosystem::{InstalledVariant, Outline, Selection};
+use crate::ecosystem::{InstalledVariant, Outline, PlanSubjects, Selection};
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::SkipReason;
-use crate::plan::{Graph, Target};
 
 impl<'a> Selected<'a> {
     pub fn new(host: &'a Host, config: &'a Config) -> Result<Self, Fault> {
@@ -187,7 +186,10 @@ impl Selection for Selected<'_> {
         Ok(self.choices.iter().map(outline).collect())
     }
 
-    fn plan(&self, variants: &[InstalledVariant<'_>], dry: bool, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
-        planner::plan(self, variants, dry, graph)
+    fn planner<'p>(&'p self, variants: &'p [InstalledVariant<'p>], dry: bool) -> Result<PlanSubjects<'p>, Fault> {
+        Ok(Box::new(move |subjects, graph| {
+            let choices = Vec::from_iter(self.choices.iter().filter(|choice| subjects.has_package(&choice.name)));
+            planner::plan(self, &choices, variants, dry, graph)
+        }))
     }
 }

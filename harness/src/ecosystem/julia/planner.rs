@@ -12,7 +12,7 @@ use super::selected::{Choice, Selected};
 use super::sources::Sources;
 use super::steps::{Flags, Setting, Steps};
 use crate::config::{Code, Goal, Probe};
-use crate::ecosystem::InstalledVariant;
+use crate::ecosystem::{InstalledVariant, Subjects};
 use crate::fault::Fault;
 use crate::host::Event;
 use crate::model::Key;
@@ -54,7 +54,7 @@ impl<'a> Planner<'a> {
         Ok(Self { preparer: Preparer { selected, sources, remote, contexts }, variants, stored })
     }
 
-    pub fn plan(&self, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
+    pub fn plan(&self, subjects: Subjects<'_>, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
         let selected = self.preparer.selected;
         let (host, config) = (selected.host, selected.config);
         let (for_packages, for_probes) = (self.settings(self.flags()), self.settings(Flags::Plain));
@@ -62,8 +62,11 @@ impl<'a> Planner<'a> {
         let mut targets = Vec::new();
 
         let pool = rayon::ThreadPoolBuilder::new().num_threads(THREADS).build()?;
-        for (number, batch) in selected.packages.chunks(BATCH).enumerate() {
-            host.tell(Event::Detail(&format!("{} of {} packages", number * BATCH, selected.packages.len())));
+        let packages = Vec::from_iter(selected.packages.iter().filter(|choice| subjects.has_package(&choice.name)));
+        for (number, batch) in packages.chunks(BATCH).enumerate() {
+            if subjects == Subjects::All {
+                host.tell(Event::Detail(&format!("{} of {} packages", number * BATCH, packages.len())));
+            }
             let prepared: Vec<_> =
                 pool.install(|| batch.par_iter().with_max_len(1).map(|choice| self.prepare(choice)).collect());
             host.check_interrupt()?;
@@ -71,7 +74,8 @@ impl<'a> Planner<'a> {
                 targets.extend(self.targets(&choice.name, None, prepared, &for_packages, &mut steps));
             }
         }
-        for (probe, packages) in config.probes.iter().zip(&selected.probes) {
+        let probes = if subjects.has_probes() { &config.probes[..] } else { &[] };
+        for (probe, packages) in probes.iter().zip(&selected.probes) {
             let prepared = match probe.code {
                 Code::Program { .. } => self.preparer.probe(packages),
                 Code::Suite { .. } => self.preparer.package(&packages[0], Use::Benchmarks),

@@ -15,7 +15,7 @@ use super::selected::{Choice, Selected};
 use super::stdlib;
 use super::version::{self, Version};
 use crate::config::{Config, Goal, RegistrySource, Written};
-use crate::ecosystem::{InstalledVariant, Outline, Selection};
+use crate::ecosystem::{InstalledVariant, Outline, PlanSubjects, Selection};
 use crate::fault::{Fault, nearest, with_causes};
 use crate::host::Host;
 use crate::model::SkipReason;
@@ -304,8 +304,9 @@ impl Selection for Selected<'_> {
         self.packages.is_empty() && self.probes.is_empty()
     }
 
-    fn plan(&self, variants: &[InstalledVariant<'_>], dry: bool, graph: &mut Graph) -> Result<Vec<Target>, Fault> {
-        Planner::new(self, variants, dry)?.plan(graph)
+    fn planner<'p>(&'p self, variants: &'p [InstalledVariant<'p>], dry: bool) -> Result<PlanSubjects<'p>, Fault> {
+        let planner = Planner::new(self, variants, dry)?;
+        Ok(Box::new(move |subjects, graph| planner.plan(subjects, graph)))
     }
 
     fn plan_newest(
