@@ -31,6 +31,8 @@ pub struct Packages {
     pub goal: Goal,
     /// From the command line: these names take the place of the selection.
     pub only: Option<Vec<String>>,
+    /// The file in which a saved plan has fixed the selection and its versions.
+    pub saved_versions: Option<PathBuf>,
     /// The keys that the file gives, or that an option stands for. No ecosystem has a use for all of them.
     pub keys: Vec<Written<String>>,
     /// For an ecosystem that has keys of its own.
@@ -112,6 +114,7 @@ impl Raw {
             exclude: exclude.build()?,
             goal: self.goal,
             only: None,
+            saved_versions: None,
             keys: file.parse::<Keys>()?.packages.into_keys().map(|key| file.written(key)).collect(),
             file: file.clone(),
         })

@@ -85,8 +85,9 @@ pub trait Selection {
     /// Leaves out all other packages.
     fn keep_only(&mut self, names: &BTreeSet<String>);
 
-    /// Writes each registry as it is now into the `tarball` for its place, unless the selection needs none.
-    fn save_registries(&self, tarball: &dyn Fn(usize) -> PathBuf) -> Result<(), Fault>;
+    /// Writes what gives every shard the versions that the packages would get now. `compilers` has each variant's
+    /// version or commit, where that is known.
+    fn save(&self, files: PlanFiles<'_>, compilers: &[Option<String>]) -> Result<(), Fault>;
 
     /// The selected packages at a glance, for compilers of `versions` where those are known.
     fn outline(&self, versions: &[Option<String>]) -> Result<Vec<Outline>, Fault>;
@@ -125,6 +126,22 @@ impl Subjects<'_> {
 
     pub fn has_probes(self) -> bool {
         self == Self::All
+    }
+}
+
+/// The files in this folder of a saved plan that fix packages' versions. An ecosystem writes those that it needs.
+#[derive(Clone, Copy)]
+pub struct PlanFiles<'a>(pub &'a Path);
+
+impl PlanFiles<'_> {
+    /// A copy of the registry at `place` in the configuration.
+    pub fn registry(self, place: usize) -> PathBuf {
+        self.0.join(if place == 0 { "registry.tar.gz".to_owned() } else { format!("registry-{}.tar.gz", place + 1) })
+    }
+
+    /// The packages and their versions, where the registry cannot be copied.
+    pub fn versions(self) -> PathBuf {
+        self.0.join("versions.json")
     }
 }
 

@@ -3,6 +3,7 @@
 //! ```text
 //! plan.json              the compilers' versions and commits, and each shard's packages
 //! registry.tar.gz        the registry, if the run needs one; further ones are registry-2.tar.gz and so on
+//! versions.json          the packages and their versions, where the registry cannot be copied
 //! history.json           what the shards order their packages by
 //! compiler-N.tar.gz      the Nth variant's compiler, once `build` has made it
 //! ```
@@ -16,13 +17,14 @@ use serde::{Deserialize, Serialize};
 use super::Part;
 use crate::bounds;
 use crate::config::{Config, Packed, RegistrySource, Source, Variant, Written};
+use crate::ecosystem::{self, PlanFiles};
 use crate::fault::{Fault, Mistake};
 use crate::history::SavedHistory;
 use crate::host::output::Claim;
 use crate::host::{Host, archive, tree};
 use crate::model::Key;
 use crate::toolchain::{self, Toolchain};
-use crate::{ecosystem, evaluate, report};
+use crate::{evaluate, report};
 
 const FORMAT: u32 = 1;
 const PLAN: &str = "plan.json";
@@ -64,7 +66,7 @@ impl Frozen {
             shards: super::divide(config, &*selection, count, host.store.costs().unwrap_or_default())?,
             folder: folder.to_owned(),
         };
-        selection.save_registries(&|place| plan.registry(place))?;
+        selection.save(PlanFiles(folder), &plan.pins)?;
         fs::write(folder.join(HISTORY), serde_json::to_vec(&SavedHistory::of(host, config))?)?;
         tree::replace(&folder.join(PLAN), &report::json(&plan))?;
         Ok(plan)
@@ -92,9 +94,11 @@ impl Frozen {
             let tarball = plan.tarball(place);
             variant.packed = tarball.exists().then(|| Packed { tarball, commit: pin.clone() });
         }
+        let files = PlanFiles(&plan.folder);
+        config.packages.saved_versions = Some(files.versions()).filter(|file| file.exists());
         for (place, registry) in config.packages.registries.iter_mut().enumerate() {
-            if plan.registry(place).exists() {
-                *registry = Written::nowhere(RegistrySource::Tarball(plan.registry(place)));
+            if files.registry(place).exists() {
+                *registry = Written::nowhere(RegistrySource::Tarball(files.registry(place)));
             }
         }
         config.saved_history = Some(plan.folder.join(HISTORY)).filter(|file| file.exists());
@@ -123,14 +127,6 @@ impl Frozen {
             archive::pack(&toolchain.installation.folder, &self.tarball(place), &tree::nothing)?;
         }
         Ok(())
-    }
-
-    fn registry(&self, place: usize) -> PathBuf {
-        self.folder.join(if place == 0 {
-            "registry.tar.gz".to_owned()
-        } else {
-            format!("registry-{}.tar.gz", place + 1)
-        })
     }
 
     fn tarball(&self, place: usize) -> PathBuf {

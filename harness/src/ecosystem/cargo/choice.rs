@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The names of a crate's dependencies, and of all that it needs directly or not.
 pub type Needs = [BTreeSet<String>; 2];
 
 /// A crate with the version and the features that are asked of it.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Choice {
     pub name: String,
     pub version: Option<String>,
@@ -17,7 +17,6 @@ pub struct Choice {
     pub index: Option<String>,
     pub features: Vec<String>,
     pub default_features: bool,
-    #[serde(skip)]
     pub is_excluded: bool,
     /// Finding them takes a call of cargo, which most runs can do without.
     #[serde(skip)]

@@ -6,7 +6,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 /// A parsed `Cargo.lock`: the exact version of every crate in a dependency graph.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lock {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<u32>,
@@ -18,7 +18,7 @@ pub struct Lock {
 }
 
 /// One `[[package]]` entry of a `Cargo.lock`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Locked {
     pub name: String,
     pub version: Version,
@@ -76,7 +76,16 @@ impl Lock {
     pub fn prefer(&mut self, pin: &Locked) {
         if !self.packages.iter().any(|other| other.name == pin.name && other.version == pin.version) {
             self.release(&pin.name, &pin.version);
-            self.packages.push(Locked { dependencies: Vec::new(), ..pin.clone() });
+            self.admit(pin);
+        }
+    }
+
+    /// Lets cargo choose `entry` even if it has been yanked.
+    pub fn admit(&mut self, entry: &Locked) {
+        let is_it =
+            |one: &Locked| (&one.name, &one.version, &one.source) == (&entry.name, &entry.version, &entry.source);
+        if !self.packages.iter().any(is_it) {
+            self.packages.push(Locked { dependencies: Vec::new(), ..entry.clone() });
         }
     }
 
@@ -92,6 +101,10 @@ impl Locked {
     pub fn index(&self) -> Option<&str> {
         let source = self.source.as_deref()?;
         source.strip_prefix("registry+").or(source.starts_with("sparse+").then_some(source))
+    }
+
+    pub fn has_credential(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| regex!("https?://[^/]*@").is_match(source))
     }
 }
 

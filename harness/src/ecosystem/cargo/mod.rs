@@ -5,6 +5,7 @@
 
 mod choice;
 mod compiler;
+mod freeze;
 mod keys;
 mod local;
 mod lock;
@@ -12,6 +13,7 @@ mod log;
 mod planner;
 mod pool;
 mod resolve;
+mod saved;
 mod select;
 mod selected;
 mod steps;

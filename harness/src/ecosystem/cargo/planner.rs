@@ -13,7 +13,7 @@ use super::selected::Selected;
 use super::steps::{self, Project, Setting};
 use super::tool::Refusal;
 use crate::config::Goal;
-use crate::ecosystem::{InstalledVariant, wording};
+use crate::ecosystem::{InstalledVariant, PlanSubjects, wording};
 use crate::fault::Fault;
 use crate::host::Event;
 use crate::model::{Failure, Key, Outcome, Phase, Reason, SkipReason};
@@ -24,13 +24,11 @@ const BATCH: usize = 16;
 
 type Prepared = Result<Arc<Project>, Work>;
 
-pub fn plan(
-    selected: &Selected<'_>,
-    choices: &[&Choice],
+pub fn planner<'a>(
+    selected: &'a Selected<'_>,
     variants: &[InstalledVariant<'_>],
     dry: bool,
-    graph: &mut Graph,
-) -> Result<Vec<Target>, Fault> {
+) -> Result<PlanSubjects<'a>, Fault> {
     let config = selected.config;
     let mut settings: Vec<Arc<Setting>> = Vec::new();
     for variant in variants {
@@ -38,9 +36,31 @@ pub fn plan(
         setting.twin = settings.iter().filter(|earlier| earlier.key == setting.key).count();
         settings.push(Arc::new(setting));
     }
-    let prepared = prepare_all(selected, choices, &settings, dry)?;
+    if let (Some(saved), Some(oldest)) = (&selected.saved, settings.iter().map(|setting| &setting.version).min())
+        && saved.rust > *oldest
+    {
+        selected.tool.host.tell(Event::Warning(&format!(
+            "the plan's versions are for Rust {}, so a crate that they keep from Rust {oldest} is resolved again",
+            saved.rust
+        )));
+    }
+    Ok(Box::new(move |subjects, graph| {
+        let choices = Vec::from_iter(selected.choices.iter().filter(|choice| subjects.has_package(&choice.name)));
+        plan(selected, &choices, &settings, dry, graph)
+    }))
+}
+
+fn plan(
+    selected: &Selected<'_>,
+    choices: &[&Choice],
+    settings: &[Arc<Setting>],
+    dry: bool,
+    graph: &mut Graph,
+) -> Result<Vec<Target>, Fault> {
+    let config = selected.config;
+    let prepared = prepare_all(selected, choices, settings, dry)?;
     let shortcuts = match selected.keys.share_features {
-        true => shortcuts(selected, choices, &prepared, &settings, dry, graph),
+        true => shortcuts(selected, choices, &prepared, settings, dry, graph),
         false => HashMap::new(),
     };
     let mut targets = Vec::new();
@@ -130,8 +150,10 @@ fn prepare(selected: &Selected<'_>, choice: &Choice, settings: &[Arc<Setting>], 
     let mut known: HashMap<Key, Prepared> = HashMap::new();
     let prepare = |setting: &Arc<Setting>| {
         let requirements = requirements(selected, settings, setting);
-        let request = Request { toolchain: Some(requirements.clone()), ..selected.request(choice, setting.place) };
-        let make = || match project(selected, &request, &requirements, dry) {
+        let saved = selected.saved.as_ref().and_then(|saved| saved.get(&choice.name, setting.place));
+        let request =
+            Request { toolchain: Some(requirements.clone()), saved, ..selected.request(choice, setting.place) };
+        let make = || match project_for_oldest(selected, &request, &requirements, dry) {
             Ok(None) => Err(Work::Unplanned),
             Ok(Some(project)) => match &project.resolution.passed_over {
                 None => Ok(Arc::new(project)),
@@ -150,6 +172,21 @@ fn prepare(selected: &Selected<'_>, choice: &Choice, settings: &[Arc<Setting>], 
         }
     };
     settings.iter().map(prepare).collect()
+}
+
+/// A plan is saved before some toolchains' versions are known. Its lock must not rule out one that proves older.
+fn project_for_oldest(
+    selected: &Selected<'_>,
+    request: &Request<'_>,
+    requirements: &Requirements,
+    dry: bool,
+) -> Result<Option<Project>, Refusal> {
+    let (found, oldest) = (project(selected, request, requirements, dry)?, &requirements.oldest);
+    let is_too_new = found.as_ref().is_some_and(|found| found.too_new(found.resolution.subject, oldest).is_some());
+    if is_too_new && selected.saved.as_ref().is_some_and(|saved| saved.rust > *oldest) {
+        return project(selected, &Request { saved: None, ..request.clone() }, requirements, dry);
+    }
+    Ok(found)
 }
 
 fn project(

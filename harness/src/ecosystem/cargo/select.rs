@@ -1,18 +1,18 @@
 //! From the names and rules in the configuration to a list of crates.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use super::choice::Choice;
 use super::keys::CrateKeys;
 use super::local::{self, Locals, OF_VARIANT};
 use super::lock::Locked;
+use super::saved::SavedSelection;
 use super::selected::Selected;
 use super::tool::Tool;
-use super::{planner, survey};
+use super::{freeze, planner, survey};
 use crate::config::{Config, RegistrySource, Written};
-use crate::ecosystem::{InstalledVariant, Outline, PlanSubjects, Selection};
+use crate::ecosystem::{InstalledVariant, Outline, PlanFiles, PlanSubjects, Selection};
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::SkipReason;
@@ -41,7 +41,12 @@ impl<'a> Selected<'a> {
                     .into());
             }
         };
-        let mut selected = Self { tool, config, choices: Vec::new(), locals, registry, keys, pins: Vec::new() };
+        let mut selected =
+            Self { tool, config, choices: Vec::new(), locals, registry, keys, pins: Vec::new(), saved: None };
+        if let Some(file) = &packages.saved_versions {
+            let SavedSelection { choices, pins, locks } = SavedSelection::read(file)?;
+            return Ok(Self { choices, pins, saved: Some(locks), ..selected });
+        }
 
         let mut chosen = selected.of_lockfile();
         chosen.extend(common.keys().map(|name| (name.clone(), selected.choice(name, None))));
@@ -163,6 +168,10 @@ impl Selection for Selected<'_> {
     }
 
     fn closures(&self) -> Result<Vec<(String, Vec<&str>)>, Fault> {
+        if let Some(saved) = &self.saved {
+            let closure = |choice: &Choice| (choice.name.clone(), saved.needs(&choice.name).collect());
+            return Ok(self.choices.iter().map(closure).collect());
+        }
         survey::learn_needs(self, self.choices.iter().filter(|choice| !choice.is_excluded))?;
         let closures =
             self.choices.iter().map(|choice| (choice.name.clone(), choice.all_needs().map(String::as_str).collect()));
@@ -173,9 +182,8 @@ impl Selection for Selected<'_> {
         self.choices.retain(|choice| names.contains(&choice.name));
     }
 
-    /// cargo reads an index a crate at a time, so there is none to save.
-    fn save_registries(&self, _: &dyn Fn(usize) -> PathBuf) -> Result<(), Fault> {
-        Ok(())
+    fn save(&self, files: PlanFiles<'_>, compilers: &[Option<String>]) -> Result<(), Fault> {
+        freeze::freeze(self, compilers)?.write(&files.versions())
     }
 
     fn outline(&self, versions: &[Option<String>]) -> Result<Vec<Outline>, Fault> {
@@ -187,9 +195,6 @@ impl Selection for Selected<'_> {
     }
 
     fn planner<'p>(&'p self, variants: &'p [InstalledVariant<'p>], dry: bool) -> Result<PlanSubjects<'p>, Fault> {
-        Ok(Box::new(move |subjects, graph| {
-            let choices = Vec::from_iter(self.choices.iter().filter(|choice| subjects.has_package(&choice.name)));
-            planner::plan(self, &choices, variants, dry, graph)
-        }))
+        planner::planner(self, variants, dry)
     }
 }

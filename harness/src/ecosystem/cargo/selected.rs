@@ -5,6 +5,7 @@ use super::keys::CrateKeys;
 use super::local::{Local, Locals};
 use super::lock::Locked;
 use super::resolve::Request;
+use super::saved::SavedLocks;
 use super::tool::Tool;
 use crate::config::Config;
 
@@ -21,6 +22,8 @@ pub struct Selected<'a> {
     pub keys: CrateKeys,
     /// The crates that are selected at a version.
     pub pins: Vec<Locked>,
+    /// The locks of the saved plan that the run follows.
+    pub saved: Option<SavedLocks>,
 }
 
 impl Selected<'_> {
@@ -45,6 +48,7 @@ impl Selected<'_> {
             patches: locals.into_iter().flat_map(Locals::values).filter(|other| !is_sibling(other)).collect(),
             registry: self.registry.as_deref(),
             seed,
+            saved: None,
             toolchain: None,
         }
     }

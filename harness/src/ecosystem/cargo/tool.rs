@@ -47,6 +47,7 @@ pub struct Tool<'a> {
     pub host: &'a Host,
     /// Where cargo starts looking for its settings. That is never inside somebody else's crate.
     pub folder: PathBuf,
+    pub version: Version,
     /// Where cargo keeps what it has asked of rustc. Asking again takes half the time of a small command.
     target: TempDir,
 }
@@ -105,11 +106,11 @@ impl<'a> Tool<'a> {
     /// With the settings that hold beside the file `config`.
     pub fn find(host: &'a Host, config: &Path) -> Result<Self, Fault> {
         let folder = config.parent().filter(|folder| folder.is_dir()).unwrap_or(Path::new("."));
-        let tool = Self { host, folder: folder.canonicalize()?, target: tempfile::tempdir()? };
+        let tool = Self { host, folder: folder.canonicalize()?, version: OLDEST, target: tempfile::tempdir()? };
         let said = tool.run(&["--version"], &[]).map_err(Refusal::into_fault)?;
-        match said.split(' ').nth(1).and_then(rust_version).is_some_and(|version| version >= OLDEST) {
-            true => Ok(tool),
-            false => Err(ToolError::TooOld(said.trim().to_owned()).into()),
+        match said.split(' ').nth(1).and_then(rust_version) {
+            Some(version) if version >= OLDEST => Ok(Self { version, ..tool }),
+            _ => Err(ToolError::TooOld(said.trim().to_owned()).into()),
         }
     }
 

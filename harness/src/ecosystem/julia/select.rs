@@ -1,7 +1,6 @@
 //! From the names and rules in the configuration to a list of packages.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use rayon::prelude::*;
 use uuid::Uuid;
@@ -15,7 +14,7 @@ use super::selected::{Choice, Selected};
 use super::stdlib;
 use super::version::{self, Version};
 use crate::config::{Config, Goal, RegistrySource, Written};
-use crate::ecosystem::{InstalledVariant, Outline, PlanSubjects, Selection};
+use crate::ecosystem::{InstalledVariant, Outline, PlanFiles, PlanSubjects, Selection};
 use crate::fault::{Fault, nearest, with_causes};
 use crate::host::Host;
 use crate::model::SkipReason;
@@ -292,12 +291,12 @@ impl Selection for Selected<'_> {
         self.packages.retain(|choice| names.contains(&choice.name));
     }
 
-    fn save_registries(&self, tarball: &dyn Fn(usize) -> PathBuf) -> Result<(), Fault> {
+    fn save(&self, files: PlanFiles<'_>, _: &[Option<String>]) -> Result<(), Fault> {
         let is_at_hand = |name: &str| stdlib::is_name(name) || self.all_locals().any(|local| &*local.name == name);
         let is_needed =
             self.all_locals().flat_map(|local| &local.dependencies).any(|one| one.listed && !is_at_hand(&one.name));
         let registry = if is_needed { Some(self.registry.require()?) } else { self.registry.if_loaded() };
-        Ok(registry.map_or(Ok(()), |registry| registry.save(tarball))?)
+        Ok(registry.map_or(Ok(()), |registry| registry.save(&|place| files.registry(place)))?)
     }
 
     fn is_empty(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Small crates, and a sparse registry of them on loopback.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -40,6 +40,30 @@ impl Crate {
         files.iter().for_each(|(file, code)| write(folder.join(file), code));
     }
 
+    pub fn publish(&self, server: &Server) {
+        let folder = format!("{}-{}", self.name, self.version);
+        self.write(&server.root.join(&folder));
+        // A checksum that no earlier run of the tests has left in the store.
+        write(server.root.join(&folder).join("nonce"), super::nonce());
+        tool(&server.root, "tar", &["-czf", &format!("{folder}.crate"), &folder]);
+        let checksum = tool(&server.root, "sha256sum", &[&format!("{folder}.crate")]);
+        let index = self.index_file(server);
+        write(&index, format!("{}{}\n", fs::read_to_string(&index).unwrap_or_default(), self.listing(&checksum[..64])));
+    }
+
+    pub fn yank(&self, server: &Server) {
+        let (index, version) = (self.index_file(server), format!("\"vers\":\"{}\"", self.version));
+        let yank = |line: &str| match line.contains(&version) {
+            true => line.replace("\"yanked\":false", "\"yanked\":true") + "\n",
+            false => format!("{line}\n"),
+        };
+        write(&index, String::from_iter(fs::read_to_string(&index).unwrap().lines().map(yank)));
+    }
+
+    fn index_file(&self, server: &Server) -> PathBuf {
+        server.root.join(&self.name[..2]).join(&self.name[2..4]).join(self.name)
+    }
+
     /// Its line in an index.
     fn listing(&self, checksum: &str) -> Value {
         let manifest: Value = toml::from_str(&self.manifest).unwrap();
@@ -54,7 +78,8 @@ impl Crate {
             dependencies.extend(table.as_object().into_iter().flatten().map(|(name, wanted)| {
                 json!({
                     "name": name, "req": wanted.get("version").unwrap_or(wanted), "kind": kind, "target": target,
-                    "features": wanted.get("features").unwrap_or(&json!([])), "optional": false, "default_features": true,
+                    "features": wanted.get("features").unwrap_or(&json!([])), "default_features": true,
+                    "optional": wanted.get("optional").unwrap_or(&json!(false)),
                 })
             }));
         }
@@ -74,19 +99,7 @@ impl Project {
             server.root.join("config.json"),
             json!({"dl": format!("{}/{{crate}}-{{version}}.crate", server.url)}).to_string(),
         );
-        for one in crates {
-            let folder = format!("{}-{}", one.name, one.version);
-            one.write(&server.root.join(&folder));
-            // A checksum that no earlier run of the tests has left in the store.
-            write(server.root.join(&folder).join("nonce"), super::nonce());
-            tool(&server.root, "tar", &["-czf", &format!("{folder}.crate"), &folder]);
-            let checksum = tool(&server.root, "sha256sum", &[&format!("{folder}.crate")]);
-            let index = server.root.join(&one.name[..2]).join(&one.name[2..4]).join(one.name);
-            write(
-                &index,
-                format!("{}{}\n", fs::read_to_string(&index).unwrap_or_default(), one.listing(&checksum[..64])),
-            );
-        }
+        crates.iter().for_each(|one| one.publish(&server));
         let index = format!("sparse+{}/", server.url);
         let settings = format!("source.crates-io.replace-with = \"near\"\nregistries.near.index = \"{index}\"");
         write(project.path("home/config.toml"), settings);

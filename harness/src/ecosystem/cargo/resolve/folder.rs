@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 use toml::{Table, Value, toml};
 
-use super::{Request, Requirements};
+use super::{Request, Requirements, SavedLock};
 use crate::ecosystem::cargo::ROOT;
 use crate::ecosystem::cargo::lock::Lock;
 use crate::ecosystem::cargo::tool::{Metadata, Refusal, Tool, rust_version};
@@ -130,10 +130,12 @@ impl<'a> ResolveFolder<'a> {
     }
 
     fn write_dependent(&mut self) -> Result<(), Refusal> {
-        let Request { choice, companions, registry, toolchain, .. } = self.request;
+        let Request { choice, companions, registry, toolchain, saved, .. } = self.request;
+        let saved = saved.as_ref().and_then(|saved| Some(saved.subject.as_ref()?.version.to_string()));
         let dependencies = std::iter::once(*choice).chain(*companions).map(|choice| {
+            let version = saved.as_ref().or(choice.version.as_ref());
             let mut dependency = toml! {
-                version = (choice.version.as_ref().map_or("*".to_owned(), |version| format!("={version}")))
+                version = (version.map_or("*".to_owned(), |version| format!("={version}")))
                 features = (choice.features.clone())
                 default-features = (choice.default_features)
             };
@@ -169,6 +171,12 @@ impl<'a> ResolveFolder<'a> {
 
     /// A workspace's own lock comes before our preferences. cargo would ignore a patch for what either has.
     fn seed(&self) -> Result<(), Refusal> {
+        if let Some(SavedLock { subject, mut lock }) = self.request.saved.clone() {
+            if let (Some(subject), false) = (subject, self.is_root()) {
+                lock.admit(&subject);
+            }
+            return self.write_lock(&lock);
+        }
         let mut lock = if self.lock_file().exists() { self.read_lock()? } else { self.request.seed.clone() };
         self.request.patches.iter().for_each(|patch| lock.release(&patch.name, &patch.version));
         self.write_lock(&lock)

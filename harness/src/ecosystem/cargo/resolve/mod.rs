@@ -42,7 +42,17 @@ pub struct Request<'a> {
     pub registry: Option<&'a str>,
     /// The versions to prefer.
     pub seed: Lock,
+    /// It takes the place of the seed, and of a workspace's own lock.
+    pub saved: Option<SavedLock>,
     pub toolchain: Option<Requirements>,
+}
+
+/// The versions that a saved plan has fixed for one crate on one variant.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct SavedLock {
+    /// The crate itself, if it is a published one. A lock that was made in its own folder has it as a local one.
+    pub subject: Option<Locked>,
+    pub lock: Lock,
 }
 
 impl Request<'_> {
@@ -135,14 +145,12 @@ pub fn resolve(tool: &Tool<'_>, request: &Request<'_>, requirements: &Requiremen
             let (mut metadata, mut lock) = resolving.fetch()?;
             let mut published = None;
             if request.own.is_none() {
-                let own = root_of(&lock, ROOT)
-                    .and_then(|root| lock.edges()[root].first().copied())
-                    .ok_or_else(|| lost(request))?;
-                let package = find(&metadata, &lock.packages[own]);
+                let own = published_subject(&lock).ok_or_else(|| lost(request))?;
+                let package = find(&metadata, own);
                 if requirements.tests
                     || !package.is_some_and(|package| package.has_target(&["lib", "rlib", "dylib", "proc-macro"]))
                 {
-                    let (files, folder) = Sources::new(&resolving).keep(&lock.packages[own], package)?;
+                    let (files, folder) = Sources::new(&resolving).keep(own, package)?;
                     resolving.enter(&folder)?;
                     (metadata, lock) = resolving.fetch()?;
                     published = Some(files);
@@ -169,7 +177,7 @@ fn describe(
 ) -> Result<Resolution, Refusal> {
     let mut crates = Vec::new();
     for locked in &lock.packages {
-        if locked.source.as_ref().is_some_and(|source| regex!("https?://[^/]*@").is_match(source)) {
+        if locked.has_credential() {
             let said = format!(
                 "the address of `{}` holds a credential, which crates could read; use a credential helper",
                 locked.name
@@ -227,8 +235,10 @@ fn find<'a>(metadata: &'a Metadata, locked: &Locked) -> Option<&'a Package> {
         .max_by_key(|package| package.source == locked.source)
 }
 
-fn root_of(lock: &Lock, name: &str) -> Option<usize> {
-    lock.packages.iter().position(|one| one.name == name && one.source.is_none())
+/// In the lock of the crate that we make to depend on a published one, the entry of that one.
+pub fn published_subject(lock: &Lock) -> Option<&Locked> {
+    let root = lock.packages.iter().position(|one| one.name == ROOT && one.source.is_none())?;
+    Some(&lock.packages[*lock.edges()[root].first()?])
 }
 
 fn lost(request: &Request<'_>) -> Refusal {

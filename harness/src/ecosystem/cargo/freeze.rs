@@ -1,0 +1,97 @@
+//! Resolves every selected crate for a saved plan, before any toolchain is at hand.
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+use semver::Version;
+
+use super::choice::Choice;
+use super::resolve::{self, Request, Requirements, SavedLock};
+use super::saved::{SavedLocks, SavedSelection};
+use super::selected::Selected;
+use super::tool::Refusal;
+use crate::config::Goal;
+use crate::fault::Fault;
+use crate::host::Event;
+use crate::model::Key;
+
+/// How many crates' locks are held in full at once.
+const BATCH: usize = 64;
+
+/// `compilers` has each variant's version or commit, where that is known.
+pub fn freeze(selected: &Selected<'_>, compilers: &[Option<String>]) -> Result<SavedSelection, Fault> {
+    let host = selected.tool.host;
+    let releases = compilers.iter().flatten().filter_map(|pin| Version::parse(pin).ok());
+    let oldest =
+        releases.min().map_or(selected.tool.version.clone(), |one| Version::new(one.major, one.minor, one.patch));
+    // A lock holds for every platform and every `--cfg`.
+    let requirements = Requirements {
+        oldest: oldest.clone(),
+        triple: "all".to_owned(),
+        cfgs: Vec::new(),
+        tests: selected.config.packages.goal == Goal::Test,
+    };
+
+    let wanted = Vec::from_iter(selected.choices.iter().filter(|choice| !choice.is_excluded));
+    let (mut locks, mut faults) = (SavedLocks::new(oldest), Vec::new());
+    host.announce("Fixing the versions of crates");
+    for (number, batch) in wanted.chunks(BATCH).enumerate() {
+        host.tell(Event::Detail(&format!("{} of {} crates", number * BATCH, wanted.len())));
+        let found: Vec<_> =
+            batch.par_iter().with_max_len(1).map(|choice| on_each_variant(selected, choice, &requirements)).collect();
+        host.check_interrupt()?;
+        for (choice, found) in batch.iter().zip(found) {
+            match found {
+                Ok(found) => locks.add(&choice.name, found),
+                Err(fault) => faults.push((&choice.name, fault)),
+            }
+        }
+    }
+    // One crate's fault does not stop the others. If none of them gets an answer, the registry is away.
+    if faults.len() == wanted.len()
+        && let Some((_, fault)) = faults.pop()
+    {
+        return Err(fault);
+    }
+    for (name, fault) in faults {
+        host.tell(Event::Warning(&format!("the plan does not fix the versions for {name}: {}", fault.describe())));
+    }
+    Ok(SavedSelection { choices: selected.choices.clone(), pins: selected.pins.clone(), locks })
+}
+
+fn on_each_variant(
+    selected: &Selected<'_>,
+    choice: &Choice,
+    requirements: &Requirements,
+) -> Result<Vec<Option<SavedLock>>, Fault> {
+    let mut known: HashMap<Key, Option<SavedLock>> = HashMap::new();
+    let mut locks = Vec::new();
+    for place in 0..selected.config.variants.len() {
+        let request = Request { toolchain: Some(requirements.clone()), ..selected.request(choice, place) };
+        let key = Key::of("request").with(&request).finish();
+        let lock = match known.get(&key).cloned().map_or_else(|| lock(selected, &request, requirements).map(Some), Ok) {
+            Ok(lock) => lock,
+            // The shard will say why.
+            Err(Refusal::Unresolvable(_)) => None,
+            Err(Refusal::Fault(fault)) => return Err(fault),
+        };
+        known.insert(key, lock.clone());
+        locks.push(lock);
+    }
+    Ok(locks)
+}
+
+/// Only the index is read, unless the crate's own manifest has a say.
+fn lock(selected: &Selected<'_>, request: &Request<'_>, requirements: &Requirements) -> Result<SavedLock, Refusal> {
+    let lock = resolve::survey(&selected.tool, request)?;
+    let subject = if request.own.is_some() { None } else { resolve::published_subject(&lock).cloned() };
+    let Some(published) = subject.as_ref().filter(|_| requirements.tests) else {
+        return Ok(SavedLock { subject, lock });
+    };
+    let choice = Choice { version: Some(published.version.to_string()), ..request.choice.clone() };
+    match resolve::resolve(&selected.tool, &Request { choice: &choice, ..request.clone() }, requirements) {
+        Ok(resolution) => Ok(SavedLock { subject, lock: resolution.lock }),
+        Err(Refusal::Unresolvable(_)) => Ok(SavedLock { subject, lock }),
+        Err(fault) => Err(fault),
+    }
+}
