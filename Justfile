@@ -34,6 +34,14 @@ bench-scale *arguments:
 bench-replay *arguments:
     cargo bench --bench replay -- "$@"
 
+# Simulate 12,000 packages on 64 machines that share a remote, with a day of PkgEval's; try --help
+bench-cluster *arguments:
+    cargo bench --bench cluster -- "$@"
+
+# Serve s3://pkgeval at http://127.0.0.1:8333, to the id `pkgeval-id` with the key `pkgeval-secret`; needs micromamba
+s3:
+    AWS_ACCESS_KEY_ID=pkgeval-id AWS_SECRET_ACCESS_KEY=pkgeval-secret harness/tests/s3.sh target/s3 8333
+
 # Run 2,000 steps in real containers, and check that nothing grows or is left behind
 soak *arguments:
     cargo build --release

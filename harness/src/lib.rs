@@ -38,5 +38,8 @@ pub mod benchmark {
     pub use crate::host::Host;
     pub use crate::model::{LastTest, Moment, Run, State, Verdict};
     pub use crate::sandbox::{Capacity, Container, Exit, Sandbox, SandboxError};
-    pub use crate::simulation::{Does, Package, Script, Simulation, Timeline, Turn, World};
+    pub use crate::simulation::{
+        Cluster, ClusterRun, Does, Machine, Package, Script, Simulation, Timeline, Turn, World,
+    };
+    pub use crate::store::StepCosts;
 }

@@ -6,9 +6,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
-use pkgeval::benchmark::Package;
+use pkgeval::benchmark::{Does, ImportedRun, LastTest, Moment, Package, State, StepCosts, Turn};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+
+const CRASHES: [&str; 4] = ["segfault", "abort", "unreachable", "gc_corruption"];
 
 /// One daily run.
 #[derive(Default)]
@@ -40,6 +42,23 @@ impl Outcome {
     pub fn passes(&self) -> bool {
         self.status == "ok"
     }
+
+    /// The files have one result a day, so the baseline's and the reruns' follow from a rule. Each package's failure has a
+    /// signature of its own, or it would tell which of them share a cause.
+    pub fn act(&self, turn: &Turn<'_>, name: &'static str, next: Option<&Self>) -> Does {
+        let fails = if self.cause.is_some() {
+            !turn.is_baseline()
+        } else if next.is_some_and(Self::passes) {
+            !self.passes() && !turn.is_baseline() && turn.attempt() == 1
+        } else {
+            !self.passes()
+        };
+        match fails {
+            false => Does::Pass,
+            true if CRASHES.contains(&self.status) => Does::Crash(name),
+            true => Does::Fail(name),
+        }
+    }
 }
 
 impl Day {
@@ -54,6 +73,19 @@ impl Day {
 
     pub fn version(&self, name: &str) -> Option<&'static str> {
         self.releases.get(name).map(|release| release.version)
+    }
+
+    /// As `pkgeval history import` would take its `db.json`. Each of the `names` comes with that of the result to give it.
+    pub fn as_import<'a>(&self, names: impl Iterator<Item = (&'a str, &'a str)>, known: &StepCosts) -> ImportedRun {
+        let moment = Moment { started: self.started(), version: String::new(), commit: None };
+        let mut run = ImportedRun { started: self.started(), results: Vec::new(), costs: StepCosts::new() };
+        for (name, original) in names {
+            let Some(outcome) = self.results.get(original) else { continue };
+            let state = if outcome.passes() { State::Passing } else { State::Failing };
+            let test = LastTest::new(moment.clone(), self.version(original).map(String::from), state);
+            run.add(name.to_owned(), test, Some(outcome.seconds), known);
+        }
+        run
     }
 
     pub fn packages(&self) -> Vec<Package> {

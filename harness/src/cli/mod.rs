@@ -79,7 +79,7 @@ fn dispatch(command: Command, sandbox: Option<Arc<dyn Sandbox>>) -> Result<u8, F
         Command::Explain(arguments) => explain::explain(&arguments),
         Command::Init(arguments) => init::init(&arguments),
         Command::Doctor => doctor::doctor(),
-        Command::Gc { max_size, dry_run } => gc::gc(max_size, dry_run),
+        Command::Gc(arguments) => gc::gc(&arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "pkgeval", &mut script);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::args::{Bisect, Difference, Kind, Reduce, Setup};
 use super::output::{code, print, say};
 use super::run::default_folder;
-use super::setup::{connect, load_config, with_host};
+use super::setup::{RemoteUse, connect, load_config, use_remote, with_host};
 use crate::evaluate::{self, Evaluator};
 use crate::fault::Fault;
 use crate::host::{Event, Host};
@@ -69,12 +69,14 @@ pub fn reduce(arguments: Reduce) -> Result<u8, Fault> {
 
 /// Refuses a mistaken selection before any compiler is fetched.
 fn evaluator<'a>(host: &'a Host, question: &Question) -> Result<Evaluator<'a>, Fault> {
+    use_remote(host, &question.config, RemoteUse::Evaluate)?;
     evaluate::select(host, &question.config)?;
     connect(host, &question.config)
 }
 
 fn question(setup: &Setup, difference: &Difference) -> Result<Question, Fault> {
-    let config = load_config(&setup.config)?;
+    let mut config = load_config(&setup.config)?;
+    config.run.budget = None;
     let candidate = difference.variant.as_ref().map_or(Ok(1), |name| config.place_of(name))?;
     let kind = difference.kind.map(|kind| match kind {
         Kind::Status => ChangeKind::Status,

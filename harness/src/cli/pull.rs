@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::args::{Pr, Trigger};
 use super::output::{code, print, say};
-use super::setup::{with_host, with_host_and_events};
+use super::setup::{RemoteUse, use_remote, with_host, with_host_and_events};
 use super::{diagnostic, run};
 use crate::config::Config;
 use crate::fault::{Fault, Mistake};
@@ -84,6 +84,7 @@ fn compare(
     if let Some(code) = run::narrow(&mut comparison.config, &arguments.evaluation.narrowing)? {
         return Ok(Err(code));
     }
+    use_remote(host, &comparison.config, RemoteUse::PullRequest)?;
     let command = arguments.repetition(proposal, &comparison.commits);
     run::evaluate(host, &comparison.config, &arguments.evaluation, None, |run| {
         (run.command, run.pull_request) = (command, pull.cloned())

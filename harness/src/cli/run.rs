@@ -6,7 +6,7 @@ use std::time::{Instant, SystemTime};
 
 use super::args::{Build, Evaluation, Narrowing, Plan, Run};
 use super::output::{code, exit_code, print, say};
-use super::setup::{connect, connect_to_look, load_config, with_host, with_host_and_events};
+use super::setup::{RemoteUse, connect, connect_to_look, load_config, use_remote, with_host, with_host_and_events};
 use crate::config::Config;
 use crate::evaluate::{Evaluator, RunRequest};
 use crate::fault::Fault;
@@ -28,6 +28,10 @@ pub fn run(arguments: &Run, sandbox: Option<Arc<dyn Sandbox>>) -> Result<u8, Fau
         return Ok(code);
     }
     with_host_and_events(arguments.setup.jobs, arguments.evaluation.events.as_deref(), |host| {
+        use_remote(host, &config, RemoteUse::Evaluate)?;
+        // With a budget, each shard fills its own time, and must know what it has left out.
+        let can_claim = host.store.remote().is_some_and(|remote| remote.is_writable()) && config.run.budget.is_none();
+        config.claims_work = can_claim && arguments.shard.is_some();
         match (arguments.shard, plan) {
             (Some(part), Some(plan)) => plan.take(&mut config, part)?,
             (Some(part), None) => shard::take(host, &mut config, part)?,
@@ -92,6 +96,7 @@ pub fn plan(arguments: &Plan) -> Result<u8, Fault> {
         return Ok(code);
     }
     with_host(arguments.setup.jobs, |host| {
+        use_remote(host, &config, RemoteUse::Look)?;
         if let Some(folder) = &arguments.save {
             Frozen::save(host, &config, arguments.shards, folder)?;
             Frozen::load(folder, &mut config)?;
@@ -114,8 +119,10 @@ pub fn build(arguments: &Build) -> Result<u8, Fault> {
     if places.is_empty() {
         places.extend(0..config.variants.len());
     }
+    config.run.budget = None;
     let variants = Vec::from_iter(places.iter().map(|&place| &config.variants[place]));
     with_host(arguments.setup.jobs, |host| {
+        use_remote(host, &config, RemoteUse::Evaluate)?;
         let toolchains = connect(host, &config)?.toolchains(&variants)?;
         for (&place, toolchain) in places.iter().zip(&toolchains) {
             plan.iter().try_for_each(|plan| plan.add_compiler(&config, place, toolchain))?;

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use super::events::EventFile;
 use super::output::code;
 use super::progress::Progress;
-use crate::config::Config;
-use crate::ecosystem;
+use crate::config::{Config, RemoteMode};
 use crate::evaluate::Evaluator;
 use crate::fault::{Fault, Mistake};
 use crate::host::{Event, Host, Listener};
 use crate::sandbox::Docker;
-use crate::store::{self, Store, StoreError};
+use crate::store::{self, Address, Store, StoreError};
+use crate::{ecosystem, github, pull};
 
 /// Refuses a key that the configuration's ecosystem does not have, before any command acts on it.
 pub fn load_config(path: &Path) -> Result<Config, Fault> {
@@ -54,7 +54,44 @@ pub fn with_host_and_events(
     host.jobs = jobs.map(usize::from);
     host.catch_interrupts(code::INTERRUPTED.into())?;
     let result = command(&host);
+    host.finish_uploads();
+    host.store.disconnect();
     if host.is_interrupted() { Ok(code::INTERRUPTED) } else { result }
+}
+
+/// Why a command uses the remote.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RemoteUse {
+    Evaluate,
+    PullRequest,
+    /// It changes nothing there.
+    Look,
+}
+
+/// Puts the remote behind the store, if the configuration or a variable names one.
+pub fn use_remote(host: &Host, config: &Config, purpose: RemoteUse) -> Result<(), Fault> {
+    let (address, mode) = remote_in_effect(config, purpose == RemoteUse::PullRequest)?;
+    let is_trusted = mode == RemoteMode::ReadWrite;
+    if !is_trusted {
+        host.store.keep_entries_local();
+    }
+    if let Some(address) = address {
+        let deadline = config.run.budget.filter(|_| purpose != RemoteUse::Look).map(|budget| host.started + budget.0);
+        host.connect_remote(&address, is_trusted && purpose != RemoteUse::Look, deadline);
+    }
+    Ok(())
+}
+
+pub fn remote_in_effect(config: &Config, is_pull_request: bool) -> Result<(Option<Address>, RemoteMode), Fault> {
+    let is_pull_request = is_pull_request || config.has_pull_request() || github::is_for_pull_request();
+    config.store.in_effect(is_pull_request, |name| std::env::var(name).ok())
+}
+
+/// For a command that needs a configuration only for its `[store]`.
+pub fn store_config(path: Option<&Path>) -> Result<Config, Fault> {
+    let mut config = Config::load_template(path, &pull::SIDES)?;
+    config.run.budget = None;
+    Ok(config)
 }
 
 /// For a command that starts containers. It removes those that a killed run has left.

@@ -3,7 +3,7 @@
 use super::args::Shell;
 use super::finished;
 use super::output::say;
-use super::setup::{connect, with_host};
+use super::setup::{RemoteUse, connect, use_remote, with_host};
 use crate::config::{Config, Written};
 use crate::fault::{Fault, Mistake};
 use crate::host::{Event, Host};
@@ -37,6 +37,7 @@ pub fn shell(arguments: &Shell) -> Result<u8, Fault> {
     };
 
     with_host(None, |host| {
+        config.iter().try_for_each(|config| use_remote(host, config, RemoteUse::Look))?;
         let gone = |what: &str| {
             let mistake = Mistake::new(format!("{what} is no longer here, or this is another machine or store"));
             let option = if arguments.probe { "probe" } else { "package" };

@@ -7,6 +7,7 @@ mod packages;
 mod performance;
 mod probe;
 mod run;
+mod store;
 mod tags;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,7 @@ pub use packages::{Goal, Packages, RegistrySource};
 pub use performance::{PAIRS_PER_LOOK, Performance};
 pub use probe::{Code, Probe};
 pub use run::{Baseline, KnownFailure, RunSettings};
+pub use store::{RemoteMode, StoreSettings};
 pub use tags::{Predicate, predicate};
 pub use variant::{GitSource, Packed, Source, Variant, is_assignment};
 
@@ -48,6 +50,7 @@ pub struct Config {
     pub image: Option<String>,
     pub run: RunSettings,
     pub performance: Performance,
+    pub store: StoreSettings,
     pub known: Vec<KnownFailure>,
     pub limits: Limits,
     pub package_limits: BTreeMap<String, Written<Limits>>,
@@ -59,8 +62,10 @@ pub struct Config {
     pub repeats_incomplete_run: bool,
     /// The packages that are selected because they had regressed, or seemed to, in an earlier run.
     pub repeated_regressions: BTreeSet<String>,
-    /// For a shard: which one, and its packages.
+    /// For a shard: which one, and its packages in the fixed split.
     pub share: Option<(Shard, BTreeSet<String>)>,
+    /// Whether it is a shard that claims packages as it goes, and has all of them selected for that.
+    pub claims_work: bool,
     /// The file in which a saved plan has brought the history from another store.
     pub saved_history: Option<PathBuf>,
 }
@@ -86,6 +91,8 @@ struct Raw {
     run: RunSettings,
     #[serde(default)]
     known: Vec<run::RawKnown>,
+    #[serde(default)]
+    store: store::Raw,
 }
 
 impl Config {
@@ -103,8 +110,10 @@ impl Config {
     /// For a caller that brings variants of its own, with these names. Without a file, everything has its default.
     pub fn load_template(path: Option<&Path>, own_variants: &[&str]) -> Result<Self, Fault> {
         let file = path.map_or_else(|| Ok(File::empty()), File::read)?;
-        let table: toml::Table = file.parse()?;
+        let mut table: toml::Table = file.parse()?;
         table.iter().for_each(|(key, value)| learn_secrets(key, value));
+        // Where results are kept changes none of them.
+        table.remove("store");
         let raw: Raw = file.parse()?;
         file.check_names("variant", raw.variant.iter().map(|variant| &variant.get_ref().name))?;
         let suites = raw.benchmark.iter().map(|suite| &suite.name);
@@ -129,6 +138,7 @@ impl Config {
             repeats_incomplete_run: false,
             repeated_regressions: BTreeSet::new(),
             share: None,
+            claims_work: false,
             saved_history: None,
             other_probes: Vec::new(),
             image: raw.image,
@@ -137,11 +147,20 @@ impl Config {
             probes: probes.chain(suites).collect::<Result<_, _>>()?,
             run: raw.run,
             performance: raw.performance,
+            store: raw.store.validate(&file)?,
             known: raw.known.into_iter().map(|known| known.validate(&names, &file)).collect::<Result<_, _>>()?,
             variants,
             limits,
             package_limits,
         })
+    }
+
+    /// Whether a variant is a pull request on GitHub.
+    pub fn has_pull_request(&self) -> bool {
+        let is_one = |rev: &String| rev.trim_start_matches("refs/").starts_with("pull/");
+        self.variants
+            .iter()
+            .any(|one| matches!(&one.source.value, Source::Git(git) if git.rev.as_ref().is_some_and(is_one)))
     }
 
     pub fn runs_baseline_on_failure(&self) -> bool {

@@ -115,6 +115,7 @@ pub type PlanSubjects<'a> = Box<dyn Fn(Subjects<'_>, &mut Graph) -> Result<Vec<T
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Subjects<'a> {
     All,
+    Probes,
     /// By its name in [`Selection::closures`].
     Package(&'a str),
 }
@@ -125,7 +126,7 @@ impl Subjects<'_> {
     }
 
     pub fn has_probes(self) -> bool {
-        self == Self::All
+        matches!(self, Self::All | Self::Probes)
     }
 }
 

@@ -76,7 +76,9 @@ impl<'a> Driver<'a> {
 
     /// `title` names the work in lines of progress.
     pub fn run<J: Judge>(&mut self, title: &str, mut judge: J) -> Result<J::Verdict, Fault> {
-        Ok(self.run_watched(title, &mut judge, |_, _| false, |_, _| Watch::GoOn { until: None })?.ok_or(Interrupted)?)
+        Ok(self
+            .run_watched(title, &mut judge, |_, _| Ok(false), |_, _| Watch::GoOn { until: None })?
+            .ok_or(Interrupted)?)
     }
 
     /// There is no verdict after an interrupt, at the deadline, or if `watch` stops it. Nothing is left running in any
@@ -85,9 +87,9 @@ impl<'a> Driver<'a> {
         &mut self,
         title: &str,
         judge: &mut J,
-        use_core: impl FnMut(&mut J, &Self) -> bool,
+        use_core: impl FnMut(&mut J, &mut Self) -> Result<bool, Fault>,
         watch: impl FnMut(&mut J, &Self) -> Watch,
-    ) -> io::Result<Option<J::Verdict>> {
+    ) -> Result<Option<J::Verdict>, Fault> {
         self.done = 0;
         let verdict = self.run_to_verdict(title, judge, use_core, watch);
         for step in self.steps.withdraw_requests() {
@@ -104,9 +106,9 @@ impl<'a> Driver<'a> {
         &mut self,
         title: &str,
         judge: &mut J,
-        mut use_core: impl FnMut(&mut J, &Self) -> bool,
+        mut use_core: impl FnMut(&mut J, &mut Self) -> Result<bool, Fault>,
         mut watch: impl FnMut(&mut J, &Self) -> Watch,
-    ) -> io::Result<Option<J::Verdict>> {
+    ) -> Result<Option<J::Verdict>, Fault> {
         // How many steps the store has ended, until that is announced.
         let mut reused = Some(0);
         loop {
@@ -120,7 +122,7 @@ impl<'a> Driver<'a> {
                 continue;
             }
             let can_start = verdict.is_none() && !self.is_out_of_time() && !self.host.is_interrupted();
-            if can_start && self.scheduler.has_free_core() && use_core(judge, self) {
+            if can_start && self.scheduler.has_free_core() && use_core(judge, self)? {
                 continue;
             }
             let steps = self.scheduler.steps_left();
@@ -130,9 +132,10 @@ impl<'a> Driver<'a> {
             if verdict.is_some() || self.is_out_of_time() || steps == 0 && self.host.is_interrupted() {
                 return Ok(verdict);
             }
-            assert!(steps > 0, "a judge without a verdict waits for a step");
             let Watch::GoOn { until } = watch(judge, self) else { return Ok(None) };
-            if !self.wait(until.into_iter().chain(self.deadline).min())? && self.host.is_interrupted() {
+            if steps == 0 {
+                self.scheduler.sleep_until(until.expect("a judge without a verdict waits for a step, or for a time"));
+            } else if !self.wait(until.into_iter().chain(self.deadline).min())? && self.host.is_interrupted() {
                 return Ok(None);
             }
         }

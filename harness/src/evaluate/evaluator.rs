@@ -87,7 +87,7 @@ pub fn select<'a>(host: &'a Host, config: &'a Config) -> Result<Box<dyn Selectio
     let ecosystem = ecosystem::of(config)?;
     ecosystem::check_goal_and_probes(ecosystem, config)?;
     let mut selection = ecosystem.select(host, config)?;
-    if let Some((_, names)) = &config.share {
+    if let (Some((_, names)), false) = (&config.share, config.claims_work) {
         selection.keep_only(names);
     } else if selection.is_empty() {
         let mistake = Mistake::new(format!("{} selects no package and has no probe", config.path.display()));

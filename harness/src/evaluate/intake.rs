@@ -12,6 +12,7 @@ use crate::judge::{EarlierResult, RunJudge};
 use crate::model::{Budget, Run};
 
 /// The subjects that a judge has been given, and those that it may still get.
+#[derive(Default)]
 pub struct Intake {
     admission: Option<Admission>,
     taken_up: Vec<usize>,
@@ -25,11 +26,11 @@ impl Intake {
         config: &Config,
         judge: &mut RunJudge<'_>,
         driver: &mut Driver<'_>,
-        knowledge: &Knowledge,
+        knowledge: &Knowledge<'_>,
         run: &Run,
     ) -> io::Result<Self> {
         if config.run.budget.is_some() {
-            let (past, baseline) = (&knowledge.past, Rc::new(run.variants[0].clone()));
+            let (past, baseline) = (knowledge.past, Rc::new(run.variants[0].clone()));
             // Whoever names a package wants to see it on both sides.
             let trusts_record = !driver.fresh && config.packages.only.is_none();
             judge.recall(|name| EarlierResult {

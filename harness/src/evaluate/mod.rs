@@ -1,6 +1,8 @@
 //! Connects the other modules: it plans steps, and drives judges through the scheduler to a run's folder.
 
 mod budget;
+mod claim_order;
+mod claims;
 mod driver;
 mod evaluator;
 mod forecast;
@@ -19,13 +21,14 @@ mod what_fits;
 mod whole_run;
 
 pub use budget::working_time;
+pub use claim_order::Prospects;
+pub use claims::Claims;
 pub use driver::{Driver, Watch};
 pub use evaluator::{Evaluator, select};
 pub use forecast::forecast;
 pub use planned::PlannedSubjects;
-pub use priorities::Knowledge;
 pub use relations::relations;
 pub use reopen::{compose_again, restore_secrets};
-pub use stages::Evaluation;
+pub use stages::{Evaluation, Workload};
 pub use totals::count_steps;
-pub use whole_run::{RunRequest, new_run, run};
+pub use whole_run::{RunRequest, new_run, run, shard_of};

@@ -14,10 +14,9 @@ use crate::plan::StepId;
 const FOR_EARLIER_REGRESSIONS: f64 = 0.25;
 
 /// What a run's order goes by.
-#[derive(Default)]
-pub struct Knowledge {
-    pub past: Past,
-    pub relations: RelationsByName,
+pub struct Knowledge<'a> {
+    pub past: &'a Past,
+    pub relations: &'a RelationsByName,
 }
 
 /// A package or a probe in its turn.
@@ -37,7 +36,7 @@ pub fn ordered_subjects(
     config: &Config,
     judge: &RunJudge<'_>,
     driver: &Driver<'_>,
-    Knowledge { past, relations }: &Knowledge,
+    Knowledge { past, relations }: &Knowledge<'_>,
     started: &str,
 ) -> Vec<Ordered> {
     let (steps, mut walk) = (&driver.steps, Walk::new(&driver.steps.graph));

@@ -1,14 +1,19 @@
 //! The judges of a run, one after another, with its report kept up to date meanwhile.
 
+use std::cell::Cell;
 use std::io;
+use std::time::Duration;
 
+use super::claims::Claims;
 use super::driver::{Driver, Watch};
 use super::intake::Intake;
 use super::priorities::Knowledge;
+use super::relations::RelationsByName;
 use super::snapshots::SnapshotTimes;
 use super::totals::Records;
 use crate::config::Config;
-use crate::history::mark_older_regressions;
+use crate::fault::Fault;
+use crate::history::{Past, mark_older_regressions};
 use crate::host::Event;
 use crate::judge::{
     self, AllocationProfiles, Attachments, Judge, OpenSubjects, OutlierJudge, RowSteps, RunJudge, TimeJudge,
@@ -27,6 +32,13 @@ pub struct Evaluation<'a> {
     fail_fast: bool,
 }
 
+/// The subjects of a run.
+pub enum Workload<'a, 'c> {
+    /// All are known, and have their steps.
+    Planned(Vec<Target>, RelationsByName),
+    Claimed(&'a mut Claims<'c>),
+}
+
 struct Snapshots<'a> {
     folder: Option<&'a mut RunFolder>,
     times: SnapshotTimes,
@@ -41,15 +53,16 @@ impl<'a> Evaluation<'a> {
         Self { config, driver, files, snapshots, fail_fast }
     }
 
-    /// Gives `run`, which has only its variants, the rows of `targets` and all verdicts.
-    pub fn judge(&mut self, run: &mut Run, targets: Vec<Target>, mut knowledge: Knowledge) -> io::Result<()> {
-        knowledge.past.move_baseline(run.variants[0].id);
-        let targets = self.compare(run, targets, &knowledge)?;
-        drop(knowledge);
+    /// Gives `run`, which has only its variants, its rows and all verdicts.
+    pub fn judge(&mut self, run: &mut Run, workload: Workload<'_, '_>, mut past: Past) -> Result<(), Fault> {
+        past.move_baseline(run.variants[0].id);
+        let targets = self.compare(run, workload, &past)?;
+        drop(past);
         let row_steps = RowSteps::new(self.config, &targets);
-        let records = Records { steps: &self.driver.steps, store: &self.driver.host.store };
-        records.add_to_rows(run, &row_steps, &mut self.files)?;
-        records.add_to_variants(run, &targets)?;
+        let records = Records::gather(&self.driver.steps, &self.driver.host.store, &targets)?;
+        records.add_to_rows(run, &row_steps, &mut self.files);
+        records.add_to_variants(run, &targets);
+        drop(records);
         judge::add_code_diffs(run, &row_steps, &self.driver.steps, &mut self.files);
         let profiles = AllocationProfiles::new(run, &row_steps);
         let sites = self.follow("Profiling allocations", |steps: &mut Steps| profiles.sites(steps), run)?;
@@ -63,7 +76,10 @@ impl<'a> Evaluation<'a> {
         run.changes.extend(changes.into_iter().flatten());
         // This comes last, when nothing else of the run is using the machine.
         if self.config.performance.processes.0 > 0 {
-            let (rows, comparisons): (Vec<_>, _) = judge::time_comparisons(run, &row_steps).into_iter().unzip();
+            let (rows, comparisons): (Vec<_>, Vec<_>) = judge::time_comparisons(run, &row_steps).into_iter().unzip();
+            if !comparisons.is_empty() {
+                self.driver.host.finish_uploads();
+            }
             let timings = self.follow("Timing", TimeJudge::new(self.config.performance, comparisons), run)?;
             has_all_measurements &= timings.is_some();
             let harness_failed = self.driver.steps.has_error_in_rerun();
@@ -90,27 +106,40 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Runs a judge whose verdict adds to `run`, unless that has been stopped.
-    pub fn follow<J: Judge>(&mut self, title: &str, mut judge: J, run: &Run) -> io::Result<Option<J::Verdict>> {
+    pub fn follow<J: Judge>(&mut self, title: &str, mut judge: J, run: &Run) -> Result<Option<J::Verdict>, Fault> {
         if self.has_stopped(run) {
             return Ok(None);
         }
         self.driver.run_watched(
             title,
             &mut judge,
-            |_, _| false,
+            |_, _| Ok(false),
             |_, driver| {
-                self.snapshots.write_if_due(driver, |folder| folder.update(&running(run.clone(), 0), &mut self.files))
+                let update = |folder: &mut RunFolder| folder.update(&running(run.clone(), 0), &mut self.files);
+                Watch::GoOn { until: self.snapshots.write_if_due(driver, update) }
             },
         )
     }
 
     /// Gives back the targets, each with the step that it has come to.
-    fn compare(&mut self, run: &mut Run, targets: Vec<Target>, knowledge: &Knowledge) -> io::Result<Vec<Target>> {
-        let mut judge = RunJudge::new(self.config, run, targets, std::mem::take(&mut self.files));
-        let deadline = self.driver.deadline;
-        let mut intake = Intake::begin(self.config, &mut judge, &mut self.driver, knowledge, run)?;
+    fn compare(&mut self, run: &mut Run, workload: Workload<'_, '_>, past: &Past) -> Result<Vec<Target>, Fault> {
+        let mut judge = RunJudge::new(self.config, run, std::mem::take(&mut self.files));
+        let (deadline, jobs) = (self.driver.deadline, self.driver.jobs(self.config));
+        let (mut intake, mut claims) = match workload {
+            Workload::Planned(targets, relations) => {
+                judge.add(targets);
+                judge.expect_no_more();
+                let knowledge = Knowledge { past, relations: &relations };
+                (Intake::begin(self.config, &mut judge, &mut self.driver, &knowledge, run)?, None)
+            }
+            Workload::Claimed(claims) => (Intake::default(), Some(claims)),
+        };
+        let next_claim = Cell::new(None);
         let (mut done, mut has_regression) = (None, false);
-        let use_core = |judge: &mut RunJudge<'_>, driver: &Driver<'_>| intake.use_core(judge, driver);
+        let use_core = |judge: &mut RunJudge<'_>, driver: &mut Driver<'_>| {
+            let Some(claims) = &mut claims else { return Ok(intake.use_core(judge, driver)) };
+            claims.use_core(judge, driver, jobs).inspect(|_| next_claim.set(Some(claims.next_try())))
+        };
         let title = if self.config.run.budget.is_some() { "Evaluating the first that fit" } else { "Evaluating" };
         let verdict = self.driver.run_watched(title, &mut judge, use_core, |judge, driver| {
             if done.replace(driver.done) != Some(driver.done) {
@@ -123,11 +152,13 @@ impl<'a> Evaluation<'a> {
             if has_regression && self.fail_fast {
                 return Watch::Stop;
             }
-            self.snapshots.write_if_due(driver, |folder| {
+            let next_report = self.snapshots.write_if_due(driver, |folder| {
                 let mut so_far = run.clone();
                 let left_out = judge.add_results(&mut so_far, &driver.steps, OpenSubjects::Omitted);
                 folder.update(&running(so_far, left_out), &mut judge.files)
-            })
+            });
+            let next_claim = next_claim.get().filter(|&time| driver.is_idle() || time > driver.now());
+            Watch::GoOn { until: next_report.into_iter().chain(next_claim).min() }
         })?;
         if verdict.is_none() && self.driver.is_out_of_time() {
             judge.stop(intake.taken_up(), &mut self.driver.steps);
@@ -145,9 +176,9 @@ impl<'a> Evaluation<'a> {
         let results = judge.add_results(run, &self.driver.steps, open);
         run.unfinished = has_stopped.then_some(Unfinished { why: WhyUnfinished::FailFast, results });
         if open == OpenSubjects::OverBudget {
-            run.budget = intake.summary(self.config, &judge, &knowledge.past, run);
+            run.budget = intake.summary(self.config, &judge, past, run);
         }
-        mark_older_regressions(run, &knowledge.past);
+        mark_older_regressions(run, past);
         let targets;
         (targets, self.files) = judge.finish();
         Ok(targets)
@@ -155,9 +186,13 @@ impl<'a> Evaluation<'a> {
 }
 
 impl Snapshots<'_> {
-    /// A run is worth more than a report of a part of it, so a failure here only warns.
-    fn write_if_due(&mut self, driver: &Driver<'_>, write: impl FnOnce(&mut RunFolder) -> io::Result<()>) -> Watch {
-        let (started, Some(folder)) = (driver.now(), &mut self.folder) else { return Watch::GoOn { until: None } };
+    /// A run is worth more than a report of a part of it, so a failure here only warns. Gives when the next is due.
+    fn write_if_due(
+        &mut self,
+        driver: &Driver<'_>,
+        write: impl FnOnce(&mut RunFolder) -> io::Result<()>,
+    ) -> Option<Duration> {
+        let (started, folder) = (driver.now(), self.folder.as_mut()?);
         if self.times.due.is_some_and(|due| due <= started) {
             if let Err(error) = write(folder)
                 && !std::mem::replace(&mut self.has_warned, true)
@@ -166,7 +201,7 @@ impl Snapshots<'_> {
             }
             self.times.note_written(started, driver.now());
         }
-        Watch::GoOn { until: self.times.due }
+        self.times.due
     }
 }
 

@@ -4,11 +4,10 @@ use std::io;
 use std::time::{Instant, SystemTime};
 
 use super::evaluator::installed;
-use super::priorities::Knowledge;
 use super::relations::relations_in_graph;
-use super::stages::Evaluation;
+use super::stages::{Evaluation, Workload};
 use super::totals::count_steps;
-use super::{Evaluator, working_time};
+use super::{Claims, Evaluator, Prospects, working_time};
 use crate::config::Config;
 use crate::ecosystem::{Selection, Subjects};
 use crate::fault::Fault;
@@ -19,6 +18,7 @@ use crate::model::{FORMAT, Run, Shard, VariantSummary, timestamp};
 use crate::plan::{Graph, Priority, Steps, Target};
 use crate::report;
 use crate::run_folder::RunFolder;
+use crate::schedule::Costs;
 use crate::toolchain::Toolchain;
 
 #[derive(Debug, thiserror::Error)]
@@ -72,14 +72,25 @@ pub fn run(
         Err(fault) => return folder.begin(&run).map_or_else(|error| Err(error.into()), |()| Err(fault)),
     };
     folder.begin(&run)?;
-    let knowledge = Knowledge { past: Past::load(host, config)?, relations: relations_in_graph(&graph, &targets) };
+    let (past, relations) = (Past::load(host, config)?, relations_in_graph(&graph, &targets));
     let mut driver = evaluator.driver(graph);
     let time_left = config.run.budget.map(|budget| working_time(budget.0).saturating_sub(host.started.elapsed()));
     driver.deadline = time_left.map(|left| driver.now() + left);
     let mut evaluation = Evaluation::new(config, driver, Some(folder), request.fail_fast);
     run.variants = summaries(config, &toolchains, &mut evaluation.files);
     run.variants[0].release_assertions = evaluator.ecosystem.info().release_assertions.to_vec();
-    evaluation.judge(&mut run, targets, knowledge)?;
+    let (variants, mut claims) = (installed(config.variants.iter().zip(&toolchains)), None);
+    if config.claims_work && !host.is_interrupted() {
+        let (costs, compiling) = (Costs::recorded(host), evaluator.ecosystem.info().compiling);
+        let prospects = Prospects { config, past: &past, costs: &costs, compiling, started: &run.started };
+        let (packages, plan) = (request.selection.closures()?, request.selection.planner(&variants, false)?);
+        claims = Claims::join(&prospects, &packages, plan, &evaluation.driver, &run);
+    }
+    evaluation.judge(
+        &mut run,
+        claims.as_mut().map_or(Workload::Planned(targets, relations), Workload::Claimed),
+        past,
+    )?;
     match try_newest_versions(&mut evaluation, request, &toolchains, &mut run) {
         Err(_) if request.within_budget.is_interrupted() && !host.is_interrupted() => {}
         tried => tried?,
@@ -91,19 +102,27 @@ pub fn run(
     let is_of_these_compilers = are_unchanged(host, config, &toolchains)?;
     run.complete = run.complete && is_of_these_compilers && !host.is_interrupted();
     run.seconds = request.started.elapsed().as_secs_f64();
-    run.shard = config.share.as_ref().map(|(shard, _)| Shard {
-        measured_by: run.results.iter().map(|row| row.seen.measured_by.clone()).collect(),
-        ..shard.clone()
-    });
+    run.shard = shard_of(config, &run, claims.as_ref());
     match (is_of_these_compilers, &run.shard) {
         (false, _) => {}
         (true, Some(_)) => history::record_shard(host, config, &mut run),
         (true, None) => history::record(host, config.series, &mut run),
     }
     folder.commit(&mut run, &mut files, host.is_interrupted())?;
+    claims.into_iter().for_each(|claims| claims.finish(&run));
     Ok(run)
 }
 
+/// What `merge` needs of a `run` that is a shard.
+pub fn shard_of(config: &Config, run: &Run, claims: Option<&Claims<'_>>) -> Option<Shard> {
+    config.share.as_ref().map(|(shard, _)| Shard {
+        measured_by: run.results.iter().map(|row| row.seen.measured_by.clone()).collect(),
+        selected: claims.map(Claims::selected),
+        ..shard.clone()
+    })
+}
+
+/// A shard that claims its work gets no targets yet.
 fn prepare(
     evaluator: &Evaluator<'_>,
     RunRequest { config, selection, within_budget, .. }: &RunRequest<'_>,
@@ -111,6 +130,9 @@ fn prepare(
 ) -> Result<(Vec<Toolchain>, Vec<Target>), Fault> {
     let toolchains =
         Evaluator { host: within_budget, ..evaluator.clone() }.toolchains(&Vec::from_iter(&config.variants))?;
+    if config.claims_work {
+        return Ok((toolchains, Vec::new()));
+    }
     evaluator.host.announce("Resolving and downloading");
     let targets = selection.planner(&installed(config.variants.iter().zip(&toolchains)), false)?(Subjects::All, graph)?;
     Ok((toolchains, targets))

@@ -31,3 +31,8 @@ pub fn add_to_summary(run: &Run) -> std::io::Result<()> {
         .open(file)?
         .write_all(report::comment(run, SUMMARY_BYTES).as_bytes())
 }
+
+/// Whether this is a job of GitHub Actions that a pull request, its review or a comment has started.
+pub fn is_for_pull_request() -> bool {
+    std::env::var("GITHUB_EVENT_NAME").is_ok_and(|event| event.starts_with("pull_request") || event == "issue_comment")
+}

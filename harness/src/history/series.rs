@@ -23,14 +23,16 @@ pub fn record(host: &Host, series: Option<Key>, run: &mut Run) {
 /// The merged run goes into the configuration's series. A shard that no saved plan brings that series to keeps one of
 /// its own, so that its next run knows what it has left out.
 pub fn record_shard(host: &Host, config: &Config, run: &mut Run) {
-    if config.saved_history.is_none() {
+    if config.saved_history.is_none() && !config.claims_work {
         update(host, own_series(config), run, |series, run| add_to_packages(&mut series.packages, run));
     }
 }
 
 /// The series that a run of `config` on this machine goes by.
 pub(super) fn own_series(config: &Config) -> Option<Key> {
-    let (whole, Some((shard, _))) = (config.series?, &config.share) else { return config.series };
+    let (whole, Some((shard, _)), false) = (config.series?, &config.share, config.claims_work) else {
+        return config.series;
+    };
     Some(Key::of("shard's series").with(&whole).with(&[shard.index, shard.count]).finish())
 }
 

@@ -54,7 +54,7 @@ pub fn pack(folder: &Path, tarball: &Path, skip: Skip<'_>) -> io::Result<()> {
         tar::Builder::new(flate2::write::GzEncoder::new(fs::File::create(&partial)?, flate2::Compression::fast()));
     packer.follow_symlinks(false);
     let is_kept = |file: &walkdir::DirEntry| file.file_name() != ".git" && !skip(file.path());
-    for file in WalkDir::new(folder).min_depth(1).into_iter().filter_entry(is_kept) {
+    for file in WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_kept) {
         let file = file?;
         packer.append_path_with_name(file.path(), file.path().strip_prefix(folder).unwrap_or(file.path()))?;
     }

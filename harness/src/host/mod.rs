@@ -11,6 +11,7 @@ pub mod git;
 mod log;
 pub mod output;
 mod processor;
+mod remote;
 mod revision;
 mod snapshot;
 pub mod surroundings;

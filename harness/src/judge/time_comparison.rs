@@ -95,6 +95,9 @@ impl Judge for TimeJudge {
 
     fn advance(&mut self, _: &[StepId], steps: &mut Steps) -> Option<Self::Verdict> {
         while steps.is_idle() {
+            for pair in self.reruns.values().flatten() {
+                steps.want_on_one_machine(pair, Priority::Alone).ok()?;
+            }
             if self.rounds > 0 {
                 self.add_samples(steps);
             }

@@ -37,7 +37,7 @@ pub use location::{DIRTY, Location, is_url};
 pub use measure::{Measure, Measures, Outlier, Trend};
 pub use observation::{Observation, VersionDifference};
 pub use one_or_many::OneOrMany;
-pub use origin::{PullRequest, Shard};
+pub use origin::{PullRequest, Selected, Shard};
 pub use outcome::{FailedAssertion, Failure, Outcome, Phase, Reason, SkipReason, Status};
 pub use package_record::{Counts, LastTest, PackageRecord, State};
 pub use passes::{PassBisection, PassRun, PassTrace};

@@ -19,6 +19,16 @@ pub struct Shard {
     /// For each of the `results`, which process took each measure.
     #[serde(default, rename = "sittings")]
     pub measured_by: Vec<BTreeMap<Measure, Key>>,
+    /// It is set if the shards claimed their work as they went. Some may then have the same package, and some none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selected: Option<Selected>,
+}
+
+/// What the shards of a run must have evaluated between them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selected {
+    pub packages: usize,
+    pub has_probes: bool,
 }
 
 /// The pull request that a run was made for, and where its answer goes.

@@ -135,6 +135,11 @@ impl Step {
         Self { key, kind: StepKind::Narrow, rerun: Some(Rerun::Attempt(1)), job, ..self.clone() }
     }
 
+    /// Identifies the very entries of its needs, which `entry_id` gives.
+    pub fn made_from(&self, entry_id: impl Fn(StepId) -> Option<Key>) -> Key {
+        Key::of("made from").with(&Vec::from_iter(self.needs.iter().map(|need| entry_id(need.step)))).finish()
+    }
+
     /// Whether other steps can use what it leaves.
     pub fn produces(&self) -> bool {
         matches!(self.kind, StepKind::Build | StepKind::Compile | StepKind::Precompile)

@@ -11,7 +11,7 @@ use super::{Graph, Reducer, Step, StepId};
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::{
-    Key, LineCounts, Measures, Outcome, PassTrace, Reading, SiteCounts, SurvivedCrash, TestResults, Usage,
+    Key, LineCounts, Measures, Outcome, PassTrace, Reading, SiteCounts, Status, SurvivedCrash, TestResults, Usage,
 };
 use crate::sandbox::{Container, Exit};
 use crate::store::Entry;
@@ -141,4 +141,15 @@ pub struct Record {
     /// Names the process that ran it.
     #[serde(rename = "sitting")]
     pub process: Key,
+    /// Names the machine. The times of two are not compared.
+    #[serde(default)]
+    pub machine: Option<Key>,
+}
+
+impl Record {
+    /// `made_from`, if this record of `step` holds only beside those entries.
+    pub fn rests_on(&self, step: &Step) -> Option<Key> {
+        let rests = step.produces() || self.needs_overruled_step || self.finding.outcome.status() == Status::Blocked;
+        rests.then_some(self.made_from)
+    }
 }

@@ -90,6 +90,17 @@ impl Steps {
         last.map_or(Ok(()), Err)
     }
 
+    /// As [`Self::want`], for steps that are compared with each other. Stored results of different machines are not
+    /// used, since a slower machine would look like a slower compiler.
+    pub fn want_on_one_machine(&mut self, steps: &[StepId], priority: Priority) -> Result<(), Pending> {
+        self.want(steps.iter().copied(), priority)?;
+        let machines = HashSet::<_>::from_iter(steps.iter().filter_map(|&step| Some(self.entry(step)?.record.machine)));
+        if machines.len() > 1 {
+            steps.iter().for_each(|&step| self.ignore_stored(step));
+        }
+        self.want(steps.iter().copied(), priority)
+    }
+
     /// Says that reruns are likely to follow `step`, so that it starts in time for `runs` in a row.
     pub fn expect_runs(&mut self, step: StepId, runs: f64) {
         self.expected_runs.insert(step, runs);
@@ -236,8 +247,7 @@ impl Steps {
 
     /// Identifies the very entries that `step` would be made from now.
     pub fn made_from(&self, step: StepId) -> Key {
-        let entries = self.graph[step].needs.iter().map(|need| self.entry(need.step).map(|entry| entry.id));
-        Key::of("made from").with(&Vec::from_iter(entries)).finish()
+        self.graph[step].made_from(|need| Some(self.entry(need)?.id))
     }
 
     pub fn inputs(&self, step: StepId) -> Inputs {

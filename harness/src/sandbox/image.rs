@@ -58,23 +58,32 @@ impl Docker {
         purpose: Purpose,
         own: Option<&str>,
     ) -> Result<Option<ImageId>, SandboxError> {
-        self.inspect(host, own.unwrap_or(&purpose.tag()))
+        let agreed = if own.is_none() { self.agreed_image_if_here(host, purpose)? } else { None };
+        agreed.map_or_else(|| self.inspect(host, own.unwrap_or(&purpose.tag())), |image| Ok(Some(image)))
     }
 
-    /// As [`Self::find_image`], but pulls or builds what is missing.
+    /// As [`Self::find_image`], but pulls, fetches or builds what is missing.
     pub fn image(&self, host: &Host, purpose: Purpose, own: Option<&str>) -> Result<ImageId, SandboxError> {
-        if let Some(image) = self.find_image(host, purpose, own)? {
-            return Ok(image);
-        }
-        let (dockerfile, base) = match (own, purpose) {
+        match (own, host.store.remote()) {
+            (None, Some(remote)) => self.shared_image(host, remote, purpose),
+            (None, None) => self.own_image(host, purpose),
             (Some(own), _) => {
-                return self.pull(host, own).map_err(|error| match error {
+                self.inspect(host, own)?.map_or_else(|| self.pull(host, own), Ok).map_err(|error| match error {
                     SandboxError::Engine { source, .. } => SandboxError::Pull { name: own.to_owned(), source },
                     other => other,
-                });
+                })
             }
-            (None, Purpose::Run) => (RUNNER, self.base(host)?),
-            (None, Purpose::Build) => (BUILDER, self.image(host, Purpose::Run, None)?),
+        }
+    }
+
+    /// Ours for `purpose`, as this engine has it or builds it.
+    pub(super) fn own_image(&self, host: &Host, purpose: Purpose) -> Result<ImageId, SandboxError> {
+        if let Some(image) = self.inspect(host, &purpose.tag())? {
+            return Ok(image);
+        }
+        let (dockerfile, base) = match purpose {
+            Purpose::Run => (RUNNER, self.base(host)?),
+            Purpose::Build => (BUILDER, self.image(host, Purpose::Run, None)?),
         };
         self.build(host, &purpose.tag(), dockerfile, Some(&base), None)
     }
@@ -104,7 +113,7 @@ impl Docker {
         self.build(host, &stand_in, BASE, None, Some(&scratch.path().join("rootfs.tar")))
     }
 
-    fn inspect(&self, host: &Host, name: &str) -> Result<Option<ImageId>, SandboxError> {
+    pub(super) fn inspect(&self, host: &Host, name: &str) -> Result<Option<ImageId>, SandboxError> {
         match host.wait(self.client.inspect_image(name))? {
             Ok(image) => Ok(image.id.map(ImageId)),
             Err(EngineError::DockerResponseServerError { status_code: 404, .. }) => Ok(None),

@@ -7,6 +7,7 @@ mod masked;
 mod network;
 mod outage;
 mod run;
+mod shared_image;
 mod shell;
 mod socket;
 mod stage;
@@ -21,6 +22,7 @@ pub use container::{Container, Facts, Input, SCRATCH, SERVER_SOCKET, SERVER_URL,
 pub use engine::{Capacity, Docker};
 pub use image::{ImageId, Purpose};
 pub use masked::run_masked;
+pub use shared_image::agreed_image;
 pub use stage::{AUTHORITIES, HOME, read_left};
 
 /// A failure of the harness or of the machine, and never of the command in the container.

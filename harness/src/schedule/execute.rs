@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use fs_err as fs;
 
+use super::entry_name;
 use super::serve::while_serving;
 use crate::host::{CappedLog, Host};
 use crate::model::{Failure, Key, Outcome, Status, SurvivedCrash};
 use crate::plan::{Finding, Inputs, Record, Rerun, Step, StepId, StepKind, Steps, passed_on};
 use crate::sandbox::{Container, Exit, SERVER_SOCKET, Sandbox, SandboxError, run_masked};
 use crate::secret;
-use crate::store::{Entry, EntryKind, remove_tree};
+use crate::store::{Claim, Entry, EntryKind, Sharing, Store, remove_tree};
 
 /// A step with all that it takes to run it, while the graph goes on growing.
 pub struct Execution {
@@ -21,11 +22,14 @@ pub struct Execution {
     failed_inputs: Vec<(Arc<Step>, Arc<Entry<Record>>)>,
     made_from: Key,
     needs_overruled_step: bool,
+    sharing: Sharing,
+    /// It is withdrawn when the entry has been shared.
+    _claim: Option<Claim>,
 }
 
 impl Execution {
     /// All that `step` needs must have ended.
-    pub fn new(steps: &Steps, step: StepId) -> Self {
+    pub fn new(steps: &Steps, step: StepId, sharing: Sharing, claim: Option<Claim>) -> Self {
         let inputs = steps.inputs(step);
         let has_failure = |finding: &Finding| finding.outcome.failure().is_some() || !finding.crashes.is_empty();
         let failed = inputs.iter().filter(|(_, entry)| has_failure(&entry.record.finding));
@@ -37,6 +41,8 @@ impl Execution {
             failed_inputs,
             made_from: steps.made_from(step),
             needs_overruled_step,
+            sharing,
+            _claim: claim,
         }
     }
 
@@ -104,18 +110,28 @@ impl Execution {
         {
             draft.set_container(&container)?;
         }
-        Ok(store.publish(
-            EntryKind::Steps,
-            step.key,
-            draft,
-            Record {
-                finding,
-                usage: exit.usage,
-                made_from: self.made_from,
-                needs_overruled_step: self.needs_overruled_step,
-                process: store.lease_id(),
-            },
-        )?)
+        let record = Record {
+            finding,
+            usage: exit.usage,
+            made_from: self.made_from,
+            needs_overruled_step: self.needs_overruled_step,
+            process: store.lease_id(),
+            machine: Some(store.machine()),
+        };
+        Ok(self.share(store, store.publish(EntryKind::Steps, step.key, draft, record)?)?)
+    }
+
+    /// Two compilations of one source differ, so all machines go on with the first that reaches the remote.
+    fn share(&self, store: &Store, entry: Entry<Record>) -> std::io::Result<Entry<Record>> {
+        let Some(name) = entry_name(&self.step, entry.record.rests_on(&self.step)) else { return Ok(entry) };
+        match (self.step.produces(), self.step.rerun, self.sharing) {
+            (true, None, Sharing::IfFirst) => {
+                return store.share_or_adopt(name, entry, |record| record.made_from == self.made_from);
+            }
+            (true, ..) => drop(store.share_now(name, &entry, self.sharing)),
+            (false, ..) => store.share(name, &entry, self.sharing),
+        }
+        Ok(entry)
     }
 
     /// A crash in a step that this one needs is one that the package's user would have met.

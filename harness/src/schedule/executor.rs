@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::execute::Execution;
+use super::remote::{Answer, Question};
 use crate::host::Host;
 use crate::plan::{Record, StepId};
 use crate::sandbox::{Capacity, Sandbox, SandboxError};
@@ -21,6 +22,9 @@ pub trait Executor {
 
     fn start(&mut self, step: StepId, execution: Execution);
 
+    /// Takes no core.
+    fn ask(&mut self, step: StepId, question: Question);
+
     /// Interrupts a running step. Its end is still reported.
     fn stop(&mut self, step: StepId);
 
@@ -33,11 +37,13 @@ pub enum Report {
     /// Its command is over. What is left is mostly waiting for the engine.
     WindingUp,
     Ended(Box<Result<Entry<Record>, SandboxError>>),
+    Answered(Answer),
 }
 
-type Task = (StepId, Execution, Host);
+/// It is given the means to say that its step is winding up, and gives its last report.
+type Task = (StepId, Box<dyn FnOnce(&dyn Fn()) -> Report + Send>);
 
-/// Runs steps by the real clock, on no more threads than the most steps that have run at once.
+/// Runs steps by the real clock, on no more threads than the most steps and questions that it has had at once.
 pub struct Threads<'a> {
     host: &'a Host,
     sandbox: Arc<dyn Sandbox>,
@@ -59,18 +65,25 @@ impl<'a> Threads<'a> {
 
     /// It ends when the executor is dropped.
     fn add_worker(&mut self) {
-        let (sandbox, tasks, sender) =
-            (Arc::clone(&self.sandbox), Arc::clone(&self.waiting_tasks), self.sender.clone());
+        let (tasks, sender) = (Arc::clone(&self.waiting_tasks), self.sender.clone());
         let next_task = move || tasks.lock().ok()?.recv().ok();
         std::thread::spawn(move || {
-            while let Some((step, execution, host)) = next_task() {
-                let result = execution.run(&host, &*sandbox, &|| drop(sender.send((step, Report::WindingUp))));
-                // The process may end after its last step, and the store is closed only when nobody holds it.
-                drop((execution, host));
-                drop(sender.send((step, Report::Ended(Box::new(result)))));
+            while let Some((step, task)) = next_task() {
+                // The process may end after the last report, so the task must have let go of the store by then.
+                let report = task(&|| drop(sender.send((step, Report::WindingUp))));
+                drop(sender.send((step, report)));
             }
         });
         self.workers += 1;
+    }
+
+    fn add_task(&mut self, step: StepId, task: impl FnOnce(&Host, &dyn Fn()) -> Report + Send + 'static) {
+        let (host, interrupt) = self.host.with_own_interrupt();
+        self.running.insert(step, interrupt);
+        if self.workers < self.running.len() {
+            self.add_worker();
+        }
+        self.tasks.send((step, Box::new(move |at_end| task(&host, at_end)))).expect("the executor holds the other end");
     }
 }
 
@@ -84,12 +97,12 @@ impl Executor for Threads<'_> {
     }
 
     fn start(&mut self, step: StepId, execution: Execution) {
-        let (host, interrupt) = self.host.with_own_interrupt();
-        self.running.insert(step, interrupt);
-        if self.workers < self.running.len() {
-            self.add_worker();
-        }
-        self.tasks.send((step, execution, host)).expect("the executor holds the other end");
+        let sandbox = Arc::clone(&self.sandbox);
+        self.add_task(step, move |host, at_end| Report::Ended(Box::new(execution.run(host, &*sandbox, at_end))));
+    }
+
+    fn ask(&mut self, step: StepId, question: Question) {
+        self.add_task(step, move |host, _| Report::Answered(question.ask(&host.store)));
     }
 
     fn stop(&mut self, step: StepId) {
@@ -101,7 +114,7 @@ impl Executor for Threads<'_> {
             Some(until) => self.receiver.recv_timeout(until.saturating_sub(self.now())).ok()?,
             None => self.receiver.recv().ok()?,
         };
-        if matches!(report, Report::Ended(_)) {
+        if !matches!(report, Report::WindingUp) {
             self.running.remove(&step);
         }
         Some((step, report))

@@ -11,7 +11,7 @@ use crate::plan::{Priority, StepId, Steps};
 
 /// The greatest starts first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Rank {
+pub struct Rank {
     priority: Priority,
     /// Its place among the requests.
     place: Reverse<usize>,
@@ -148,10 +148,15 @@ impl Queue {
         true
     }
 
+    /// There is none unless `step` is still here and its needs have ended.
+    pub fn rank_if_free(&self, step: StepId) -> Option<Rank> {
+        self.queued.get(&step).filter(|queued| queued.unmet_needs == 0).map(|queued| queued.rank)
+    }
+
     /// Lets `step` start, if it is still here and its needs have ended.
     pub fn make_ready(&mut self, step: StepId) {
-        if let Some(queued) = self.queued.get(&step).filter(|queued| queued.unmet_needs == 0) {
-            self.ready.insert(queued.rank);
+        if let Some(rank) = self.rank_if_free(step) {
+            self.ready.insert(rank);
         }
     }
 

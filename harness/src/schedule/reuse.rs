@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::entry_name;
 use crate::model::{Failure, Phase, Status};
 use crate::plan::{Ended, Record, StepId, Steps};
 use crate::store::{EntryKind, Store};
@@ -62,17 +63,13 @@ impl Reuse<'_> {
         if self.fresh || steps.is_distrusted(step) {
             return Ok(false);
         }
-        let fits = |record: &Record| {
-            let rests_on_inputs = steps.graph[step].produces()
-                || record.needs_overruled_step
-                || record.finding.outcome.status() == Status::Blocked;
-            !rests_on_inputs || record.made_from == steps.made_from(step)
-        };
-        let Some(entry) = self.store.find_where(EntryKind::Steps, steps.graph[step].key, fits)? else {
-            return Ok(false);
-        };
+        let own = &steps.graph[step];
+        let fits = |record: &Record| record.rests_on(own).is_none_or(|inputs| inputs == steps.made_from(step));
+        let Some(entry) = self.store.find_where(EntryKind::Steps, own.key, fits)? else { return Ok(false) };
+        entry_name(own, entry.record.rests_on(own)).inspect(|&name| self.store.note_use(name, &entry));
         let is_old = entry.created.elapsed().is_ok_and(|age| age > TRUSTED_FOR);
-        let is_doubtful = entry.generation() < RUNS_TO_TRUST || is_old;
+        // What another shard has run since this one started is as good as its own.
+        let is_doubtful = entry.created < self.store.opened() && (entry.generation() < RUNS_TO_TRUST || is_old);
         steps.end(step, Ended::Ran { entry: Arc::new(entry), reused: true, is_doubtful });
         Ok(true)
     }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::execute::Execution;
 use super::executor::Report;
 use super::queue::Queue;
+use super::remote::{Answer, Questions};
 use super::speed::Speed;
 use super::time_left::TimeLeft;
 use super::{Costs, Executor, Reuse};
@@ -15,7 +16,7 @@ use crate::fault::with_causes;
 use crate::host::{Event, Host};
 use crate::plan::{Ended, Priority, Record, Step, StepId, Steps};
 use crate::sandbox::{Capacity, SandboxError};
-use crate::store::{Cost, Entry, StepCosts};
+use crate::store::{Claim, Cost, Entry, StepCosts};
 
 /// After this many harness errors in a row the machine is broken, and further steps would only
 /// take their time to fail as well.
@@ -32,8 +33,9 @@ pub enum StepEvent {
     Ended(StepId),
 }
 
+/// A step that has its cores, if only to ask the remote before it starts.
 struct Running {
-    claim: Capacity,
+    reserved: Capacity,
     since: Duration,
     is_alone: bool,
     /// Whether it has given up its cores.
@@ -52,6 +54,7 @@ pub struct Scheduler<'a> {
     /// The costs that the store's history does not have yet.
     measured: StepCosts,
     queue: Queue,
+    questions: Questions,
     running: HashMap<StepId, Running>,
     /// The steps that are to be tried again, each with its time.
     delayed: BTreeSet<(Duration, StepId)>,
@@ -74,6 +77,7 @@ impl<'a> Scheduler<'a> {
             time_left: TimeLeft::default(),
             measured: StepCosts::new(),
             queue: Queue::default(),
+            questions: Questions::new(&host.store, fresh),
             running: HashMap::new(),
             delayed: BTreeSet::new(),
             tries: HashMap::new(),
@@ -85,19 +89,21 @@ impl<'a> Scheduler<'a> {
     /// Adds steps and all that they need. Those that take no container end at once.
     pub fn submit(&mut self, steps: &mut Steps, requests: &[(StepId, Priority)]) -> io::Result<()> {
         let targets = requests.iter().map(|&(step, _)| step);
+        self.questions.fetch_verdicts(&self.host.store, steps, targets.clone());
         let new = self.reuse.steps_to_run(steps, targets, |step| self.queue.contains(step))?;
         new.iter().for_each(|&step| self.time_left.add(&self.costs, &steps.graph[step]));
         for step in self.queue.add(steps, &self.costs, &new, requests) {
             // One that was cancelled a moment ago starts again when it has stopped.
             if !self.running.contains_key(&step) {
-                self.queue.make_ready(step);
+                self.release(steps, step);
             }
         }
         Ok(())
     }
 
     /// Ends those of `targets` that take no container, and submits nothing.
-    pub fn look_up(&self, steps: &mut Steps, targets: Vec<StepId>) -> io::Result<()> {
+    pub fn look_up(&mut self, steps: &mut Steps, targets: Vec<StepId>) -> io::Result<()> {
+        self.questions.fetch_verdicts(&self.host.store, steps, targets.iter().copied());
         self.reuse.steps_to_run(steps, targets, |step| self.queue.contains(step)).map(drop)
     }
 
@@ -114,17 +120,17 @@ impl<'a> Scheduler<'a> {
     /// nothing is running and nothing can start. After an interrupt nothing starts, and stopped steps have no end.
     pub fn next_event(&mut self, steps: &mut Steps, until: Option<Duration>) -> io::Result<Option<StepEvent>> {
         loop {
-            if self.unreported.is_empty()
-                && !self.host.is_interrupted()
-                && let Some(step) = self.start_one(steps)?
-            {
-                return Ok(Some(StepEvent::Started(step)));
+            if self.unreported.is_empty() && !self.host.is_interrupted() {
+                self.start_fetches(steps);
+                if let Some(step) = self.start_one(steps)? {
+                    return Ok(Some(StepEvent::Started(step)));
+                }
             }
             if let Some(step) = self.unreported.pop_front() {
                 return Ok(Some(StepEvent::Ended(step)));
             }
             let retry = self.delayed.first().map(|&(time, _)| time);
-            let is_idle = self.running.is_empty() && (retry.is_none() || self.host.is_interrupted());
+            let is_idle = !self.is_busy() && (retry.is_none() || self.host.is_interrupted());
             if is_idle || until.is_some_and(|until| until <= self.now()) {
                 return Ok(None);
             }
@@ -137,13 +143,23 @@ impl<'a> Scheduler<'a> {
                     }
                 }
                 Some((step, Report::Ended(result))) => self.take_result(steps, step, *result)?,
+                Some((step, Report::Answered(answer))) => {
+                    if let Some(event) = self.take_answer(steps, step, answer)? {
+                        return Ok(Some(event));
+                    }
+                }
                 None => {}
             }
             while let Some(&(_, step)) = self.delayed.first().filter(|(time, _)| *time <= self.now()) {
                 self.delayed.pop_first();
-                self.queue.make_ready(step);
+                self.release(steps, step);
             }
         }
+    }
+
+    /// Lets the time pass while there is no step.
+    pub fn sleep_until(&mut self, time: Duration) {
+        self.executor.wait(Some(time));
     }
 
     /// Whether the next event takes no waiting and starts nothing.
@@ -190,30 +206,78 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    fn start_one(&mut self, steps: &mut Steps) -> io::Result<Option<StepId>> {
-        let Some((id, priority)) = self.queue.first_ready(self.room.cores) else { return Ok(None) };
-        let (step, is_alone) = (&steps.graph[id], priority == Priority::Alone);
-        let cores = if is_alone { self.room.cores } else { step.limits.cpus as usize };
-        let claim = Capacity { cores, memory: self.costs.memory(step) };
-        // Nothing overtakes a step that does not fit, or large steps would wait forever.
-        if !self.running.is_empty() && (is_alone || !self.has_room_for(claim)) {
-            return Ok(None);
-        }
-        self.queue.take(id);
-        if let Some(error) = self.errors_in_a_row.get(GIVE_UP_AFTER - 1) {
-            let message = format!("not run after repeated errors: {error}");
-            return self.end(steps, id, Ended::Error(message.into())).map(|()| None);
-        }
-        self.running.insert(id, Running { claim, since: self.now(), is_alone, is_winding_up: false });
-        self.executor.start(id, Execution::new(steps, id));
-        Ok(Some(id))
+    fn is_busy(&self) -> bool {
+        !self.running.is_empty() || self.questions.is_fetching()
     }
 
-    fn has_room_for(&self, claim: Capacity) -> bool {
+    /// For a step that the local store does not have: it is fetched, or else it can start.
+    fn release(&mut self, steps: &Steps, step: StepId) {
+        if self.queue.rank_if_free(step).is_some_and(|rank| !self.questions.fetch_ahead(steps, step, rank)) {
+            self.queue.make_ready(step);
+        }
+    }
+
+    fn start_fetches(&mut self, steps: &Steps) {
+        let is_waiting = |step| self.queue.rank_if_free(step).is_some() && !self.running.contains_key(&step);
+        while let Some((step, question)) = self.questions.next_fetch(steps, is_waiting) {
+            self.executor.ask(step, question);
+        }
+    }
+
+    /// Gives their cores to steps, until one starts at once.
+    fn start_one(&mut self, steps: &mut Steps) -> io::Result<Option<StepId>> {
+        while let Some((id, priority)) = self.queue.first_ready(self.room.cores) {
+            let (step, is_alone) = (&steps.graph[id], priority == Priority::Alone);
+            let cores = if is_alone { self.room.cores } else { step.limits.cpus as usize };
+            let needs = Capacity { cores, memory: self.costs.memory(step) };
+            // Nothing overtakes a step that does not fit, or large steps would wait forever.
+            if is_alone && self.is_busy() || !self.running.is_empty() && !self.has_room_for(needs) {
+                break;
+            }
+            self.queue.take(id);
+            if let Some(error) = self.errors_in_a_row.get(GIVE_UP_AFTER - 1) {
+                let message = format!("not run after repeated errors: {error}");
+                return self.end(steps, id, Ended::Error(message.into())).map(|()| None);
+            }
+            self.running.insert(id, Running { reserved: needs, since: self.now(), is_alone, is_winding_up: false });
+            match self.questions.before_start(steps, id) {
+                Some(question) => self.executor.ask(id, question),
+                None => return Ok(Some(self.start(steps, id, None))),
+            }
+        }
+        Ok(None)
+    }
+
+    fn start(&mut self, steps: &Steps, step: StepId, claim: Option<Claim>) -> StepId {
+        self.executor.start(step, Execution::new(steps, step, self.questions.sharing(steps, step), claim));
+        step
+    }
+
+    fn take_answer(&mut self, steps: &mut Steps, step: StepId, answer: Answer) -> io::Result<Option<StepEvent>> {
+        let (wait, reservation) = (self.questions.note_answer(step, &answer), self.running.remove(&step));
+        if self.queue.rank_if_free(step).is_none() || self.host.is_interrupted() {
+            return Ok(None);
+        }
+        if let Some(wait) = wait {
+            self.delayed.insert((self.now() + wait, step));
+        } else if matches!(answer, Answer::Fetched) && self.reuse.try_to_end(steps, step)? {
+            self.report_end(steps, step)?;
+            return Ok(None);
+        } else if let Some(running) = reservation {
+            self.running.insert(step, Running { since: self.now(), ..running });
+            let claim = if let Answer::Absent(claim) = answer { claim } else { None };
+            return Ok(Some(StepEvent::Started(self.start(steps, step, claim))));
+        } else {
+            self.queue.make_ready(step);
+        }
+        Ok(self.has_free_core().then_some(StepEvent::CoreIsFree))
+    }
+
+    fn has_room_for(&self, needs: Capacity) -> bool {
         let busy = self.running.values().filter(|running| running.is_alone || !running.is_winding_up);
-        let cores: usize = busy.map(|running| running.claim.cores).sum();
-        let memory: u64 = self.running.values().map(|running| running.claim.memory).sum();
-        cores + claim.cores <= self.room.cores && memory + claim.memory <= self.room.memory
+        let cores: usize = busy.map(|running| running.reserved.cores).sum();
+        let memory: u64 = self.running.values().map(|running| running.reserved.memory).sum();
+        cores + needs.cores <= self.room.cores && memory + needs.memory <= self.room.memory
     }
 
     fn take_result(
@@ -227,7 +291,7 @@ impl<'a> Scheduler<'a> {
         let error = match result {
             Ok(entry) => {
                 self.errors_in_a_row.clear();
-                let share = (running.claim.cores as f64 / self.room.cores as f64).min(1.0);
+                let share = (running.reserved.cores as f64 / self.room.cores as f64).min(1.0);
                 self.time_left.measure(&self.costs, step, seconds * share);
                 let passed = entry.record.finding.outcome.failure().is_none();
                 if passed {
@@ -264,9 +328,13 @@ impl<'a> Scheduler<'a> {
         self.end(steps, id, Ended::Error(message))
     }
 
-    /// Also frees the steps that waited for `step`, which may end at once too.
     fn end(&mut self, steps: &mut Steps, step: StepId, ended: Ended) -> io::Result<()> {
         steps.end(step, ended);
+        self.report_end(steps, step)
+    }
+
+    /// Also frees the steps that waited for `step`, which may end at once too.
+    fn report_end(&mut self, steps: &mut Steps, step: StepId) -> io::Result<()> {
         let mut ended = vec![step];
         while let Some(step) = ended.pop() {
             if self.queue.contains(step) {
@@ -276,7 +344,7 @@ impl<'a> Scheduler<'a> {
             for dependent in self.queue.remove_ended(step) {
                 match self.reuse.try_to_end(steps, dependent)? {
                     true => ended.push(dependent),
-                    false => self.queue.make_ready(dependent),
+                    false => self.release(steps, dependent),
                 }
             }
         }

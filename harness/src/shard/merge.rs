@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use super::overlap;
 use crate::fault::{Fault, Mistake};
 use crate::host::output::Claim;
 use crate::host::{Event, Host};
 use crate::judge::{self, Attachments};
-use crate::model::{Budget, Run, Shard, Unfinished, VariantSummary};
+use crate::model::{Budget, Run, Selected, Shard, Unfinished, VariantSummary};
 use crate::run_folder::{self, RunFolder};
 use crate::{history, report};
 
@@ -22,6 +23,8 @@ enum MergeError {
     Repeated(usize, String, String),
     #[error("of {count} shards, these are missing: {missing}")]
     Missing { count: usize, missing: String },
+    #[error("no shard has evaluated {0} of the packages; run again those that were stopped, with the same plan")]
+    LeftOut(usize),
 }
 
 struct Piece {
@@ -31,9 +34,20 @@ struct Piece {
 }
 
 pub fn merge(host: &Host, runs: &[PathBuf], out: &Path) -> Result<Run, Fault> {
-    let mut pieces = runs.iter().map(|path| Piece::load(path)).collect::<Result<Vec<_>, _>>()?;
+    let (mut pieces, mut unreadable) = (Vec::new(), Vec::new());
+    for path in runs {
+        Piece::load(path).map_or_else(|error| unreadable.push(error), |piece| pieces.push(piece));
+    }
     pieces.sort_by_key(|piece| piece.shard.index);
-    check(&pieces)?;
+    let selected = pieces.iter().find_map(|piece| piece.shard.selected);
+    if selected.is_none() && !unreadable.is_empty() {
+        return Err(unreadable.remove(0).into());
+    }
+    check_belonging(&pieces)?;
+    match selected {
+        Some(selected) => leave_each_package_once(host, &mut pieces, selected)?,
+        None => check_all_there(&pieces)?,
+    }
     if pieces
         .iter()
         .any(|piece| out.canonicalize().is_ok_and(|out| piece.folder.canonicalize().is_ok_and(|own| own == out)))
@@ -47,8 +61,7 @@ pub fn merge(host: &Host, runs: &[PathBuf], out: &Path) -> Result<Run, Fault> {
     let mut files = folder.attachments();
     let series = pieces[0].shard.series;
     let mut whole: Option<Run> = None;
-    for Piece { folder: source, shard, mut run } in pieces {
-        run.results.iter_mut().zip(shard.measured_by).for_each(|(row, measured_by)| row.seen.measured_by = measured_by);
+    for Piece { folder: source, mut run, .. } in pieces {
         run.picture = None;
         if whole.is_some() {
             run.variants.iter_mut().for_each(|variant| variant.build_log = None);
@@ -81,15 +94,17 @@ fn adopt(files: &mut Attachments, source: &Path, path: &str) -> std::io::Result<
 }
 
 impl Piece {
-    fn load(path: &Path) -> Result<Self, Fault> {
+    fn load(path: &Path) -> Result<Self, MergeError> {
         let mut run = run_folder::load(path).map_err(|fault| MergeError::Unreadable(fault.describe()))?;
-        let shard = run.shard.take().ok_or_else(|| MergeError::NoShard(path.display().to_string()))?;
+        let mut shard = run.shard.take().ok_or_else(|| MergeError::NoShard(path.display().to_string()))?;
+        let measured_by = std::mem::take(&mut shard.measured_by);
+        run.results.iter_mut().zip(measured_by).for_each(|(row, measured_by)| row.seen.measured_by = measured_by);
         Ok(Self { folder: run_folder::folder_of(path), shard, run })
     }
 }
 
 /// The `pieces` are in order.
-fn check(pieces: &[Piece]) -> Result<(), MergeError> {
+fn check_belonging(pieces: &[Piece]) -> Result<(), MergeError> {
     let name = |piece: &Piece| piece.folder.display().to_string();
     // A shard that was interrupted early has no compilers to tell of.
     let compiler = |one: &VariantSummary| {
@@ -110,10 +125,31 @@ fn check(pieces: &[Piece]) -> Result<(), MergeError> {
             return Err(MergeError::Repeated(first.shard.index, name(first), name(second)));
         }
     }
+    Ok(())
+}
+
+fn check_all_there(pieces: &[Piece]) -> Result<(), MergeError> {
     let count = pieces[0].shard.count;
     let missing = (1..=count).filter(|index| pieces.binary_search_by_key(index, |piece| piece.shard.index).is_err());
     let missing = Vec::from_iter(missing.map(|index| index.to_string())).join(", ");
     if missing.is_empty() { Ok(()) } else { Err(MergeError::Missing { count, missing }) }
+}
+
+/// For shards that have claimed their work. One may be missing, if the others have taken over its packages.
+fn leave_each_package_once(host: &Host, pieces: &mut Vec<Piece>, selected: Selected) -> Result<(), MergeError> {
+    let missing = overlap::missing(pieces.iter().map(|piece| &piece.run), selected);
+    let has_stopped = |piece: &Piece| piece.run.unfinished.is_some() && piece.run.has_regression();
+    match (missing, check_all_there(pieces)) {
+        (0, Ok(())) => {}
+        (0, Err(absent)) => host.tell(Event::Warning(&format!("{absent}; the others have evaluated all packages"))),
+        _ if pieces.iter().any(has_stopped) => {}
+        (_, absent) => return Err(absent.err().unwrap_or(MergeError::LeftOut(missing))),
+    }
+    let has_rows = overlap::resolve(&mut Vec::from_iter(pieces.iter_mut().map(|piece| &mut piece.run)));
+    let mut is_needed = has_rows.into_iter();
+    // One that ended early, and has been made up for, takes nothing from the whole.
+    pieces.retain(|piece| is_needed.next() == Some(true) || piece.run.complete || missing > 0);
+    Ok(())
 }
 
 fn join(mut whole: Run, part: Run) -> Run {

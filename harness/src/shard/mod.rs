@@ -2,6 +2,7 @@
 
 mod frozen;
 mod merge;
+mod overlap;
 mod slurm;
 mod split;
 
@@ -69,9 +70,10 @@ fn divide(
     Ok(split::split(&selection.closures()?, count, &prices, probes))
 }
 
-/// The first shard has all probes, since their timings are judged together.
-fn narrow(config: &mut Config, Part { index, count }: Part, split: Key, shares: &[BTreeSet<String>]) {
-    config.keep_probes(|_| index == 1);
-    let shard = Shard { index, count, split, series: config.series, measured_by: Vec::new() };
+/// In the fixed split, the first shard has all probes, since their timings are judged together.
+pub fn narrow(config: &mut Config, Part { index, count }: Part, split: Key, shares: &[BTreeSet<String>]) {
+    let has_all = config.claims_work;
+    config.keep_probes(|_| has_all || index == 1);
+    let shard = Shard { index, count, split, series: config.series, measured_by: Vec::new(), selected: None };
     config.share = Some((shard, shares[index - 1].clone()));
 }

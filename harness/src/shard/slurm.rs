@@ -52,11 +52,9 @@ impl Submitter<'_> {
     fn submit_all(&mut self, config: &Config, plan: &Frozen, count: usize) -> Result<(), Fault> {
         let quote = |path: &Path| shlex::try_quote(&path.to_string_lossy()).map(String::from);
         let program = quote(&std::env::current_exe()?)?;
+        let file = quote(&std::path::absolute(&config.path)?)?;
         // Containers run outside the job's cgroup, so pkgeval itself must keep to its cores.
-        let setup = format!(
-            "--config {} --plan plan --jobs \"$SLURM_CPUS_ON_NODE\"",
-            quote(&std::path::absolute(&config.path)?)?
-        );
+        let setup = format!("--config {file} --plan plan --jobs \"$SLURM_CPUS_ON_NODE\"");
         for (_, variant) in config.variants.iter().enumerate().filter(|(place, _)| plan.carries(config, *place)) {
             self.add(
                 "build",
@@ -77,7 +75,7 @@ impl Submitter<'_> {
         self.add(
             "merge",
             &[format!("--dependency=afterany:{shards}")],
-            &format!("exec {program} merge shards/* --out report"),
+            &format!("exec {program} merge shards/* --config {file} --out report"),
         )
         .map(drop)
     }

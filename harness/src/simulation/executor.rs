@@ -5,17 +5,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Timeline;
+use super::bucket::Link;
 use super::script::{CAPACITY, Does, Scripted, Turn};
 use crate::host::{Host, Interrupted};
 use crate::plan::StepId;
 use crate::sandbox::Capacity;
-use crate::schedule::{Execution, Executor, Report};
+use crate::schedule::{Execution, Executor, Question, Report};
+use crate::store::RENEWAL_CHECK;
 
 /// Says what each run of a step does.
 pub type Script<'a> = &'a dyn Fn(&Turn<'_>) -> Does;
 
+enum Task {
+    Step(Running),
+    /// Its requests to the remote have been made, and are taking their time.
+    Reporting(Report),
+}
+
 struct Running {
-    id: StepId,
     execution: Execution,
     /// There is none once it has been stopped.
     sandbox: Option<Scripted>,
@@ -34,15 +41,20 @@ pub struct Simulation<'a> {
     pub winding_up: Duration,
     /// It is called whenever the clock has moved on, with the time.
     pub at_each_time: Box<dyn FnMut(f64) + 'a>,
+    /// On a cluster, its clock takes the place of this one.
+    pub(super) link: Option<Link>,
+    pub(super) slowness: f64,
     now: Duration,
     starts: HashMap<StepId, usize>,
     /// By the time of its next report.
-    running: BTreeMap<(Duration, StepId), Running>,
+    running: BTreeMap<(Duration, StepId), Task>,
 }
 
 impl<'a> Simulation<'a> {
     pub fn new(host: &'a Host, timeline: &Arc<Timeline>, script: Script<'a>) -> Self {
-        timeline.clear();
+        if host.store.remote().is_none() {
+            timeline.clear();
+        }
         Self {
             host,
             timeline: Arc::clone(timeline),
@@ -51,6 +63,8 @@ impl<'a> Simulation<'a> {
             capacity: CAPACITY,
             winding_up: Duration::ZERO,
             at_each_time: Box::new(drop),
+            link: None,
+            slowness: 1.0,
             now: Duration::ZERO,
             starts: HashMap::new(),
             running: BTreeMap::new(),
@@ -58,15 +72,31 @@ impl<'a> Simulation<'a> {
     }
 
     fn move_clock(&mut self, time: Duration) {
-        self.now = time.max(self.now);
+        self.now = time.max(self.now());
+        if let Some((link, remote)) = self.link.as_ref().zip(self.host.store.remote()) {
+            while link.clock.now() < self.now {
+                link.clock.sleep_until(link.machine, self.now.min(link.clock.now() + RENEWAL_CHECK));
+                link.beside_the_driver(|| remote.renew());
+            }
+        }
         self.timeline.set_time(self.now.as_secs_f64());
         (self.at_each_time)(self.now.as_secs_f64());
     }
 
+    /// Gives the report at once, unless `work` has asked the remote.
+    fn report_after(&mut self, id: StepId, work: impl FnOnce() -> Report) -> Option<(StepId, Report)> {
+        let Some(link) = &self.link else { return Some((id, work())) };
+        let (report, time) = link.beside_the_driver(work);
+        self.running.insert((self.now() + time, id), Task::Reporting(report));
+        None
+    }
+
     fn stop_command(&mut self, key: (Duration, StepId)) {
-        let mut running = self.running.remove(&key).unwrap();
-        running.sandbox = None;
-        self.running.insert((self.now, key.1), running);
+        let mut task = self.running.remove(&key).unwrap();
+        if let Task::Step(running) = &mut task {
+            running.sandbox = None;
+        }
+        self.running.insert((self.now(), key.1), task);
     }
 }
 
@@ -76,22 +106,30 @@ impl Executor for Simulation<'_> {
     }
 
     fn now(&self) -> Duration {
-        self.now
+        self.link.as_ref().map_or(self.now, |link| link.clock.now())
     }
 
     fn start(&mut self, id: StepId, execution: Execution) {
         let (step, starts) = (&*execution.step, self.starts.entry(id).or_default());
         let turn = Turn { step, starts: std::mem::replace(starts, *starts + 1) };
-        let does = (self.script)(&turn);
+        let does = match (self.script)(&turn) {
+            Does::Take(seconds) => Does::Take(seconds * self.slowness),
+            does => does,
+        };
         let seconds = match does {
             Does::Hang => f64::MAX,
             Does::Take(seconds) => seconds,
-            _ => (self.seconds)(&turn),
+            _ => (self.seconds)(&turn) * self.slowness,
         };
         let seconds = seconds.min(step.limits.time.as_secs_f64());
         self.timeline.add(format!("+{}", step.label()));
-        let running = Running { id, execution, sandbox: Some(Scripted { does, seconds }), is_winding_up: false };
-        self.running.insert((self.now + Duration::from_secs_f64(seconds), id), running);
+        let running = Running { execution, sandbox: Some(Scripted { does, seconds }), is_winding_up: false };
+        self.running.insert((self.now() + Duration::from_secs_f64(seconds), id), Task::Step(running));
+    }
+
+    fn ask(&mut self, id: StepId, question: Question) {
+        let store = &self.host.store;
+        self.report_after(id, || Report::Answered(question.ask(store)));
     }
 
     fn stop(&mut self, id: StepId) {
@@ -106,17 +144,21 @@ impl Executor for Simulation<'_> {
         }
         let next = self.running.keys().next().map(|&(time, _)| time);
         self.move_clock(next.into_iter().chain(until).min().expect("the scheduler waits for something"));
-        let mut running = self.running.first_entry().filter(|first| first.key().0 <= self.now)?.remove();
-        let id = running.id;
+        let ((_, id), task) = self.running.first_entry().filter(|first| first.key().0 <= self.now)?.remove_entry();
+        let mut running = match task {
+            Task::Step(running) => running,
+            Task::Reporting(report) => return Some((id, report)),
+        };
         if !std::mem::replace(&mut running.is_winding_up, true) {
             self.timeline.add(format!("-{}", running.execution.step.label()));
-            self.running.insert((self.now + self.winding_up, id), running);
+            self.running.insert((self.now + self.winding_up, id), Task::Step(running));
             return Some((id, Report::WindingUp));
         }
-        let result = match &running.sandbox {
-            Some(sandbox) => running.execution.run(self.host, sandbox, &|| {}),
-            None => Err(Interrupted.into()),
-        };
-        Some((id, Report::Ended(Box::new(result))))
+        let host = self.host;
+        self.report_after(id, move || {
+            let Running { execution, sandbox, .. } = running;
+            let result = sandbox.map_or(Err(Interrupted.into()), |sandbox| execution.run(host, &sandbox, &|| {}));
+            Report::Ended(Box::new(result))
+        })
     }
 }

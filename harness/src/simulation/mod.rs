@@ -1,11 +1,16 @@
 //! Runs through the real driver, judges, store and history, with scripted steps on a virtual clock.
 //! Unit tests and the replay benchmark use it. No command does.
 
+mod bucket;
+mod clock;
+mod cluster;
 mod executor;
+mod planner;
 mod script;
 mod timeline;
 mod world;
 
+pub use cluster::{Cluster, ClusterRun, Machine};
 pub use executor::{Script, Simulation};
 #[cfg(test)]
 pub use script::add_step;

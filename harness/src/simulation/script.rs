@@ -77,9 +77,9 @@ impl Sandbox for Scripted {
 
     fn run(
         &self,
-        _: &Host,
+        host: &Host,
         _: &Container,
-        _: &Path,
+        outputs: &Path,
         log: &mut dyn FnMut(&[u8]),
         _: &dyn Fn(),
     ) -> Result<Exit, SandboxError> {
@@ -95,6 +95,9 @@ impl Sandbox for Scripted {
             Does::Unreadable => "unreadable".to_owned(),
         };
         log(line.as_bytes());
+        if host.store.remote().is_some() {
+            std::fs::create_dir(outputs)?;
+        }
         Ok(Exit { usage: Usage { seconds: self.seconds, ..Usage::default() }, ..Exit::default() })
     }
 }

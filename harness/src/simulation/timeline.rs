@@ -56,6 +56,7 @@ impl Listener for Timeline {
             Event::Confirmed { cause, .. } => self.add(format!("confirmed {cause}")),
             Event::Steps { steps, reused, .. } => self.add(format!("steps {steps}, {reused} stored")),
             Event::StepEnded { seconds_left, .. } => self.add(format!("left {seconds_left:.0?}")),
+            Event::Warning(text) => self.add(format!("warning {text}")),
             _ => {}
         }
     }

@@ -1,22 +1,25 @@
 //! A store, a run's folder and some packages on the variants `old` and `new`.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::script::{add_step, step};
 use super::{Script, Simulation, Timeline};
 use crate::config::Config;
-use crate::evaluate::{Driver, Evaluation, Knowledge, count_steps, new_run, relations, working_time};
+use crate::ecosystem::Subjects;
+use crate::evaluate::{
+    Claims, Driver, Evaluation, Prospects, Workload, count_steps, new_run, relations, shard_of, working_time,
+};
 use crate::history::{self, ImportedRun, Past};
 use crate::host::Host;
 use crate::host::output::Claim;
-use crate::model::{AssertionKind, Key, Limits, Run, VariantSummary};
-use crate::plan::{Graph, Machine, Step, StepKind, Target, Work};
+use crate::model::{AssertionKind, Key, Run, VariantSummary};
+use crate::plan::{Graph, Machine, StepKind};
 use crate::run_folder::RunFolder;
+use crate::schedule::Costs;
+use crate::shard::{self, Part};
 use crate::store::{StepCosts, Store};
 
-const VARIANTS: [&str; 2] = ["old", "new"];
+pub(super) const VARIANTS: [&str; 2] = ["old", "new"];
 
 /// A selected package.
 pub struct Package {
@@ -96,31 +99,67 @@ impl World {
     }
 
     pub fn run_with(&self, host: &Host, simulation: Simulation<'_>) -> Run {
-        let variants = VARIANTS.map(|name| format!("[[variant]]\nname = \"{name}\"\nconda = \"1.10.4\"\n"));
-        let file = self.folder.path().join("pkgeval.toml");
-        std::fs::write(&file, format!("{}[run]\n{}", variants.concat(), self.settings)).unwrap();
-        let config = Config::load(&file).unwrap();
-        let (graph, targets) = self.plan(config.limits);
-        let mut folder = RunFolder::new(Claim::take(&self.out()).unwrap()).unwrap();
-        let mut run = Run { variants: self.variants(), ..new_run(&config, &folder) };
+        self.run_into(host, simulation, &self.out(), None)
+    }
+
+    /// A shard comes with the id of its plan.
+    pub(super) fn run_into(
+        &self,
+        host: &Host,
+        simulation: Simulation<'_>,
+        out: &Path,
+        part: Option<(Part, Key)>,
+    ) -> Run {
+        let config = &self.config(part);
+        let mut folder = RunFolder::new(Claim::take(out).unwrap()).unwrap();
+        let mut run = Run { variants: self.variants(), ..new_run(config, &folder) };
         run.started = self.started.clone().unwrap_or(run.started);
         folder.begin(&run).unwrap();
 
-        let closures = self.packages.iter().map(|package| (package.name, package.needs.iter().copied()));
-        let knowledge = Knowledge { past: Past::load(host, &config).unwrap(), relations: relations(closures) };
+        let processor = Some(Key::of("compilers").with(&self.compilers).finish());
+        let mut graph = Graph::new(Machine { processor, ..Machine::default() });
+        let (plan, past) = (self.planner(config.limits), Past::load(host, config).unwrap());
+        let targets = if part.is_some() { Vec::new() } else { plan(Subjects::All, &mut graph).unwrap() };
         let mut driver = Driver::new(host, simulation, graph, self.fresh);
         driver.deadline = config.run.budget.map(|budget| working_time(budget.0));
-        let mut evaluation =
-            Evaluation::new(&config, driver, self.writes_reports.then_some(&mut folder), self.fail_fast);
-        evaluation.judge(&mut run, targets, knowledge).unwrap();
+        let mut claims = part.and_then(|_| {
+            let (costs, compiling) = (Costs::recorded(host), StepKind::Precompile);
+            let prospects = Prospects { config, past: &past, costs: &costs, compiling, started: &run.started };
+            let packages = self.packages.iter().map(|package| (package.name.to_owned(), package.needs.clone()));
+            Claims::join(&prospects, &Vec::from_iter(packages), plan, &driver, &run)
+        });
+        let closures = self.packages.iter().map(|package| (package.name, package.needs.iter().copied()));
+        let workload =
+            claims.as_mut().map_or_else(|| Workload::Planned(targets, relations(closures)), Workload::Claimed);
+        let while_running = (self.writes_reports && part.is_none()).then_some(&mut folder);
+        let mut evaluation = Evaluation::new(config, driver, while_running, self.fail_fast);
+        evaluation.judge(&mut run, workload, past).unwrap();
         run.steps = count_steps(&evaluation.driver.steps);
         run.seconds = evaluation.driver.now().as_secs_f64();
         let mut files = evaluation.into_files();
-        history::record(host, config.series, &mut run);
-        if self.writes_reports {
+        run.shard = shard_of(config, &run, claims.as_ref());
+        if part.is_none() {
+            history::record(host, config.series, &mut run);
+        }
+        if self.writes_reports || part.is_some() {
             folder.commit(&mut run, &mut files, host.is_interrupted()).unwrap();
         }
+        claims.into_iter().for_each(|claims| claims.finish(&run));
         run
+    }
+
+    fn config(&self, part: Option<(Part, Key)>) -> Config {
+        let variants = VARIANTS.map(|name| format!("[[variant]]\nname = \"{name}\"\nconda = \"1.10.4\"\n"));
+        let file = self.folder.path().join("pkgeval.toml");
+        std::fs::write(&file, format!("{}[run]\n{}", variants.concat(), self.settings)).unwrap();
+        let mut config = Config::load(&file).unwrap();
+        if let Some((part, plan)) = part {
+            let share =
+                |shard| self.packages.iter().skip(shard).step_by(part.count).map(|one| one.name.to_owned()).collect();
+            config.claims_work = true;
+            shard::narrow(&mut config, part, plan, &Vec::from_iter((0..part.count).map(share)));
+        }
+        config
     }
 
     fn variants(&self) -> Vec<VariantSummary> {
@@ -132,33 +171,5 @@ impl World {
             ..VariantSummary::default()
         });
         variants.collect()
-    }
-
-    fn plan(&self, limits: Limits) -> (Graph, Vec<Target>) {
-        let processor = Some(Key::of("compilers").with(&self.compilers).finish());
-        let mut graph = Graph::new(Machine { processor, ..Machine::default() });
-        let (mut targets, mut compiled) = (Vec::new(), HashMap::new());
-        for package in &self.packages {
-            for (place, variant) in VARIANTS.into_iter().enumerate() {
-                let mut needs = Vec::new();
-                for &name in package.needs.iter().chain([&package.name]).take_while(|_| self.precompiles) {
-                    let add = || add_step(&mut graph, StepKind::Precompile, name, variant, &needs);
-                    needs = vec![(*compiled.entry((name, variant)).or_insert_with(add), true)];
-                }
-                let key = Key::of(variant).with(&package.version).finish();
-                let step = graph.add(Step { key, limits, ..step(StepKind::Test, package.name, variant, &needs) });
-                targets.push(Target {
-                    name: package.name.to_owned(),
-                    probe: false,
-                    variant: place,
-                    version: package.version.map(String::from),
-                    is_replaced: false,
-                    work: Work::Step { step, pass_means: None },
-                    shortcut: None,
-                    differences: Default::default(),
-                });
-            }
-        }
-        (graph, targets)
     }
 }

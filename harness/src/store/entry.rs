@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::MutexGuard;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
 
 use fs_err as fs;
@@ -45,16 +46,16 @@ pub struct Entry<T> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Envelope<T> {
-    id: Key,
+pub(super) struct Envelope<T> {
+    pub id: Key,
     /// In seconds since 1970.
     created: u64,
     extent: Extent,
-    record: T,
+    pub record: T,
 }
 
 /// What lies beside a record. Nothing is synced to the disk, so a power cut can leave less.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Default, PartialEq, Serialize, Deserialize)]
 struct Extent {
     files: usize,
     bytes: u64,
@@ -69,9 +70,11 @@ impl Extent {
     }
 }
 
-const RECORD: &str = "record.json";
-const DATA: &str = "data";
-const LOG: &str = "log";
+pub(super) const RECORD: &str = "record.json";
+pub(super) const DATA: &str = "data";
+pub(super) const LOG: &str = "log";
+/// An empty folder in an entry that no remote is to get.
+pub(super) const LOCAL_ONLY: &str = "local-only";
 const CONTAINER: &str = "container.json.gz";
 
 impl<T> Entry<T> {
@@ -83,6 +86,10 @@ impl<T> Entry<T> {
     /// How many entries have been made under its key, this one included.
     pub fn generation(&self) -> u32 {
         self.folder.file_name().and_then(|name| name.to_str()?.parse().ok()).unwrap_or(1)
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        &self.folder
     }
 
     pub fn data(&self) -> PathBuf {
@@ -108,6 +115,10 @@ pub struct Draft {
 }
 
 impl Draft {
+    pub(super) fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
     pub fn data(&self) -> PathBuf {
         self.folder.path().join(DATA)
     }
@@ -172,7 +183,22 @@ impl Store {
     /// Adds `draft` as the newest entry under `key`.
     pub fn publish<T: Serialize>(&self, kind: EntryKind, key: Key, draft: Draft, record: T) -> io::Result<Entry<T>> {
         let created = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs());
-        let envelope = Envelope { id: Key::random(), created, extent: Extent::of(draft.folder.path()), record };
+        if self.keeps_entries_local.load(Ordering::Relaxed) {
+            fs::create_dir(draft.folder().join(LOCAL_ONLY))?;
+        }
+        self.add_entry(kind, key, draft, Envelope { id: Key::random(), created, extent: Extent::default(), record }, 1)
+    }
+
+    /// It gets at least this `generation`, which counts the entries that other machines have made too.
+    pub(super) fn add_entry<T: Serialize>(
+        &self,
+        kind: EntryKind,
+        key: Key,
+        draft: Draft,
+        envelope: Envelope<T>,
+        generation: u32,
+    ) -> io::Result<Entry<T>> {
+        let envelope = Envelope { extent: Extent::of(draft.folder.path()), ..envelope };
         self.whole().insert(envelope.id);
         let json = serde_json::to_string(&envelope)?;
         fs::write(draft.folder.path().join(RECORD), &json)?;
@@ -186,7 +212,7 @@ impl Store {
                 true => 0,
                 false => fs::create_dir_all(&slot).and_then(|()| generations(&slot))?.first().copied().unwrap_or(0),
             };
-            let folder = slot.join((newest + 1).to_string());
+            let folder = slot.join(generation.max(newest + 1).to_string());
             match fs::rename(draft.folder.path(), &folder) {
                 Ok(()) => return Ok(Entry::new(envelope, folder)),
                 // Another process took this generation in the meantime.
@@ -229,6 +255,10 @@ impl Store {
     /// Whether `path` lies in a private entry.
     pub fn is_private(&self, path: &Path) -> bool {
         path.starts_with(&self.lease.private_entries)
+    }
+
+    pub(super) fn has_key(&self, kind: EntryKind, key: Key) -> bool {
+        self.slot(kind, key).exists()
     }
 
     /// Every key of one kind, for a caller that would otherwise ask about thousands.

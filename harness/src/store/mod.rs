@@ -1,4 +1,4 @@
-//! The only code that knows how finished work lies on the disk.
+//! The only code that knows how finished work lies on the disk, and on a remote.
 //!
 //! ```text
 //! format                                the layout's version
@@ -19,6 +19,7 @@ mod entry;
 mod gc;
 mod history;
 mod lease;
+mod remote;
 mod root;
 #[cfg(test)]
 mod tests;
@@ -26,14 +27,20 @@ mod tests;
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::SystemTime;
 
 use fs_err as fs;
 
 pub use entry::{Draft, Entry, EntryKind};
-pub use gc::{disk_usage, preview_collection};
+pub use gc::{Collection, disk_usage, preview_collection};
 pub use history::{Cost, Series, StepCosts};
 use lease::Lease;
+pub use remote::{
+    Address, Claim, ClaimState, Client, EntryName, ObjectInfo, Objects, RENEWAL_CHECK, Remote, RemoteOptions, Sharing,
+    WorkList, collect_remote,
+};
 pub use root::default_root;
 
 use crate::model::Key;
@@ -59,6 +66,10 @@ pub struct Store {
     lease: Lease,
     /// The entries that this process has made, or has found to be whole.
     whole: Mutex<HashSet<Key>>,
+    remote: OnceLock<Arc<Remote>>,
+    machine: Key,
+    opened: SystemTime,
+    keeps_entries_local: AtomicBool,
 }
 
 impl Store {
@@ -66,11 +77,26 @@ impl Store {
         let _guard = root::adopt(root)?;
         let root = fs::canonicalize(root)?;
         let lease = Lease::take(&root.join("work"))?;
-        Ok(Self { root, lease, whole: Mutex::default() })
+        // Machines that are made from one image have the same name and the same `/etc/machine-id`.
+        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
+        let machine = Key::of("machine").with(&boot).with(&root.to_string_lossy()).finish();
+        Ok(Self {
+            root,
+            lease,
+            whole: Mutex::default(),
+            remote: OnceLock::new(),
+            machine,
+            opened: SystemTime::now(),
+            keeps_entries_local: AtomicBool::new(false),
+        })
     }
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    pub fn opened(&self) -> SystemTime {
+        self.opened
     }
 
     /// In bytes.
@@ -82,6 +108,16 @@ impl Store {
     /// Names this process among those that use the store.
     pub fn lease_id(&self) -> Key {
         self.lease.id
+    }
+
+    /// Keeps all that this process makes from any remote, even when a later run that may write to one uses it.
+    pub fn keep_entries_local(&self) {
+        self.keeps_entries_local.store(true, Ordering::Relaxed);
+    }
+
+    /// Names this store on this machine, until the machine is started again.
+    pub fn machine(&self) -> Key {
+        self.machine
     }
 
     /// Whether the process that held this lease is gone.

@@ -15,8 +15,8 @@ use crate::host::git::Repository;
 use crate::host::tree::{self, TreeHash};
 use crate::host::{Event, processor};
 use crate::model::{DIRTY, Key, Limits, printable, without_escapes};
-use crate::sandbox::{Container, Exit, Input, Purpose, Sandbox, run_masked};
-use crate::store::{Draft, EntryKind, Scratch, open_up};
+use crate::sandbox::{Container, Exit, ImageId, Input, Purpose, Sandbox, agreed_image, run_masked};
+use crate::store::{Draft, Entry, EntryKind, Scratch, open_up};
 
 /// A folder that lasts from one build to the next.
 pub const BUILD_CACHE: &str = "/cache";
@@ -73,17 +73,26 @@ impl Provider<'_> {
 
     pub(super) fn build(&self, variant: &Variant, checkout: Checkout) -> Result<Unpacked, Halt> {
         let (store, git) = (&self.host.store, &checkout.git);
-        let image = self.image(Purpose::Build, git.builder.as_deref())?;
         let script = self.compiler.build_script(variant, git);
-        let mut id = Key::of("build").with(&checkout.tree).with(&checkout.submodules).with(&image).with(&script);
-        // Its flags can tune a build to the processor that it finds.
-        id = id.with(&processor()?);
-        for (target, host) in &git.buildmounts {
-            id = id.with(target).with(&tree::content_id(store, host)?);
+        let key_with = |image: &ImageId| {
+            let mut key = Key::of("build").with(&checkout.tree).with(&checkout.submodules).with(image).with(&script);
+            // Its flags can tune a build to the processor that it finds.
+            key = key.with(&processor()?);
+            for (target, host) in &git.buildmounts {
+                key = key.with(target).with(&tree::content_id(store, host)?);
+            }
+            Ok::<_, io::Error>(key.finish())
+        };
+        // A machine that builds nothing can do without the image.
+        if git.builder.is_none()
+            && let Some(image) = agreed_image(self.host, Purpose::Build)?
+            && let Some(entry) = self.find_build(key_with(&image)?)?
+        {
+            return Ok(built(&entry, checkout.commit));
         }
-        let id = id.finish();
-
-        let entry = self.once(EntryKind::Toolchains, id, |draft| {
+        let image = self.image(Purpose::Build, git.builder.as_deref())?;
+        let id = key_with(&image)?;
+        let entry = self.build_once(id, &variant.name, |draft| {
             let failure = Key::of("failed build").with(&id).finish();
             if let Some(earlier) = store.find::<String>(EntryKind::Notes, failure)?
                 && self.effort == Effort::Sparing
@@ -119,14 +128,7 @@ impl Provider<'_> {
             container.outputs.push((PREFIX.to_owned(), "prefix".to_owned()));
             self.run_build(variant, &container, draft, failure)
         })?;
-        // Two builds of one recipe differ, and neither loads what the other has precompiled.
-        Ok(Unpacked {
-            id: entry.id,
-            folder: entry.data().join("prefix"),
-            commit: checkout.commit,
-            build_log: Some(entry.log()),
-            published: None,
-        })
+        Ok(built(&entry, checkout.commit))
     }
 
     /// A failure that was not for want of time, memory, disk or a download is noted under `note`.
@@ -161,6 +163,11 @@ impl Provider<'_> {
         open_up(&prefix)?;
         Ok(fs::rename(log, draft.log())?)
     }
+}
+
+/// Two builds of one recipe differ, and neither loads what the other has precompiled.
+fn built(entry: &Entry<()>, commit: Option<String>) -> Unpacked {
+    Unpacked { commit, build_log: Some(entry.log()), ..Unpacked::at(entry.id, entry.data().join("prefix")) }
 }
 
 fn failure(exit: &Exit, container: &Container, has_compiler: bool) -> Option<String> {

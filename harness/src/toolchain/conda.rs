@@ -45,10 +45,10 @@ pub struct Request {
 
 impl Provider<'_> {
     pub(super) fn locate_conda(&self, variant: &Variant, version: &str, mirror: Option<&str>) -> Result<Located, Halt> {
-        let (store, package) = (&self.host.store, self.compiler.info().conda_package);
+        let package = self.compiler.info().conda_package;
         let key = Key::of("conda solution").with(package).with(version).with(&mirror).with(&variant.image).finish();
-        if let Some(solution) = store.find::<Key>(EntryKind::Notes, key)?
-            && let Some(entry) = store.find::<()>(EntryKind::Toolchains, solution.record)?
+        if let Some(solution) = self.find_where(EntryKind::Notes, key, |_: &Key| true)?
+            && let Some(entry) = self.find_where(EntryKind::Toolchains, solution.record, |()| true)?
         {
             return Ok(Located::Ready(Unpacked::at(solution.record, entry.data())));
         }
@@ -96,7 +96,7 @@ impl Provider<'_> {
             secret::mask_below(&secret::known(), &draft.data().join("conda-meta"))?;
             Ok(crate::store::open_up(&draft.data())?)
         })?;
-        store.publish(EntryKind::Notes, request.key, store.draft()?, id)?;
+        store.share_note(request.key, id)?;
         Ok(Unpacked::at(id, entry.data()))
     }
 

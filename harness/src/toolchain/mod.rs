@@ -9,6 +9,7 @@ mod inspect;
 mod installed;
 mod pin;
 mod published;
+mod shared_build;
 mod tarball;
 
 use std::path::{Path, PathBuf};
@@ -158,6 +159,18 @@ pub fn stored(
     }
 }
 
+fn find_where<T: DeserializeOwned>(
+    host: &Host,
+    effort: Effort,
+    (kind, key): (EntryKind, Key),
+    accept: impl Fn(&T) -> bool,
+) -> std::io::Result<Option<Entry<T>>> {
+    match effort {
+        Effort::Dry => host.store.find_where(kind, key, accept),
+        Effort::Sparing | Effort::Full => host.store.find_shared_where(kind, key, accept),
+    }
+}
+
 impl Provider<'_> {
     fn locate(&self, variant: &Variant) -> Result<Located, Halt> {
         if let Some(packed) = &variant.packed {
@@ -255,12 +268,25 @@ impl Provider<'_> {
         make: impl FnOnce(&Draft) -> Result<T, Halt>,
     ) -> Result<Entry<T>, Halt> {
         let store = &self.host.store;
-        if let Some(entry) = store.find(kind, key)? {
-            return Ok(entry);
+        if self.effort == Effort::Dry {
+            return store.find(kind, key)?.ok_or(Halt::NotStored);
         }
-        self.unless_dry()?;
         let _alone = store.exclusive(&key.to_string())?;
-        store.find_or_make(kind, key, make)
+        store.find_shared_or_make(kind, key, make)
+    }
+
+    /// In the local store, or else on the remote, unless that would be a download for a dry provider.
+    fn find_where<T: DeserializeOwned>(
+        &self,
+        kind: EntryKind,
+        key: Key,
+        accept: impl Fn(&T) -> bool,
+    ) -> std::io::Result<Option<Entry<T>>> {
+        find_where(self.host, self.effort, (kind, key), accept)
+    }
+
+    fn has_toolchain(&self, key: Key) -> bool {
+        self.find_where(EntryKind::Toolchains, key, |()| true).is_ok_and(|entry| entry.is_some())
     }
 
     fn unless_dry(&self) -> Result<(), Halt> {

@@ -110,7 +110,7 @@ impl Provider<'_> {
                     other => other,
                 })?;
                 let note = Note { url: without_credentials(&parts[0].url), toolchain: unpacked.id };
-                (unpacked, store.publish(EntryKind::Notes, build.key, store.draft()?, note)?.record.url)
+                (unpacked, store.share_note(build.key, note)?.record.url)
             }
         };
         Ok(Unpacked { commit: Some(build.commit), published: Some(url), ..unpacked })
@@ -125,9 +125,11 @@ fn look_up(
 ) -> Result<Option<Build>, Fault> {
     let key = Key::of("published").with(compiler.info().upstream).with(wanted.commit).with(&wanted.assertions);
     let key = key.with(&wanted.mirror.map(without_credentials)).finish();
-    let is_installed =
-        |note: &Note| host.store.find::<()>(EntryKind::Toolchains, note.toolchain).is_ok_and(|entry| entry.is_some());
-    let files = match host.store.find_where(EntryKind::Notes, key, is_installed)? {
+    let is_installed = |note: &Note| {
+        super::find_where(host, effort, (EntryKind::Toolchains, note.toolchain), |()| true)
+            .is_ok_and(|entry| entry.is_some())
+    };
+    let files = match super::find_where(host, effort, (EntryKind::Notes, key), is_installed)? {
         Some(note) => Some(Files::Stored(note.record)),
         None if effort == Effort::Dry => None,
         None => compiler.published(host, wanted)?.map(Files::OnServer),
@@ -137,7 +139,10 @@ fn look_up(
 
 /// For a variant whose `rev` is a commit's id. It downloads nothing.
 pub fn is_published(host: &Host, compiler: &dyn Compiler, variant: &Variant) -> Result<Option<bool>, Fault> {
-    ask(host, compiler, variant, |wanted| Ok(Some(look_up(host, compiler, wanted, Effort::Full)?.is_some())))
+    ask(host, compiler, variant, |wanted| {
+        let is_stored = look_up(host, compiler, wanted, Effort::Dry)?.is_some();
+        Ok(Some(is_stored || compiler.published(host, wanted)?.is_some()))
+    })
 }
 
 /// For a variant whose `rev` is a commit's id.

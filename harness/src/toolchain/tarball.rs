@@ -46,16 +46,16 @@ impl Provider<'_> {
         let key = Key::of("release").with(self.compiler.info().conda_package).with(version).with(&mirror).finish();
         let is_installed = |parts: &Vec<Download>| {
             let checksums = Vec::from_iter(parts.iter().filter_map(|part| part.sha256.clone()));
-            store.find::<()>(EntryKind::Toolchains, id_of(&checksums)).is_ok_and(|entry| entry.is_some())
+            self.has_toolchain(id_of(&checksums))
         };
-        if let Some(note) = store.find_where(EntryKind::Notes, key, is_installed)? {
+        if let Some(note) = self.find_where(EntryKind::Notes, key, is_installed)? {
             return Ok(note.record);
         }
         self.unless_dry()?;
         let parts = self.compiler.release(self.host, variant, version, mirror)?;
         if is_exact {
             let harmless = parts.iter().map(|part| Download { url: without_credentials(&part.url), ..part.clone() });
-            store.publish(EntryKind::Notes, key, store.draft()?, Vec::from_iter(harmless))?;
+            store.share_note(key, Vec::from_iter(harmless))?;
         }
         Ok(parts)
     }

@@ -25,6 +25,7 @@ mod pulls;
 mod reducing;
 mod registries;
 mod released;
+mod remote;
 mod reuse;
 mod rust_toolchains;
 mod secrets;

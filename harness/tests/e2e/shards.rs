@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Package, Project, Results, commit_all, has, write};
+use crate::support::{Package, Project, commit_all, has, write};
 
 const NAMES: [&str; 5] = ["Calm", "Quiet", "Still", "TripsLlvm", "TripsRuntime"];
 
@@ -17,24 +17,10 @@ fn project() -> Project {
     project
 }
 
-/// What must not depend on how a run was divided.
-fn essence(results: &Results) -> Value {
-    let fields = |list: &str, names: &[&str]| {
-        Value::from_iter(
-            results.list(list).iter().map(|row| Value::from_iter(names.iter().map(|name| row[name].clone()))),
-        )
-    };
-    json!([
-        fields("variants", &["name", "version", "commit", "assertions"]),
-        fields("results", &["package", "variant", "status", "reason", "signature", "log"]),
-        fields("changes", &["subject", "variant", "kind", "verdict"]),
-    ])
-}
-
 #[test]
 fn the_shards_of_a_saved_plan_merge_into_the_single_run_although_the_branch_has_moved() {
     let mut project = project();
-    let single = essence(&project.run(&[], 1));
+    let single = project.run(&[], 1).essence();
     project.call(&["plan", "--save", "plan", "--shards", "2"]).exits(0);
     write(project.path("julia/VERSION"), "1.10.9");
     commit_all(&project.path("julia"));
@@ -53,7 +39,7 @@ fn the_shards_of_a_saved_plan_merge_into_the_single_run_although_the_branch_has_
         &project.call(&["merge", "2", "1/results.json", "--out", "out"]).exits(1).stdout,
         &["2 causes break 2 of 5 packages"],
     );
-    assert_eq!(essence(&project.results()), single);
+    assert_eq!(project.results().essence(), single);
     has(&project.log(project.results().row("TripsLlvm", "assertions")), &["Assertion"]);
 
     let merge = |runs: &[&str]| project.call(&[&["merge", "--out", "refused"], runs].concat()).exits(3);

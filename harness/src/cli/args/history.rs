@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 
+use super::StoreConfig;
+
 #[derive(Subcommand)]
 pub enum History {
     /// Learn from PkgEval's published db.json files and from run folders
@@ -14,5 +16,7 @@ pub enum History {
         /// First forget the earlier imports
         #[arg(long)]
         anew: bool,
+        #[command(flatten)]
+        store: StoreConfig,
     },
 }

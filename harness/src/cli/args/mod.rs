@@ -3,14 +3,15 @@
 mod history;
 mod pull;
 mod shards;
+mod store;
 
 pub use history::History;
 pub use pull::{Pr, Trigger};
 pub use shards::{Merge, Slurm};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+pub use store::{Gc, StoreConfig};
 
-use bytesize::ByteSize;
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
 use crate::config::{Config, Time};
@@ -22,7 +23,7 @@ use crate::shard::Part;
 #[command(
     name = "pkgeval",
     version,
-    after_help = "Exit codes: 0 no regression, 1 a regression, 2 bad usage or configuration, 3 the harness failed, or the run is incomplete, compared nothing or left a possible regression open, 130 interrupted.\nPKGEVAL_STORE moves the store from the user's cache folder."
+    after_help = "Exit codes: 0 no regression, 1 a regression, 2 bad usage or configuration, 3 the harness failed, or the run is incomplete, compared nothing or left a possible regression open, 130 interrupted.\nPKGEVAL_STORE moves the store from the user's cache folder, and PKGEVAL_REMOTE names a bucket or a folder that many machines share."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -70,15 +71,8 @@ pub enum Command {
     Init(Init),
     /// Check that this machine can run evaluations
     Doctor,
-    /// Shrink the store by removing what was used longest ago
-    Gc {
-        /// The size to get under
-        #[arg(long, value_name = "SIZE", default_value = "50GiB")]
-        max_size: ByteSize,
-        /// Only say what would be removed
-        #[arg(long)]
-        dry_run: bool,
-    },
+    /// Shrink the store and its remote by removing what was used longest ago
+    Gc(Gc),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Budget;
+use super::{Budget, StoreConfig};
 use crate::shard::MOST_SHARDS;
 
 #[derive(Args)]
@@ -15,6 +15,8 @@ pub struct Merge {
     /// The merged run's folder
     #[arg(long, short, value_name = "DIR")]
     pub out: PathBuf,
+    #[command(flatten)]
+    pub store: StoreConfig,
 }
 
 #[derive(Args)]

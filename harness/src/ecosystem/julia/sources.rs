@@ -16,7 +16,7 @@ use crate::host::git::{GitError, Repository};
 use crate::host::tree::{self, TreeHash};
 use crate::host::{Event, FetchError, Host, archive};
 use crate::model::without_credentials;
-use crate::store::EntryKind;
+use crate::store::{EntryKind, EntryName, Sharing, Store};
 
 /// Why the files of a package or an artifact could not be brought into the store.
 #[derive(Debug, Clone)]
@@ -118,16 +118,13 @@ impl<'a> Sources<'a> {
     ) -> Fetched {
         let cell = Arc::clone(self.trees.lock().expect("no thread panics with the lock").entry(hash).or_default());
         let failed = |fault: Fault| Unavailable::Failed(format!("cannot get {what}: {}", fault.describe()));
-        let obtain = || match self
-            .host
-            .store
-            .find::<()>(EntryKind::Downloads, hash.key())
-            .map_err(|error| failed(error.into()))?
-        {
-            Some(entry) => Ok(entry.data()),
-            None if self.dry => Err(Unavailable::NotStored),
-            None => self.first_of(&sources().map_err(failed)?, hash, what),
-        };
+        let find = if self.dry { Store::find::<()> } else { Store::find_shared };
+        let obtain =
+            || match find(&self.host.store, EntryKind::Downloads, hash.key()).map_err(|error| failed(error.into()))? {
+                Some(entry) => Ok(entry.data()),
+                None if self.dry => Err(Unavailable::NotStored),
+                None => self.first_of(&sources().map_err(failed)?, hash, what),
+            };
         cell.get_or_init(obtain).clone()
     }
 
@@ -191,7 +188,9 @@ impl<'a> Sources<'a> {
                 found: found.to_string(),
             });
         }
-        Ok(tree::keep(&self.host.store, draft, hash)?.data())
+        let entry = tree::keep(&self.host.store, draft, hash)?;
+        self.host.store.share(EntryName::new(EntryKind::Downloads, hash.key()), &entry, Sharing::IfFirst);
+        Ok(entry.data())
     }
 
     fn export(&self, url: &str, hash: TreeHash, destination: &Path) -> Result<(), SourceError> {

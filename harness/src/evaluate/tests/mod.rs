@@ -4,9 +4,10 @@ mod any_order;
 mod budget;
 mod confirming;
 mod order;
-
+mod remote;
 mod scheduling;
 mod series;
+mod shards;
 mod streaming;
 
 use crate::history::ImportedRun;

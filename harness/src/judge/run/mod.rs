@@ -9,6 +9,7 @@ mod reruns;
 mod rows;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::ops::Range;
 
 use super::machine::Waiting;
 use super::observe::RowSteps;
@@ -36,6 +37,8 @@ pub struct RunJudge<'a> {
     open: BTreeSet<usize>,
     /// Whether no further subject will be taken up.
     is_closed: bool,
+    /// Whether subjects are likely to be added.
+    expects_more: bool,
     /// The rows of the subjects that differ, with the changes that take no reruns.
     differing: HashMap<usize, Run>,
     confirmations: Confirmations,
@@ -61,16 +64,8 @@ pub struct ConfirmedCause {
 }
 
 impl<'a> RunJudge<'a> {
-    /// `run` has its variants, and no results yet. No subject is run until it is taken up.
-    pub fn new(config: &'a Config, run: &Run, targets: Vec<Target>, files: Attachments) -> Self {
-        let (mut places, mut subjects) = (HashMap::new(), Vec::new());
-        for target in targets {
-            let place = *places.entry((target.probe, target.name.clone())).or_insert_with(|| {
-                subjects.push(FirstResults::new(Vec::with_capacity(config.variants.len())));
-                subjects.len() - 1
-            });
-            subjects[place].targets.push(target);
-        }
+    /// `run` has its variants, and no results yet.
+    pub fn new(config: &'a Config, run: &Run, files: Attachments) -> Self {
         let baseline_assertions = run.baseline_assertions();
         let (confirm, has_budget) = (config.run.confirm.get(), config.run.budget.is_some());
         let settings = ConfirmSettings { confirm, baseline_assertions, expected_slowdown: 1.0, has_budget };
@@ -81,8 +76,9 @@ impl<'a> RunJudge<'a> {
             waiting: Waiting::new(),
             due: VecDeque::new(),
             is_closed: false,
-            open: (0..subjects.len()).collect(),
-            subjects,
+            expects_more: true,
+            open: BTreeSet::new(),
+            subjects: Vec::new(),
             differing: HashMap::new(),
             confirmations: Confirmations::new(settings, names.filter(|name| run.adds_assertions(name)).collect()),
             to_overrule: BTreeSet::new(),
@@ -92,6 +88,30 @@ impl<'a> RunJudge<'a> {
             reported: HashSet::new(),
             newly_confirmed: Vec::new(),
         }
+    }
+
+    /// Gives the places of the new subjects. None is run until it is taken up.
+    pub fn add(&mut self, targets: Vec<Target>) -> Range<usize> {
+        let (mut places, first) = (HashMap::new(), self.subjects.len());
+        for target in targets {
+            let place = *places.entry((target.probe, target.name.clone())).or_insert_with(|| {
+                self.subjects.push(FirstResults::new(Vec::with_capacity(self.config.variants.len())));
+                self.subjects.len() - 1
+            });
+            self.subjects[place].targets.push(target);
+        }
+        self.open.extend(first..self.subjects.len());
+        first..self.subjects.len()
+    }
+
+    /// Lets the reruns start that wait for all first results. Says whether that is news.
+    pub fn expect_no_more(&mut self) -> bool {
+        std::mem::replace(&mut self.expects_more, false)
+    }
+
+    /// The targets of a subject that are to be run, by the results so far.
+    pub fn needed(&self, subject: usize, steps: &Steps) -> impl Iterator<Item = &Target> {
+        self.subjects[subject].needed(self.config, steps)
     }
 
     /// Tells it how each package fared before, by its name.
@@ -121,6 +141,10 @@ impl<'a> RunJudge<'a> {
     /// Lets it end with the subjects that it has taken up. Says whether that is news.
     pub fn close(&mut self) -> bool {
         !std::mem::replace(&mut self.is_closed, true)
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
     }
 
     /// For when nothing more can run: it makes what it can of the `taken_up` subjects' last results. A package that a
@@ -195,7 +219,8 @@ impl<'a> RunJudge<'a> {
             }
         }
         // A budget would end before the confirmations that wait for all first results.
-        if (self.open.is_empty() || self.config.run.budget.is_some()) && self.confirmations.awaits_first_results() {
+        let are_all_in = self.open.is_empty() && !self.expects_more;
+        if (are_all_in || self.config.run.budget.is_some()) && self.confirmations.awaits_first_results() {
             let slowdown = |variant| self.time_ratio(variant, steps).max(COST_OF_ASSERTIONS);
             let variants = self.config.variants.iter().enumerate();
             let slowdowns = variants.map(|(place, variant)| (variant.name.clone(), slowdown(place))).collect();
@@ -219,15 +244,16 @@ impl<'a> RunJudge<'a> {
         self.differing.insert(place, rows);
     }
 
-    /// The time of `variant` over the baseline's, in the last steps of the subjects that pass on both.
+    /// The time of `variant` over the baseline's, in the last steps of the subjects that pass on both on one machine.
     fn time_ratio(&self, variant: usize, steps: &Steps) -> f64 {
         let seconds = |subject: &FirstResults, variant: usize| {
             let step = subject.targets.iter().find(|target| target.variant == variant)?.step()?;
             let record = &steps.entry(step)?.record;
-            (record.finding.outcome == Outcome::Pass).then_some(record.usage.seconds)
+            (record.finding.outcome == Outcome::Pass).then_some((record.usage.seconds, record.machine))
         };
         let pairs = self.subjects.iter().filter_map(|subject| seconds(subject, variant).zip(seconds(subject, 0)));
-        let (own, baseline) = pairs.fold((0.0, 0.0), |(own, baseline), (a, b)| (own + a, baseline + b));
+        let pairs = pairs.filter(|(a, b)| a.1 == b.1);
+        let (own, baseline) = pairs.fold((0.0, 0.0), |(own, baseline), (a, b)| (own + a.0, baseline + b.0));
         if baseline > 0.0 { own / baseline } else { 1.0 }
     }
 

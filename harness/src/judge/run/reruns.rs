@@ -116,7 +116,11 @@ impl Reruns {
             if self.ignores_stored {
                 pair.into_iter().flatten().for_each(|step| steps.ignore_stored(step));
             }
-            steps.want(pair.into_iter().flatten(), priority)?;
+            let both = Vec::from_iter(pair.into_iter().flatten());
+            steps.want(both.iter().copied(), priority)?;
+            if both.iter().any(|&step| steps.outcome(step).status() == Status::Killed) {
+                steps.want_on_one_machine(&both, priority)?;
+            }
             self.add_pair(pair, steps, files);
             // A stored verdict of `flaky` may have been the machine's bad day.
             if self.is_doubtful && self.runs.first_verdict() == Verdict::Regressed && self.verdict() == Verdict::Flaky {

@@ -164,7 +164,7 @@ pub fn run_quietly<J: Judge>(
     let mut driver = endpoints.evaluator.driver(endpoints.graph.clone());
     driver.is_quiet = true;
     driver.deadline = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-    let verdict = driver.run_watched("Narrowing", &mut judge, |_, _| false, |_, _| Watch::GoOn { until: None })?;
+    let verdict = driver.run_watched("Narrowing", &mut judge, |_, _| Ok(false), |_, _| Watch::GoOn { until: None })?;
     endpoints.evaluator.host.check_interrupt()?;
     Ok(verdict)
 }

@@ -40,7 +40,11 @@ impl Store {
     }
 
     pub fn add_costs(&self, costs: &StepCosts) -> Result<(), HistoryError> {
-        if costs.is_empty() { Ok(()) } else { self.with_history(|database| write(database, costs, false)) }
+        if costs.is_empty() {
+            return Ok(());
+        }
+        self.remote().inspect(|remote| remote.note_costs(costs));
+        self.with_history(|database| write(database, costs, false))
     }
 
     /// For costs from another machine. They do not replace what was measured with this store.

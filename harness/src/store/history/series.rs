@@ -1,31 +1,71 @@
 //! How packages have fared in the runs of each series.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::str::FromStr;
 
 use rusqlite::types::Type;
 use rusqlite::{OptionalExtension, Row, Transaction, params};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{HistoryError, migrate};
 use crate::model::{Counts, Key, LastTest, Moment, PackageRecord, Track};
 use crate::store::Store;
 
 /// All that the history has of one series.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     /// When its last run started.
     pub last: Option<String>,
     /// By variant, and then by package.
     pub tracks: BTreeMap<String, BTreeMap<String, Track>>,
-    #[serde(skip)]
+    #[serde(default)]
     pub packages: BTreeMap<String, PackageRecord>,
+}
+
+impl Series {
+    /// Takes from another machine's copy all that is at least as new.
+    pub(in crate::store) fn merge(&mut self, other: Self) {
+        self.last = self.last.take().max(other.last);
+        for (variant, tracks) in other.tracks {
+            let own = self.tracks.entry(variant).or_default();
+            for (package, track) in tracks {
+                if own.get(&package).is_none_or(|own| own.runs <= track.runs) {
+                    own.insert(package, track);
+                }
+            }
+        }
+        let tested = |record: &PackageRecord| record.last.as_ref().map(|last| last.moment.started.clone());
+        for (package, record) in other.packages {
+            let own = self.packages.entry(package).or_default();
+            *own = match tested(own).cmp(&tested(&record)) {
+                Ordering::Less => record,
+                // Only a later test clears a suspicion.
+                Ordering::Equal => PackageRecord { is_suspected: own.is_suspected || record.is_suspected, ..record },
+                Ordering::Greater => continue,
+            };
+        }
+    }
 }
 
 impl Store {
     /// Lets `change` work on the series `key`, which nobody else does meanwhile. It may add and alter, but not remove.
     pub fn update_series<T>(&self, key: Key, change: impl FnOnce(&mut Series) -> T) -> Result<T, HistoryError> {
+        let Some(remote) = self.remote() else { return self.update_own_series(key, change) };
+        remote.update_series(key, |theirs| {
+            self.update_own_series(key, |series| {
+                theirs.into_iter().for_each(|theirs| series.merge(theirs));
+                (change(series), series.clone())
+            })
+        })
+    }
+
+    pub(in crate::store) fn update_own_series<T>(
+        &self,
+        key: Key,
+        change: impl FnOnce(&mut Series) -> T,
+    ) -> Result<T, HistoryError> {
         migrate::read_series(&self.root, key)?;
         self.with_history(|database| {
             let before = read(database, key)?;
@@ -36,6 +76,7 @@ impl Store {
     }
 
     pub fn remove_series(&self, key: Key) -> Result<(), HistoryError> {
+        self.remote().inspect(|remote| remote.remove_series(key));
         self.with_history(|database| {
             ["series", "tracks", "packages"].into_iter().try_for_each(|table| {
                 database.execute(&format!("DELETE FROM {table} WHERE series = ?"), [key.to_string()]).map(drop)

@@ -5,6 +5,7 @@ mod crates;
 pub mod github;
 mod package;
 pub mod proxy;
+mod s3;
 mod server;
 mod tokens;
 
@@ -13,11 +14,13 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::time::{Duration, Instant};
 
 pub use bucket::Bucket;
 pub use crates::{Crate, RUST};
 pub use package::Package;
-use serde_json::Value;
+pub use s3::{S3, SECRET as S3_SECRET};
+use serde_json::{Value, json};
 pub use server::{Server, publish_named_registry, publish_registry};
 pub use tokens::Tokens;
 
@@ -69,6 +72,15 @@ pub fn tool(folder: &Path, program: &str, arguments: &[&str]) -> String {
         .unwrap();
     assert!(output.status.success(), "{program} {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+#[track_caller]
+pub fn wait_until(patience: Duration, mut has_happened: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !has_happened() {
+        assert!(started.elapsed() < patience, "it has not happened in {patience:?}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
 }
 
 /// The containers whose command names `marker`.
@@ -168,6 +180,9 @@ impl Project {
             .args(arguments)
             .env("PKGEVAL_STORE", &self.store)
             .env_remove("GITHUB_STEP_SUMMARY")
+            .env_remove("GITHUB_EVENT_NAME")
+            .env_remove("PKGEVAL_REMOTE")
+            .env_remove("PKGEVAL_REMOTE_MODE")
             .envs(self.env.clone());
         command
     }
@@ -235,6 +250,20 @@ pub struct Results(pub Value);
 impl Results {
     pub fn list(&self, name: &str) -> &[Value] {
         self.0[name].as_array().unwrap()
+    }
+
+    /// What must not depend on how a run was divided, or on where its steps ran.
+    pub fn essence(&self) -> Value {
+        let fields = |list: &str, names: &[&str]| {
+            Value::from_iter(
+                self.list(list).iter().map(|row| Value::from_iter(names.iter().map(|name| row[name].clone()))),
+            )
+        };
+        json!([
+            fields("variants", &["name", "version", "commit", "assertions"]),
+            fields("results", &["package", "variant", "status", "reason", "signature", "log"]),
+            fields("changes", &["subject", "variant", "kind", "verdict"]),
+        ])
     }
 
     /// A package's row, or a probe's.

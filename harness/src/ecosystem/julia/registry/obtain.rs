@@ -136,7 +136,7 @@ fn download(host: &Host, url: &str, key: Key, fetch: impl Fn(&Path) -> Result<()
     let read = |folder: &Path| {
         Files::packed(&folder.join("registry.tar.gz"), key).map_err(|source| NotATarball { name: name.clone(), source })
     };
-    let entry = host.store.find_or_make(EntryKind::Downloads, key, |draft| {
+    let entry = host.store.find_shared_or_make(EntryKind::Downloads, key, |draft| {
         host.announce(&format!("Downloading the registry {name}"));
         fs::create_dir(draft.data())?;
         fetch(&draft.data().join("registry.tar.gz"))?;
