@@ -1,5 +1,5 @@
 name: pkgeval
-description: Runs one pkgeval command, and keeps its store between runs
+description: Runs one pkgeval command, and keeps its store in the Actions cache unless PKGEVAL_REMOTE is set
 
 inputs:
   arguments:
@@ -50,6 +50,7 @@ runs:
         key: ${{ steps.program.outputs.cache-primary-key }}
 
     - id: store
+      if: env.PKGEVAL_REMOTE == ''
       uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/pkgeval-store
@@ -80,7 +81,7 @@ runs:
         # A shard's regression is for the merge to report.
         [[ $code = 1 && " ${arguments[*]}" = *" --shard"[\ =]* ]] || exit "$code"
 
-    - if: always() && steps.run.outcome != 'skipped'
+    - if: always() && steps.run.outcome != 'skipped' && env.PKGEVAL_REMOTE == ''
       shell: bash
       env:
         SIZE: ${{ inputs.store-size }}
@@ -91,7 +92,7 @@ runs:
         docker images --format '{{.Repository}}:{{.Tag}}' --filter reference=pkgeval-runner --filter reference=pkgeval-builder |
           xargs --no-run-if-empty docker save --output "$PKGEVAL_STORE/$IMAGES"
 
-    - if: always() && steps.run.outcome != 'skipped'
+    - if: always() && steps.run.outcome != 'skipped' && env.PKGEVAL_REMOTE == ''
       uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/pkgeval-store

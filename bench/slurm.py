@@ -86,6 +86,7 @@ def configure(folder: Path, julia: Path) -> Path:
         f'[[variant]]\nname = "good"\npath = {path}\n[[variant]]\nname = "broken"\npath = {path}\nenv.BROKEN = "1"\n'
         f'[[variant]]\nname = "built"\ngit = "compiler"\nrev = "HEAD"\n'
         f"[packages]\npaths = {packages}\n[run]\nconfirm = 2\ndebugger = false\n"
+        '[store]\nremote = "remote"\n'
     )
     return folder / "pkgeval.toml"
 
@@ -128,6 +129,7 @@ def main() -> None:
     if "REQUEUE" not in log.read_text():
         raise SystemExit(f"the task ended before it could be killed; see {log}")
 
+    os.environ["PKGEVAL_REMOTE_MODE"] = "off"
     subprocess.run([program, "run", "--config", config, "--out", folder / "single"], check=False, capture_output=True)
     merged, single = essence(folder / "sharded/report"), essence(folder / "single")
     if merged != single or single[0] != [True]:

@@ -1,4 +1,4 @@
-# Runs assertions.toml every night in four shards. The compiler is built once.
+# Runs assertions.toml every night in four shards, which claim their packages as they go. Nothing is built twice.
 name: Nightly assertions
 
 on:
@@ -11,15 +11,20 @@ permissions:
 
 concurrency: nightly-assertions
 
+# All jobs share one store. The credentials can list, get, put and delete below that prefix.
+env:
+  PKGEVAL_REMOTE: s3://BUCKET/pkgeval
+  AWS_REGION: us-east-1
+  AWS_ACCESS_KEY_ID: ${{ secrets.PKGEVAL_WRITER_ID }}
+  AWS_SECRET_ACCESS_KEY: ${{ secrets.PKGEVAL_WRITER_KEY }}
+
 jobs:
   plan:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v6
-      # The merge keeps the history and the durations in this store.
       - uses: OWNER/pkgeval@main
         with:
-          store: history
           arguments: |
             plan
             --config=assertions.toml
@@ -43,8 +48,6 @@ jobs:
           path: plan
       - uses: OWNER/pkgeval@main
         with:
-          store: builds
-          store-size: 3GiB
           arguments: |
             build
             --config=assertions.toml
@@ -71,7 +74,6 @@ jobs:
           path: plan
       - uses: OWNER/pkgeval@main
         with:
-          store: shard-${{ matrix.shard }}
           arguments: |
             run
             --config=assertions.toml
@@ -96,7 +98,6 @@ jobs:
       - id: merge
         uses: OWNER/pkgeval@main
         with:
-          store: history
           arguments: |
             merge
             shard-1
@@ -112,3 +113,5 @@ jobs:
           name: report
           path: report
           overwrite: true
+      - if: ${{ !cancelled() }}
+        run: pkgeval gc --max-remote-size 500GiB

@@ -10,6 +10,13 @@ permissions:
   pull-requests: write
   statuses: write
 
+# The nightly run's store, with credentials that can only list and get.
+env:
+  PKGEVAL_REMOTE: s3://BUCKET/pkgeval
+  AWS_REGION: us-east-1
+  AWS_ACCESS_KEY_ID: ${{ secrets.PKGEVAL_READER_ID }}
+  AWS_SECRET_ACCESS_KEY: ${{ secrets.PKGEVAL_READER_KEY }}
+
 jobs:
   evaluate:
     # This only saves a runner's time. pkgeval itself checks for write access.
@@ -25,6 +32,7 @@ jobs:
           persist-credentials: false
       - uses: OWNER/pkgeval@main
         with:
+          # This counts only without a remote.
           store: pull-requests
           arguments: |
             pr

@@ -48,10 +48,13 @@ fn original(name: &str) -> &str {
 
 fn copies(day: &Day, count: usize) -> Vec<Package> {
     let packages = day.packages();
+    let sizes = HashMap::<_, _>::from_iter(packages.iter().map(|package| (package.name, package.needs.len())));
     let copy = |place: usize| {
         let (package, number) = (&packages[place % packages.len()], place / packages.len());
         let name = if number == 0 { package.name } else { format!("{}#{number}", package.name).leak() };
-        Package { name, version: package.version, needs: package.needs.clone() }
+        // Some packages of those days depend on each other.
+        let is_below = |need: &&str| sizes.get(need).is_none_or(|&size| size < package.needs.len());
+        Package { name, version: package.version, needs: package.needs.iter().copied().filter(is_below).collect() }
     };
     (0..count).map(copy).collect()
 }

@@ -2,12 +2,16 @@
 
 use bytesize::ByteSize;
 
+use super::args::StoreConfig;
 use super::output::{code, print};
-use super::setup::with_host;
+use super::setup::{remote_in_effect, store_config, with_host};
+use crate::config::RemoteMode;
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::{Limits, counted};
 use crate::sandbox::{Container, Docker, Purpose, Sandbox};
+use crate::secret;
+use crate::store::{Address, check_remote};
 
 /// Two toolchains and the image take about this much.
 const LEAST_DISK: ByteSize = ByteSize::gib(5);
@@ -18,9 +22,11 @@ enum Check {
     Bad(String),
 }
 
-pub fn doctor() -> Result<u8, Fault> {
+pub fn doctor(arguments: &StoreConfig) -> Result<u8, Fault> {
+    let (remote, mode) = remote_in_effect(&store_config(arguments.config.as_deref())?, false)?;
     with_host(None, |host| {
         let mut checks = vec![store(host)?, git()];
+        checks.extend(remote.map(|address| self::remote(&address, mode == RemoteMode::ReadWrite)));
         match Docker::connect(host) {
             Ok(docker) => checks.extend(engine(host, &docker)?),
             Err(error) => checks.push(Check::Bad(Fault::from(error).describe())),
@@ -44,6 +50,16 @@ fn store(host: &Host) -> Result<Check, Fault> {
     } else {
         Check::Good(text)
     })
+}
+
+fn remote(address: &Address, is_writable: bool) -> Check {
+    match check_remote(address, is_writable) {
+        Ok(()) => Check::Good(format!(
+            "the remote {address} can be {}",
+            if is_writable { "read and written to" } else { "read" }
+        )),
+        Err(error) => Check::Bad(secret::mask(&error.to_string())),
+    }
 }
 
 fn git() -> Check {

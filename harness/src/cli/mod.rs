@@ -78,7 +78,7 @@ fn dispatch(command: Command, sandbox: Option<Arc<dyn Sandbox>>) -> Result<u8, F
         Command::Shell(arguments) => shell::shell(&arguments),
         Command::Explain(arguments) => explain::explain(&arguments),
         Command::Init(arguments) => init::init(&arguments),
-        Command::Doctor => doctor::doctor(),
+        Command::Doctor(arguments) => doctor::doctor(&arguments),
         Command::Gc(arguments) => gc::gc(&arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -13,7 +13,7 @@ use toml::Spanned;
 use super::file::{File, Written};
 use super::limits::Time;
 use crate::fault::{Fault, Mistake};
-use crate::model::{AssertionKind, DIRTY, Location, is_url};
+use crate::model::{AssertionKind, DIRTY, Key, Location, is_url};
 
 const BUILD_TIME: Duration = Duration::from_hours(4);
 
@@ -40,6 +40,8 @@ pub struct Variant {
 pub struct Packed {
     pub tarball: PathBuf,
     pub commit: Option<String>,
+    /// Of the installation that was packed. What is stored for that holds for this copy too.
+    pub id: Option<Key>,
 }
 
 impl Source {

@@ -140,7 +140,7 @@ impl<'a> Claims<'a> {
 
     /// What a shard has claimed, no other can run, however idle it is.
     fn has_room(&self, driver: &Driver<'_>, jobs: usize) -> bool {
-        if self.first_steps.len() < jobs {
+        if self.first_steps.len() < jobs || driver.is_idle() {
             return true;
         }
         let unclaimed = || self.list.unclaimed().iter().map(|&item| self.seconds[item as usize]).sum::<f64>();

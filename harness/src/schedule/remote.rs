@@ -7,11 +7,14 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::time::Duration;
 
 use super::queue::Rank;
+use crate::host::Host;
 use crate::model::Key;
 use crate::plan::{Step, StepId, StepKind, Steps};
 use crate::store::{Claim, ClaimState, EntryKind, EntryName, Sharing, Store};
 
 const FETCHES_AT_ONCE: usize = 16;
+/// Asking for so many results takes long enough to be announced.
+const MANY: usize = 1000;
 /// How long a step that another machine is running waits before the next look. The wait grows with each look.
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
@@ -106,7 +109,7 @@ impl Questions {
     }
 
     /// Fetches the verdicts among `targets`. Each that the remote has spares all that its step needs.
-    pub fn fetch_verdicts(&mut self, store: &Store, steps: &Steps, targets: impl Iterator<Item = StepId>) {
+    pub fn fetch_verdicts(&mut self, host: &Host, steps: &Steps, targets: impl Iterator<Item = StepId>) {
         let mut names = Vec::new();
         for step in targets {
             let is_open = steps.get(step).is_none() && !steps.graph[step].produces();
@@ -114,7 +117,10 @@ impl Questions {
                 names.extend(entry_name(&steps.graph[step], None));
             }
         }
-        store.fetch_missing(&names);
+        if names.len() >= MANY {
+            host.announce(&format!("Asking the remote for {} results", names.len()));
+        }
+        host.store.fetch_missing(&names);
     }
 
     /// For a step whose needs have ended. Says whether it is to wait for an answer.

@@ -89,7 +89,7 @@ impl<'a> Scheduler<'a> {
     /// Adds steps and all that they need. Those that take no container end at once.
     pub fn submit(&mut self, steps: &mut Steps, requests: &[(StepId, Priority)]) -> io::Result<()> {
         let targets = requests.iter().map(|&(step, _)| step);
-        self.questions.fetch_verdicts(&self.host.store, steps, targets.clone());
+        self.questions.fetch_verdicts(self.host, steps, targets.clone());
         let new = self.reuse.steps_to_run(steps, targets, |step| self.queue.contains(step))?;
         new.iter().for_each(|&step| self.time_left.add(&self.costs, &steps.graph[step]));
         for step in self.queue.add(steps, &self.costs, &new, requests) {
@@ -103,7 +103,7 @@ impl<'a> Scheduler<'a> {
 
     /// Ends those of `targets` that take no container, and submits nothing.
     pub fn look_up(&mut self, steps: &mut Steps, targets: Vec<StepId>) -> io::Result<()> {
-        self.questions.fetch_verdicts(&self.host.store, steps, targets.iter().copied());
+        self.questions.fetch_verdicts(self.host, steps, targets.iter().copied());
         self.reuse.steps_to_run(steps, targets, |step| self.queue.contains(step)).map(drop)
     }
 

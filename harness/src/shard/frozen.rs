@@ -6,6 +6,7 @@
 //! versions.json          the packages and their versions, where the registry cannot be copied
 //! history.json           what the shards order their packages by
 //! compiler-N.tar.gz      the Nth variant's compiler, once `build` has made it
+//! compiler-N.id          what the store knows that compiler by
 //! ```
 
 use std::collections::BTreeSet;
@@ -92,7 +93,8 @@ impl Frozen {
         for (place, (variant, pin)) in config.variants.iter_mut().zip(&plan.pins).enumerate() {
             pin.iter().for_each(|pin| variant.source.value.pin(pin));
             let tarball = plan.tarball(place);
-            variant.packed = tarball.exists().then(|| Packed { tarball, commit: pin.clone() });
+            let id = fs::read_to_string(plan.id_file(place)).ok().and_then(|text| text.trim().parse().ok());
+            variant.packed = tarball.exists().then(|| Packed { tarball, commit: pin.clone(), id });
         }
         let files = PlanFiles(&plan.folder);
         config.packages.saved_versions = Some(files.versions()).filter(|file| file.exists());
@@ -124,9 +126,14 @@ impl Frozen {
 
     pub fn add_compiler(&self, config: &Config, place: usize, toolchain: &Toolchain) -> Result<(), Fault> {
         if self.carries(config, place) && !self.tarball(place).exists() {
+            fs::write(self.id_file(place), toolchain.installation.id.to_string())?;
             archive::pack(&toolchain.installation.folder, &self.tarball(place), &tree::nothing)?;
         }
         Ok(())
+    }
+
+    fn id_file(&self, place: usize) -> PathBuf {
+        self.folder.join(format!("compiler-{}.id", place + 1))
     }
 
     fn tarball(&self, place: usize) -> PathBuf {

@@ -60,11 +60,11 @@ impl ClusterRun {
 }
 
 /// Hands on the turn, even if a machine panics.
-struct Leaving<'a>(&'a Clock);
+struct Leaving<'a>(&'a Clock, usize);
 
 impl Drop for Leaving<'_> {
     fn drop(&mut self) {
-        self.0.leave();
+        self.0.leave(self.1);
     }
 }
 
@@ -90,13 +90,14 @@ impl<'a> Cluster<'a> {
                 let (clock, timeline, out) = (&clock, &timelines[place], &outs[place]);
                 scope.spawn(move || {
                     clock.wait_for_turn(place);
-                    let _leaving = Leaving(clock);
+                    let _leaving = Leaving(clock, place);
                     clock.sleep_until(place, Duration::from_secs_f64(machine.starts_at));
                     let (store, link) = (tempfile::tempdir().unwrap(), self.link(clock, place, machine.dies_at));
-                    let (host, interrupt) =
+                    let (mut host, interrupt) =
                         connect(store.path(), &link, timeline, !machine.is_read_only).with_own_interrupt();
                     let script = |turn: &Turn<'_>| if machine.is_broken { Does::DiskFull } else { (self.script)(turn) };
-                    let mut host = host;
+                    let (remote, own_link) = (Arc::clone(host.store.remote().unwrap()), link.clone());
+                    clock.at_each_tick(place, move || own_link.beside_the_driver(|| remote.renew()).0);
                     host.jobs = Some(self.world.jobs);
                     let mut simulation = Simulation::new(&host, timeline, &script);
                     (simulation.link, simulation.slowness) = (Some(link), machine.slowness);

@@ -11,7 +11,6 @@ use crate::host::{Host, Interrupted};
 use crate::plan::StepId;
 use crate::sandbox::Capacity;
 use crate::schedule::{Execution, Executor, Question, Report};
-use crate::store::RENEWAL_CHECK;
 
 /// Says what each run of a step does.
 pub type Script<'a> = &'a dyn Fn(&Turn<'_>) -> Does;
@@ -73,12 +72,7 @@ impl<'a> Simulation<'a> {
 
     fn move_clock(&mut self, time: Duration) {
         self.now = time.max(self.now());
-        if let Some((link, remote)) = self.link.as_ref().zip(self.host.store.remote()) {
-            while link.clock.now() < self.now {
-                link.clock.sleep_until(link.machine, self.now.min(link.clock.now() + RENEWAL_CHECK));
-                link.beside_the_driver(|| remote.renew());
-            }
-        }
+        self.link.iter().for_each(|link| link.clock.sleep_until(link.machine, self.now));
         self.timeline.set_time(self.now.as_secs_f64());
         (self.at_each_time)(self.now.as_secs_f64());
     }

@@ -39,7 +39,7 @@ pub use history::{Cost, Series, StepCosts};
 use lease::Lease;
 pub use remote::{
     Address, Claim, ClaimState, Client, EntryName, ObjectInfo, Objects, RENEWAL_CHECK, Remote, RemoteOptions, Sharing,
-    WorkList, collect_remote,
+    WorkList, check_remote, collect_remote,
 };
 pub use root::default_root;
 

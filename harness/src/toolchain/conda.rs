@@ -81,7 +81,7 @@ impl Provider<'_> {
             .collect();
         let id = Key::of("conda").with(&contents).finish();
         let store = &self.host.store;
-        let entry = self.once(EntryKind::Toolchains, id, |draft| {
+        let entry = self.once(EntryKind::Toolchains, id, true, |draft| {
             self.host.announce(&format!("Installing {} ({} packages)", request.spec, records.len()));
             let installer = Installer::new()
                 .with_download_client(self.host.http()?.clone())

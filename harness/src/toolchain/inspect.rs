@@ -29,7 +29,7 @@ impl Provider<'_> {
         let key = Key::of("inspection").with(env!("CARGO_PKG_VERSION")).with(&installation.id).with(&container.image);
         let key = key.with(&container.command).with(&container.env).with(&scripts).finish();
         let (facts, assertions): (Facts, Vec<AssertionFinding>) = self
-            .once(EntryKind::Notes, key, |_| {
+            .once(EntryKind::Notes, key, true, |_| {
                 self.host.announce(&format!("Inspecting the compiler of {}", variant.name));
                 let (exit, said) = self.ask(&container)?;
                 if exit.ending.exit_code != 0 || !exit.facts.contains_key("version") {

@@ -175,7 +175,11 @@ impl Provider<'_> {
     fn locate(&self, variant: &Variant) -> Result<Located, Halt> {
         if let Some(packed) = &variant.packed {
             let unpacked = self.unpack_file(variant, &packed.tarball, None)?;
-            return Ok(Located::Ready(Unpacked { commit: packed.commit.clone(), ..unpacked }));
+            return Ok(Located::Ready(Unpacked {
+                commit: packed.commit.clone(),
+                id: packed.id.unwrap_or(unpacked.id),
+                ..unpacked
+            }));
         }
         match &variant.source.value {
             Source::Conda { version, mirror } => self.locate_conda(variant, version, mirror.as_deref()),
@@ -260,11 +264,13 @@ impl Provider<'_> {
         }
     }
 
-    /// The entry under `key`. Of several processes that lack it, one makes it and the others wait.
+    /// The entry under `key`. Of several processes that lack it, one makes it and the others wait. The remote
+    /// is asked for one that `is_shared`, and gets it.
     fn once<T: Serialize + DeserializeOwned>(
         &self,
         kind: EntryKind,
         key: Key,
+        is_shared: bool,
         make: impl FnOnce(&Draft) -> Result<T, Halt>,
     ) -> Result<Entry<T>, Halt> {
         let store = &self.host.store;
@@ -272,7 +278,7 @@ impl Provider<'_> {
             return store.find(kind, key)?.ok_or(Halt::NotStored);
         }
         let _alone = store.exclusive(&key.to_string())?;
-        store.find_shared_or_make(kind, key, make)
+        if is_shared { store.find_shared_or_make(kind, key, make) } else { store.find_or_make(kind, key, make) }
     }
 
     /// In the local store, or else on the remote, unless that would be a download for a dry provider.

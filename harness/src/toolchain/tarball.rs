@@ -82,7 +82,7 @@ impl Provider<'_> {
                 .mistake(format!("this file has the SHA-256 checksum {found}, not {expected}"))
                 .into());
         }
-        self.unpack(&[found], |_| Ok((file.to_owned(), file.display().to_string())))
+        self.unpack(&[found], false, |_| Ok((file.to_owned(), file.display().to_string())))
     }
 
     pub(super) fn install_downloads(&self, parts: &[Download]) -> Result<Unpacked, Halt> {
@@ -101,13 +101,13 @@ impl Provider<'_> {
             None => match self.host.entity_tag(&parts[part].url)? {
                 Some(tag) => {
                     let key = Key::of("entity tag").with(&name(part)).with(&tag).finish();
-                    Ok(self.once(EntryKind::Notes, key, |_| fetch(part))?.record)
+                    Ok(self.once(EntryKind::Notes, key, true, |_| fetch(part))?.record)
                 }
                 None => fetch(part),
             },
         };
         let checksums = (0..parts.len()).map(checksum).collect::<Result<Vec<_>, Halt>>()?;
-        self.unpack(&checksums, |part| match fetch(part)? {
+        self.unpack(&checksums, true, |part| match fetch(part)? {
             found if found == checksums[part] => Ok((file(part), name(part))),
             found => Err(TarballError::Checksum { url: name(part), found, expected: checksums[part].clone() }.into()),
         })
@@ -117,10 +117,11 @@ impl Provider<'_> {
     fn unpack(
         &self,
         checksums: &[String],
+        is_download: bool,
         tarball: impl Fn(usize) -> Result<(PathBuf, String), Halt>,
     ) -> Result<Unpacked, Halt> {
         let id = id_of(checksums);
-        let entry = self.once(EntryKind::Toolchains, id, |draft| {
+        let entry = self.once(EntryKind::Toolchains, id, is_download, |draft| {
             for part in 0..checksums.len() {
                 let (file, name) = tarball(part)?;
                 archive::unpack(&file, &draft.data()).map_err(|source| TarballError::Unpack { name, source })?;

@@ -25,6 +25,10 @@ fn a_second_machine_repeats_a_run_without_a_step_and_julia_loads_what_the_first_
         Package::with_tests("Top", "foreach(println, ENV); @test !BROKEN").uses("Built", "1"),
     ]);
     project.configure(good_and_broken() + &packages + "[run]\nconfirm = 2\n[limits]\nnetwork = true\n" + REMOTE);
+    has(
+        &project.call(&["doctor", "--config", "pkgeval.toml"]).exits(0).stdout,
+        &["nightly can be read and written to"],
+    );
     let first = project.run(&[], 1).essence();
     assert!(steps_run(&project) > 0);
     let log = project.log(project.results().row("Top", "broken"));

@@ -70,7 +70,7 @@ pub enum Command {
     /// Write a configuration to start from
     Init(Init),
     /// Check that this machine can run evaluations
-    Doctor,
+    Doctor(StoreConfig),
     /// Shrink the store and its remote by removing what was used longest ago
     Gc(Gc),
     /// Print a shell's completion script

@@ -165,7 +165,7 @@ impl Store {
         self.prepare_upload(name, entry).is_none_or(|(remote, upload)| remote.upload(&upload, sharing).unwrap_or(true))
     }
 
-    /// For an entry that was found in this store. The remote gets it if it has never been offered it.
+    /// For an entry that was found in this store. The remote gets it if it lacks it.
     pub fn note_use<T>(&self, name: EntryName, entry: &Entry<T>) {
         self.share(name, entry, Sharing::IfFirst);
     }
@@ -176,7 +176,10 @@ impl Store {
             return None;
         }
         remote.note_use_of(name);
-        if remote.marker(entry.folder()).exists() || !remote.state().offered.insert(entry.id) {
+        // `gc` may have removed it since. Compilers and notes are few, and all else rests on them.
+        let is_checked = matches!(name.kind, EntryKind::Toolchains | EntryKind::Notes);
+        let is_there = !is_checked && remote.marker(entry.folder()).is_some_and(|marker| marker.exists());
+        if is_there || !remote.state().offered.insert(entry.id) {
             return None;
         }
         let (folder, generation) = (entry.folder().to_owned(), entry.generation());
@@ -208,18 +211,19 @@ impl Store {
             fs::write(draft.log(), log)?;
         }
         remote.mark(draft.folder());
+        remote.state().offered.insert(header.envelope.id);
         self.add_entry(name.kind, name.key, draft, header.envelope, header.generation).map(|_| true)
     }
 }
 
 impl Remote {
-    /// An empty folder in a local entry, which says that this remote is not to be offered it.
-    fn marker(&self, entry: &Path) -> PathBuf {
-        entry.join(format!("remote-{}", self.id))
+    /// An empty folder in a local entry, which says that this remote has been offered it.
+    fn marker(&self, entry: &Path) -> Option<PathBuf> {
+        Some(entry.join(format!("remote-{}", self.id.get()?)))
     }
 
     fn mark(&self, entry: &Path) {
-        let _ = std::fs::create_dir(self.marker(entry));
+        let _ = self.marker(entry).map(std::fs::create_dir);
     }
 
     /// With the entry's log.

@@ -1,12 +1,10 @@
 //! Keeps the remote under a size. A bucket does not note when an object is read, so each process lists what it has used.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::io;
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::connection::{Unavailable, json};
-use super::{Address, Client, EntryName, ObjectInfo, Remote, RemoteOptions};
+use super::{EntryName, ObjectInfo, Remote};
 use crate::model::Key;
 use crate::store::gc::Collection;
 
@@ -30,21 +28,6 @@ pub(super) struct Uses {
 struct Candidate {
     objects: Vec<ObjectInfo>,
     used: Duration,
-}
-
-/// Removes the entries that were used longest ago, but none that a running process has used. The history stays.
-pub fn collect_remote(address: &Address, max_size: u64, dry_run: bool) -> io::Result<Collection> {
-    let (runtime, problem) = (Arc::new(tokio::runtime::Runtime::new()?), Arc::new(OnceLock::new()));
-    let client = Client::new(address, false, runtime, Default::default())?;
-    let noted = Arc::clone(&problem);
-    let warn = Box::new(move |text: &str| drop(noted.set(text.to_owned())));
-    let options = RemoteOptions { name: address.to_string(), is_writable: !dry_run, has_threads: true, warn };
-    let remote = Remote::new(Box::new(client), options, Key::random())?;
-    let collection = remote.collect(max_size, dry_run);
-    if !dry_run {
-        remote.withdraw_process();
-    }
-    collection.map_err(|Unavailable| io::Error::other(problem.get().cloned().unwrap_or_default()))
 }
 
 impl Remote {

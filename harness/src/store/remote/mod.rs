@@ -3,6 +3,7 @@
 //! ```text
 //! v1/entries/KIND/NAME              an entry's record and log
 //! v1/entries/KIND/NAME.HASH         its files
+//! v1/id                             tells it from other remotes
 //! v1/claims/NAME                    a process is making that entry
 //! v1/running/PROCESS                a process is using the remote
 //! v1/uses/PROCESS                   the entries that it has used, for `gc`
@@ -15,6 +16,7 @@
 mod claims;
 mod client;
 mod connection;
+mod direct;
 mod entries;
 mod gc;
 mod history;
@@ -27,7 +29,7 @@ mod uploads;
 mod work_list;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use rayon::prelude::*;
@@ -35,23 +37,23 @@ use rayon::prelude::*;
 use crate::model::Key;
 pub use claims::{Claim, ClaimState};
 pub use client::{Address, Client};
-use connection::{Access, Connection};
+use connection::{Access, Connection, Found};
+pub use direct::{check_remote, collect_remote};
 pub use entries::{EntryName, Sharing};
-pub use gc::collect_remote;
 pub use objects::{ObjectInfo, Objects};
 use uploads::Uploads;
 pub use work_list::WorkList;
 
 /// How many small requests are made at once.
-const REQUESTS_AT_ONCE: usize = 16;
+const REQUESTS_AT_ONCE: usize = 32;
 /// How often [`Remote::renew`] is to be called.
 pub const RENEWAL_CHECK: Duration = Duration::from_secs(2);
 
 /// One process's use of a remote.
 pub struct Remote {
     connection: Connection,
-    /// Tells it from other remotes.
-    id: Key,
+    /// Tells it from other remotes, and from an earlier one at the same address.
+    id: OnceLock<Key>,
     is_writable: bool,
     /// Names this process.
     process: Key,
@@ -70,7 +72,7 @@ struct State {
     uses: gc::Uses,
     /// The entries that the remote has in a form that is of no use.
     damaged: HashSet<Key>,
-    /// The ids of the local entries that this process has tried to upload.
+    /// The ids of the local entries that this process has fetched, or has tried to upload.
     offered: HashSet<Key>,
     /// It is set once the history has changed, if only by an import.
     new_costs: Option<super::StepCosts>,
@@ -92,6 +94,9 @@ impl super::Store {
         let remote = Arc::new(Remote::new(objects, options, self.lease_id())?);
         if self.remote.set(Arc::clone(&remote)).is_err() {
             return Ok(());
+        }
+        if let Some(id) = remote.read_id() {
+            remote.id.get_or_init(|| id);
         }
         self.fetch_history();
         remote.announce_process();
@@ -124,7 +129,7 @@ impl Remote {
         let RemoteOptions { name, is_writable, has_threads, warn } = options;
         let threads = has_threads.then(|| rayon::ThreadPoolBuilder::new().num_threads(REQUESTS_AT_ONCE).build());
         Ok(Self {
-            id: Key::of("remote").with(&name).finish(),
+            id: OnceLock::new(),
             connection: Connection::new(objects, name, warn),
             is_writable,
             process,
@@ -159,6 +164,16 @@ impl Remote {
     /// Says whether they have all ended within that `time`.
     pub fn wait_for_uploads(&self, time: Duration) -> bool {
         self.uploads.wait(time)
+    }
+
+    fn read_id(&self) -> Option<Key> {
+        let read = || self.connection.get("id").ok();
+        match read()? {
+            Found::Nothing if self.is_writable => self.connection.create("id", &Key::random()).map(drop).ok()?,
+            Found::Damaged if self.is_writable => self.connection.put("id", &Key::random()).ok()?,
+            found => return found.whole(),
+        }
+        read()?.whole()
     }
 
     /// Makes a request for each of `items`, several at once.

@@ -125,6 +125,19 @@ fn an_older_entry_is_uploaded_when_it_is_used_unless_it_is_private_or_from_a_pul
 }
 
 #[test]
+fn a_remote_that_has_been_emptied_gets_its_entries_again() {
+    let (shared, name) = (Shared::new(), EntryName { kind: EntryKind::Steps, ..name("a") });
+    make(&shared.without_remote("first"), name, b"", false);
+    for other in ["second", "third"] {
+        let first = shared.machine("first");
+        find(&first, name).unwrap();
+        first.store.disconnect();
+        assert!(find(&shared.machine(other), name).is_some());
+        fs::remove_dir_all(shared.0.path().join("remote")).unwrap();
+    }
+}
+
+#[test]
 fn a_claim_holds_until_it_is_dropped_or_its_holder_has_been_silent() {
     let (shared, name) = (Shared::new(), name("a"));
     let [first, second] = ["first", "second"].map(|store| shared.machine(store));
