@@ -15,6 +15,8 @@ pub const TEXT: Bound = Bound(ByteSize::mib(32));
 pub const RESULTS: Bound = Bound(ByteSize::gib(2));
 /// The TOML files of a packed registry, which are held in memory.
 pub const REGISTRY: Bound = Bound(ByteSize::gib(1));
+/// The file in which a registry's index lists the versions of one crate.
+pub const INDEX_FILE: Bound = Bound(ByteSize::mib(256));
 /// A download, and what it unpacks to.
 pub const ARCHIVE: Bound = Bound(ByteSize::gib(32));
 

@@ -26,7 +26,7 @@ use file::File;
 pub use file::{Written, read_text};
 pub use included::Included;
 pub use limits::Time;
-pub use packages::{Goal, Packages, RegistrySource};
+pub use packages::{Goal, Packages, RegistrySource, Sample};
 pub use performance::{PAIRS_PER_LOOK, Performance};
 pub use probe::{Code, Probe};
 pub use run::{Baseline, KnownFailure, RunSettings};

@@ -1,6 +1,7 @@
 //! `[packages]`: what to evaluate, and how far.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
@@ -23,6 +24,7 @@ pub struct Packages {
     pub registries: Vec<Written<RegistrySource>>,
     pub all: bool,
     pub top: Option<usize>,
+    pub sample: Option<Sample>,
     pub dependents_of: Vec<Written<String>>,
     pub direct_dependents_of: Vec<Written<String>>,
     /// The packages whose tests count the lines that they run.
@@ -41,9 +43,29 @@ pub struct Packages {
 
 impl Packages {
     pub fn selects_any(&self) -> bool {
-        let names = [&self.select, &self.dependents_of, &self.direct_dependents_of];
-        self.all || self.top.is_some() || !self.paths.is_empty() || names.iter().any(|names| !names.is_empty())
+        !self.select.is_empty() || !self.paths.is_empty() || self.has_rule()
     }
+
+    /// Whether it selects packages that it does not name.
+    pub fn has_rule(&self) -> bool {
+        self.all || self.sample.is_some() || self.has_narrower_rule()
+    }
+
+    /// Whether its rules start from the whole registry, as a sample does that has no other rule to draw from.
+    pub fn means_all(&self) -> bool {
+        self.all || (self.sample.is_some() && !self.has_narrower_rule())
+    }
+
+    fn has_narrower_rule(&self) -> bool {
+        self.top.is_some() || !self.dependents_of.is_empty() || !self.direct_dependents_of.is_empty()
+    }
+}
+
+/// How many to keep of the packages that rules choose, and the seed that decides which.
+#[derive(Debug, Clone, Copy)]
+pub struct Sample {
+    pub size: usize,
+    pub seed: u64,
 }
 
 /// Where the package registry is read from.
@@ -56,6 +78,12 @@ pub enum RegistrySource {
     Tarball(PathBuf),
     TarballUrl(String),
     Git(String),
+}
+
+impl RegistrySource {
+    pub fn read(written: &Spanned<String>, file: &File) -> Result<Written<Self>, Fault> {
+        Ok(Written { value: registry(written, file)?, place: Some(file.place(written.span())) })
+    }
 }
 
 /// What is attempted with each selected package, such as running its tests or only compiling it.
@@ -86,6 +114,8 @@ pub struct Raw {
     registry: Option<Spanned<OneOrMany>>,
     all: bool,
     top: Option<usize>,
+    sample: Option<NonZeroUsize>,
+    seed: Option<Spanned<u64>>,
     dependents_of: Vec<Spanned<String>>,
     direct_dependents_of: Vec<Spanned<String>>,
     coverage: Vec<Spanned<String>>,
@@ -99,6 +129,9 @@ impl Raw {
         for pattern in &self.exclude {
             exclude.add(Glob::new(pattern.get_ref()).map_err(|error| file.mistake(pattern, error.to_string()))?);
         }
+        if let (Some(seed), None) = (&self.seed, self.sample) {
+            return Err(file.mistake(seed, "`seed` does nothing without `sample`").into());
+        }
         Ok(Packages {
             select: self.select.into_iter().map(|name| file.written(name)).collect(),
             paths: self.paths.iter().map(|path| file.written_folder(path)).collect::<Result<_, _>>()?,
@@ -108,6 +141,7 @@ impl Raw {
             },
             all: self.all,
             top: self.top,
+            sample: self.sample.map(|size| Sample { size: size.get(), seed: self.seed.map_or(0, Spanned::into_inner) }),
             dependents_of: self.dependents_of.into_iter().map(|name| file.written(name)).collect(),
             direct_dependents_of: self.direct_dependents_of.into_iter().map(|name| file.written(name)).collect(),
             coverage: self.coverage.into_iter().map(|name| file.written(name)).collect(),
@@ -122,10 +156,7 @@ impl Raw {
 }
 
 fn registries(written: &Spanned<OneOrMany>, file: &File) -> Result<Vec<Written<RegistrySource>>, Fault> {
-    let each = |text: &String| {
-        let value = registry(&Spanned::new(written.span(), text.clone()), file)?;
-        Ok(Written { value, place: Some(file.place(written.span())) })
-    };
+    let each = |text: &String| RegistrySource::read(&Spanned::new(written.span(), text.clone()), file);
     match written.get_ref().as_slice() {
         [] => Err(file.mistake(written, "this names no registry").help("leave it out for the usual one").into()),
         texts => texts.iter().map(each).collect(),

@@ -14,6 +14,7 @@ mod julia;
 mod lines;
 pub mod llvm;
 mod native;
+mod sample;
 mod saved;
 mod source_files;
 mod wording;
@@ -60,6 +61,8 @@ pub struct EcosystemInfo {
     pub has_probes: bool,
     /// All the keys of `[packages]` that it takes. It reads for itself those that `Packages` does not have.
     pub package_keys: &'static [&'static str],
+    /// Those of its own keys that select packages.
+    pub selecting_keys: &'static [&'static str],
     pub goals: &'static [Goal],
     /// The kind of step that a package's dependents wait for.
     pub compiling: StepKind,
@@ -233,7 +236,7 @@ mod tests {
         assert_eq!(refusal("julia", "top = 5"), None);
         for (ecosystem, line, start) in [
             ("julia", "share_features = true", "`share_features` does nothing in the ecosystem `julia`"),
-            ("cargo", "top = 5", "`top` does nothing in the ecosystem `cargo`"),
+            ("cargo", "coverage = []", "`coverage` does nothing in the ecosystem `cargo`"),
             ("julia", "tpo = 5", "unknown key `tpo`"),
             ("cargo", "feature.a = []", "unknown key `feature`"),
         ] {

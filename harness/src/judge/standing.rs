@@ -33,7 +33,11 @@ pub fn standing(outcome: &Outcome) -> Standing {
         Outcome::Skip(SkipReason::NoTests) => Standing::Loads,
         Outcome::Skip(SkipReason::Incompatible) => Standing::Unsupported,
         Outcome::Skip(
-            SkipReason::Excluded | SkipReason::NotNeeded | SkipReason::FailedBefore | SkipReason::OverBudget,
+            SkipReason::Excluded
+            | SkipReason::NotDependent
+            | SkipReason::NotNeeded
+            | SkipReason::FailedBefore
+            | SkipReason::OverBudget,
         )
         | Outcome::Error(_) => Standing::Unseen,
     }

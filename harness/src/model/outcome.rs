@@ -89,6 +89,8 @@ pub enum SkipReason {
     NoTests,
     Incompatible,
     Excluded,
+    /// It was selected as a dependent of a library, but its build does not use that.
+    NotDependent,
     /// The baseline is run only where another variant fails, and none did.
     NotNeeded,
     /// The other variants fail just as they did in an earlier run, in which the baseline did no better.

@@ -28,6 +28,8 @@ pub struct Target {
     pub shortcut: Option<StepId>,
     /// The packages that it gets in another version than on the baseline: first the baseline's.
     pub differences: BTreeMap<String, (String, String)>,
+    /// The features that were turned on so that it uses a library whose dependents are selected.
+    pub added_features: Vec<String>,
 }
 
 /// What gives a target its outcome.

@@ -11,7 +11,7 @@ use std::path::{Component, Path};
 use strum::IntoEnumIterator;
 
 use crate::config::{Code, Config, GitSource, Source, Variant, Written};
-use crate::ecosystem;
+use crate::ecosystem::{self, EcosystemInfo};
 use crate::fault::{Fault, Mistake};
 use crate::host::Host;
 use crate::host::git::Repository;
@@ -105,7 +105,7 @@ pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Com
     }
     config.variants = variants.into();
     match request.command {
-        Command::RunTests => select_packages(&mut config, proposal, package),
+        Command::RunTests => select_packages(&mut config, ecosystem.info(), proposal, package),
         Command::RunBenchmarks => select_benchmarks(&mut config, request, package)?,
     }
     Ok(Comparison { config, commits: sides.map(|(_, commit)| commit), _files: files })
@@ -171,7 +171,7 @@ fn compiler(template: &Config, request: &Request, repository: Location, commit: 
     variant
 }
 
-fn select_packages(config: &mut Config, proposal: &Proposal, package: Option<String>) {
+fn select_packages(config: &mut Config, ecosystem: &EcosystemInfo, proposal: &Proposal, package: Option<String>) {
     let request = &proposal.request;
     config.keep_probes(|probe| request.packages.is_empty() && matches!(probe.code, Code::Program { .. }));
     let packages = &mut config.packages;
@@ -180,7 +180,8 @@ fn select_packages(config: &mut Config, proposal: &Proposal, package: Option<Str
     }
     let Some(name) = package.map(Written::nowhere) else {
         packages.keys.extend(request.all.then(|| Written::nowhere("all".to_owned())));
-        packages.all |= request.all || (!packages.selects_any() && config.probes.is_empty());
+        let has_own_selection = packages.keys.iter().any(|key| ecosystem.selecting_keys.contains(&&*key.value));
+        packages.all |= request.all || (!packages.selects_any() && !has_own_selection && config.probes.is_empty());
         return;
     };
     match if request.all { Dependents::All } else { proposal.dependents } {

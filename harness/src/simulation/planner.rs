@@ -48,6 +48,7 @@ impl Planner<'_> {
             work: Work::Step { step: graph.add(Step { key, limits: self.limits, ..test }), pass_means: None },
             shortcut: None,
             differences: Default::default(),
+            added_features: Vec::new(),
         }
     }
 

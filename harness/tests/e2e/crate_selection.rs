@@ -1,7 +1,7 @@
 //! Which crates a run gets, and in which versions.
 
 use crate::crates::rust;
-use crate::support::{Crate, Project, RUST, conda};
+use crate::support::{Crate, Project, RUST, commit_all, conda, write};
 
 #[test]
 fn a_saved_plan_keeps_its_crates_versions_when_the_index_moves() {
@@ -25,7 +25,7 @@ fn a_saved_plan_keeps_its_crates_versions_when_the_index_moves() {
     crates("1.1.0", "compile_error!(\"too new\");").iter().for_each(|one| one.publish(&server));
     old.iter().for_each(|one| one.yank(&server));
     // As on another machine, cargo has nothing of the index as it was.
-    crate::support::write(project.path("other/config.toml"), project.read("home/config.toml"));
+    write(project.path("other/config.toml"), project.read("home/config.toml"));
     project.env.push(("CARGO_HOME", project.path("other").display().to_string()));
     for goal in ["check", "test"] {
         configure(&project, goal);
@@ -38,4 +38,72 @@ fn a_saved_plan_keeps_its_crates_versions_when_the_index_moves() {
     std::fs::remove_file(project.path("test/versions.json")).unwrap();
     project.call(&["run", "--plan", "test", "--out", "out"]);
     assert_eq!(project.results().row("user", "rust")["version"], "1.1.0");
+}
+
+/// `library` and those that use it in each way.
+pub fn library_and_users() -> Vec<Crate> {
+    let optional =
+        "[dependencies]\nlibrary = { version = \"1\", optional = true }\n[features]\nfancy = [\"dep:library\"]";
+    vec![
+        Crate::new("library", "1.0.0", "").library("pub fn old() {}"),
+        Crate::new("direct", "1.0.0", "[dependencies]\nlibrary = \"1\"").library("pub use library::old;"),
+        Crate::new("maybe", "1.0.0", optional).library("#[cfg(feature = \"fancy\")] pub use library::old;"),
+        Crate::new("distant", "0.1.0-alpha", "[dependencies]\ndirect = \"1\"").library(""),
+        Crate::new("plain", "1.0.0", "[dependencies]\nmaybe = \"1\"").library(""),
+        Crate::new("stranger", "1.0.0", "").library(""),
+    ]
+}
+
+#[test]
+fn rules_choose_from_the_registrys_index() {
+    let (project, _server) = Project::with_crates(&library_and_users());
+    let configure = |rules: &str| {
+        project.configure(rust(&conda("rust", RUST), &format!("crate_list = \"served\"\ngoal = \"check\"\n{rules}")))
+    };
+    let planned = |rules: &str| {
+        let plan = configure(rules).call(&["plan", "--json"]).exits(0).json();
+        Vec::from_iter(plan["packages"].as_array().unwrap().iter().map(|row| row["package"].as_str().unwrap()))
+            .join(" ")
+    };
+    assert_eq!(planned("all = true"), "direct distant library maybe plain stranger");
+    assert_eq!(planned("top = 2\nselect = [\"stranger\"]"), "direct library stranger");
+    assert_eq!(planned("direct_dependents_of = [\"library\"]"), "direct maybe");
+    assert_eq!(planned("sample = 3\nseed = 7").split(' ').count(), 3);
+
+    // The shard needs no list.
+    configure("dependents_of = [\"library\"]").call(&["plan", "--save", "plan"]).exits(0);
+    write(project.path("served/1/x"), "damaged");
+    let results = project.run(&["--plan", "plan"], 0);
+    let states = ["direct", "maybe", "distant", "plain"].map(|name| results.state(name, "rust"));
+    assert_eq!(states, ["pass", "pass", "pass", "skip not-dependent"]);
+    assert_eq!(results.row("maybe", "rust")["added_features"][0], "fancy");
+}
+
+#[test]
+fn a_yanked_version_another_version_and_a_repository_each_get_a_row() {
+    let twin = |version, code| Crate::new("twin", version, "").library(code);
+    let crates = [twin("1.0.0", "compile_error!(\"yanked\");"), twin("1.1.0", "")];
+    let (project, server) = Project::with_crates(&crates);
+    crates[0].yank(&server);
+    twin("3.0.0", "").write(&project.path("checkout"));
+    let commit = commit_all(&project.path("checkout"));
+    let packages = "select = [\"twin\", \"twin@1.0.0\"]\ngit = [\"checkout#main\"]\ngoal = \"check\"";
+    project.configure(rust(&conda("rust", RUST), packages)).call(&["plan", "--save", "plan"]).exits(0);
+
+    Crate::new("twin", "4.0.0", "[dependencies]\nmine.path = ").write(&project.path("checkout"));
+    write(
+        project.path("checkout/Cargo.toml"),
+        project.read("checkout/Cargo.toml") + &format!("{:?}", project.path("mine")),
+    );
+    Crate::new("mine", "1.0.0", "").library("").write(&project.path("mine"));
+    commit_all(&project.path("checkout"));
+    project.call(&["plan"]).exits(2).says(&["names a folder outside it"]);
+
+    let results = project.run(&["--plan", "plan"], 0);
+    let row =
+        |name| format!("{} {}", results.row(name, "rust")["version"].as_str().unwrap(), results.state(name, "rust"));
+    assert_eq!(
+        ["twin", "twin@1.0.0", "twin@checkout#main"].map(row),
+        ["1.1.0 pass", "1.0.0 fail compile", &format!("3.0.0+{commit:.10} pass")]
+    );
 }

@@ -263,7 +263,11 @@ fn what_cargo_cannot_mean_is_a_mistake_with_its_line() {
     plan("select = [\"base\"]\nfeatures.bass = []").says(&["pkgeval.toml:9:", "did you mean `base`?"]);
     plan("select = [\"first\"]\ndependents_of = [\"derife\"]").says(&["did you mean `derive`?"]);
     plan("select = [\"base\"]\nshare_features = true").says(&["pkgeval.toml:9:", "the goal `check` or `build`"]);
-    plan("top = 5").says(&["pkgeval.toml:8:", "`top` does nothing"]);
+    plan("top = 5\nregistry = \"near\"").says(&["pkgeval.toml:9:", "set `crate_list`"]);
+    plan("top = 5\ncrate_list = \"pkgeval.toml\"").says(&["pkgeval.toml:9:", "it is not a tarball"]);
+    plan("dependents_of = [\"derife\"]\ncrate_list = \"served\"").says(&["pkgeval.toml:8:", "did you mean `derive`?"]);
+    plan("select = [\"base\"]\nseed = 1").says(&["pkgeval.toml:9:", "without `sample`"]);
+    plan("select = [\"base@1.0.7\"]").says(&["pkgeval.toml:8:", "1.1.0, 1.0.0"]);
     plan("goal = \"load\"").says(&["pkgeval.toml:8:", "`test`, `build`, `check`"]);
     plan("lockfile = \"pkgeval.toml\"").says(&["is not a Cargo.lock"]);
     plan("paths = [\"served\"]").says(&["cargo cannot read"]);

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use semver::Version;
 
 use super::choice::Choice;
+use super::prepare;
 use super::resolve::{self, Request, Requirements, SavedLock};
 use super::saved::{SavedLocks, SavedSelection};
 use super::selected::Selected;
@@ -32,7 +33,7 @@ pub fn freeze(selected: &Selected<'_>, compilers: &[Option<String>]) -> Result<S
         tests: selected.config.packages.goal == Goal::Test,
     };
 
-    let wanted = Vec::from_iter(selected.choices.iter().filter(|choice| !choice.is_excluded));
+    let wanted = Vec::from_iter(selected.choices.iter().filter(|choice| choice.skip.is_none()));
     let (mut locks, mut faults) = (SavedLocks::new(oldest), Vec::new());
     host.announce("Fixing the versions of crates");
     for (number, batch) in wanted.chunks(BATCH).enumerate() {
@@ -42,8 +43,8 @@ pub fn freeze(selected: &Selected<'_>, compilers: &[Option<String>]) -> Result<S
         host.check_interrupt()?;
         for (choice, found) in batch.iter().zip(found) {
             match found {
-                Ok(found) => locks.add(&choice.name, found),
-                Err(fault) => faults.push((&choice.name, fault)),
+                Ok(found) => locks.add(&choice.label, found),
+                Err(fault) => faults.push((&choice.label, fault)),
             }
         }
     }
@@ -56,7 +57,8 @@ pub fn freeze(selected: &Selected<'_>, compilers: &[Option<String>]) -> Result<S
     for (name, fault) in faults {
         host.tell(Event::Warning(&format!("the plan does not fix the versions for {name}: {}", fault.describe())));
     }
-    Ok(SavedSelection { choices: selected.choices.clone(), pins: selected.pins.clone(), locks })
+    let commits = selected.repositories.commits.clone();
+    Ok(SavedSelection { choices: selected.choices.clone(), pins: selected.pins.clone(), commits, locks })
 }
 
 fn on_each_variant(
@@ -85,13 +87,13 @@ fn on_each_variant(
 fn lock(selected: &Selected<'_>, request: &Request<'_>, requirements: &Requirements) -> Result<SavedLock, Refusal> {
     let lock = resolve::survey(&selected.tool, request)?;
     let subject = if request.own.is_some() { None } else { resolve::published_subject(&lock).cloned() };
-    let Some(published) = subject.as_ref().filter(|_| requirements.tests) else {
+    if subject.is_none() || !(requirements.tests || request.choice.is_dependent) {
         return Ok(SavedLock { subject, lock });
-    };
-    let choice = Choice { version: Some(published.version.to_string()), ..request.choice.clone() };
-    match resolve::resolve(&selected.tool, &Request { choice: &choice, ..request.clone() }, requirements) {
-        Ok(resolution) => Ok(SavedLock { subject, lock: resolution.lock }),
-        Err(Refusal::Unresolvable(_)) => Ok(SavedLock { subject, lock }),
+    }
+    let choice = Choice { version: subject.as_ref().map(|own| own.version.to_string()), ..request.choice.clone() };
+    match prepare::with_libraries(selected, &Request { choice: &choice, ..request.clone() }, requirements, false) {
+        Ok(Some(prepared)) => Ok(SavedLock { subject, lock: prepared.project.resolution.lock.clone() }),
+        Ok(None) | Err(Refusal::Unresolvable(_)) => Ok(SavedLock { subject, lock }),
         Err(fault) => Err(fault),
     }
 }

@@ -6,13 +6,18 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::lock::Lock;
-use crate::config::{Goal, Packages, Written, read_text};
+use super::repositories::GitCrates;
+use crate::config::{Goal, Packages, RegistrySource, Written, read_text};
 use crate::fault::Fault;
+use crate::model::{Location, is_url};
 
 /// The validated keys.
 pub struct CrateKeys {
     /// It is empty if the configuration names none.
     pub lockfile: Lock,
+    pub git: Vec<Written<GitCrates>>,
+    /// The database dump or the index that rules choose from, if the configuration names one.
+    pub crate_list: Option<Written<RegistrySource>>,
     /// The features to turn on, by crate.
     pub features: Vec<(Written<String>, Vec<String>)>,
     pub no_default_features: Vec<Written<String>>,
@@ -30,6 +35,8 @@ struct RawFile {
 #[serde(default)]
 struct Raw {
     lockfile: Option<Spanned<String>>,
+    git: Vec<Spanned<String>>,
+    crate_list: Option<Spanned<String>>,
     features: BTreeMap<Spanned<String>, Vec<String>>,
     no_default_features: Vec<Spanned<String>>,
     share_features: Option<Spanned<bool>>,
@@ -48,7 +55,19 @@ impl CrateKeys {
             let no_lock = |why| file.mistake(written, format!("{} is not a Cargo.lock: {why}", path.display()));
             Ok::<_, Fault>(lock.map_err(no_lock)?)
         };
+        let repository = |written: &Spanned<String>| {
+            let text = written.get_ref();
+            let (address, rev) = text.split_once('#').map_or((&**text, None), |(address, rev)| (address, Some(rev)));
+            let location = match is_url(address) {
+                true => Location::Url(address.to_owned()),
+                false => Location::Local(file.existing_folder(&Spanned::new(written.span(), address.to_owned()))?),
+            };
+            let value = GitCrates { location, rev: rev.map(String::from) };
+            Ok::<_, Fault>(Written { value, place: Some(file.place(written.span())) })
+        };
         Ok(Self {
+            git: raw.git.iter().map(repository).collect::<Result<_, _>>()?,
+            crate_list: raw.crate_list.map(|written| RegistrySource::read(&written, file)).transpose()?,
             lockfile: raw.lockfile.as_ref().map(read_lockfile).transpose()?.unwrap_or_default(),
             features: raw.features.into_iter().map(|(name, features)| (file.written(name), features)).collect(),
             no_default_features: raw.no_default_features.into_iter().map(|name| file.written(name)).collect(),

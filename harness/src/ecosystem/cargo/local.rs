@@ -24,6 +24,8 @@ pub struct Local {
     pub name: String,
     pub version: semver::Version,
     pub features: Vec<String>,
+    /// Whether its manifest lets it be published.
+    pub is_for_publishing: bool,
     pub place: PathBuf,
     pub workspace: PathBuf,
     /// Whether cargo would take a target folder in its usual place for a member of the workspace, and fail.
@@ -112,6 +114,7 @@ pub fn read(tool: &Tool<'_>, paths: &[Written<PathBuf>], top: &str) -> Result<Lo
                 name,
                 version,
                 features: package.features.keys().cloned().collect(),
+                is_for_publishing: package.publish.as_ref().is_none_or(|registries| !registries.is_empty()),
                 place: place(package.folder()),
                 workspace: place(&roots[0]),
                 lists_target_folder: lists_target_folder(&roots[0]),

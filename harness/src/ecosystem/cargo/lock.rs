@@ -97,6 +97,10 @@ impl Lock {
 }
 
 impl Locked {
+    pub fn new(name: &str, version: Version, source: Option<String>) -> Self {
+        Self { name: name.to_owned(), version, source, checksum: None, dependencies: Vec::new() }
+    }
+
     /// The address of its registry's index, as a manifest gives it.
     pub fn index(&self) -> Option<&str> {
         let source = self.source.as_deref()?;

@@ -7,12 +7,17 @@ mod choice;
 mod compiler;
 mod freeze;
 mod keys;
+mod list;
 mod local;
 mod lock;
 mod log;
+mod named;
 mod planner;
 mod pool;
+mod prepare;
+mod repositories;
 mod resolve;
+mod rules;
 mod saved;
 mod select;
 mod selected;
@@ -47,6 +52,12 @@ static INFO: EcosystemInfo = EcosystemInfo {
         "select",
         "paths",
         "lockfile",
+        "git",
+        "all",
+        "top",
+        "sample",
+        "seed",
+        "crate_list",
         "features",
         "no_default_features",
         "share_features",
@@ -56,12 +67,13 @@ static INFO: EcosystemInfo = EcosystemInfo {
         "exclude",
         "goal",
     ],
+    selecting_keys: &["lockfile", "git"],
     goals: &[Goal::Test, Goal::Build, Goal::Check],
     compiling: StepKind::Compile,
     release_assertions: &[AssertionKind::Runtime],
     threads: "RUST_TEST_THREADS",
     registry: None,
-    how_to_select: "add `select`, `paths` or `lockfile` under [packages]; `dependents_of` chooses among those",
+    how_to_select: "add `select`, `paths`, `lockfile`, `git`, `top`, `all` or `dependents_of` under [packages]",
 };
 
 impl Ecosystem for Cargo {

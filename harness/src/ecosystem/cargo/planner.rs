@@ -8,21 +8,22 @@ use rayon::prelude::*;
 
 use super::choice::Choice;
 use super::pool::{self, Candidate, Pool};
-use super::resolve::{self, PassedOver, Request, Requirements};
+use super::prepare::{self, Prepared};
+use super::resolve::{Request, Requirements};
 use super::selected::Selected;
 use super::steps::{self, Project, Setting};
-use super::tool::Refusal;
 use crate::config::Goal;
-use crate::ecosystem::{InstalledVariant, PlanSubjects, wording};
+use crate::ecosystem::{InstalledVariant, PlanSubjects};
 use crate::fault::Fault;
 use crate::host::Event;
-use crate::model::{Failure, Key, Outcome, Phase, Reason, SkipReason};
+use crate::model::{Key, Outcome, SkipReason};
 use crate::plan::{Graph, StepId, Target, Work};
 
 /// How many crates are resolved between two lines of progress.
 const BATCH: usize = 16;
 
-type Prepared = Result<Arc<Project>, Work>;
+/// A crate on each variant.
+type OnVariants = Vec<Result<Prepared, Work>>;
 
 pub fn planner<'a>(
     selected: &'a Selected<'_>,
@@ -45,7 +46,7 @@ pub fn planner<'a>(
         )));
     }
     Ok(Box::new(move |subjects, graph| {
-        let choices = Vec::from_iter(selected.choices.iter().filter(|choice| subjects.has_package(&choice.name)));
+        let choices = Vec::from_iter(selected.choices.iter().filter(|choice| subjects.has_package(&choice.label)));
         plan(selected, &choices, &settings, dry, graph)
     }))
 }
@@ -66,17 +67,19 @@ fn plan(
     let mut targets = Vec::new();
     for (choice, prepared) in choices.iter().zip(&prepared) {
         for (setting, own) in settings.iter().zip(prepared) {
-            let both = prepared[0].as_ref().ok().zip(own.as_ref().ok());
+            let ready = own.as_ref().ok();
+            let both = prepared[0].as_ref().ok().zip(ready);
             targets.push(Target {
-                name: choice.name.clone(),
+                name: choice.label.clone(),
                 probe: false,
                 variant: setting.place,
-                version: own.as_ref().map(|project| project.version()).ok().or(choice.version.clone()),
+                version: version(selected, choice, ready),
                 is_replaced: selected.is_replaced(choice, setting.place),
-                differences: both.map(|(baseline, own)| differences(baseline, own)).unwrap_or_default(),
-                shortcut: shortcuts.get(&(choice.name.clone(), setting.place)).copied(),
+                differences: both.map(|(first, own)| differences(&first.project, &own.project)).unwrap_or_default(),
+                added_features: ready.map(|ready| ready.added_features.clone()).unwrap_or_default(),
+                shortcut: shortcuts.get(&(choice.label.clone(), setting.place)).copied(),
                 work: match own {
-                    Ok(project) => ruled_out(project, setting).unwrap_or_else(|| Work::Step {
+                    Ok(Prepared { project, .. }) => ruled_out(project, setting).unwrap_or_else(|| Work::Step {
                         step: steps::add(graph, config, setting, project),
                         pass_means: None,
                     }),
@@ -88,24 +91,32 @@ fn plan(
     Ok(targets)
 }
 
+/// A repository's crate has its commit after a `+`.
+fn version(selected: &Selected<'_>, choice: &Choice, prepared: Option<&Prepared>) -> Option<String> {
+    match selected.repositories.crates.get(&choice.label) {
+        Some((local, place)) => Some(format!("{}+{:.10}", local.version, selected.repositories.commits[*place])),
+        None => prepared.map(|prepared| prepared.project.version()).or(choice.version.clone()),
+    }
+}
+
 /// By the name of the crate and the place of the variant. Only a crate that all variants resolve alike has any.
 fn shortcuts(
     selected: &Selected<'_>,
     choices: &[&Choice],
-    prepared: &[Vec<Prepared>],
+    prepared: &[OnVariants],
     settings: &[Arc<Setting>],
     dry: bool,
     graph: &mut Graph,
 ) -> HashMap<(String, usize), StepId> {
     let candidates = choices.iter().zip(prepared).filter_map(|(choice, prepared)| {
-        let alone = prepared[0].as_ref().ok()?;
-        let is_common = prepared.iter().all(|other| other.as_ref().is_ok_and(|other| alone.is_like(other)));
-        is_common.then_some(Candidate { choice, alone })
+        let Prepared { project: alone, added_features } = prepared[0].as_ref().ok()?;
+        let is_common = prepared.iter().all(|other| other.as_ref().is_ok_and(|other| alone.is_like(&other.project)));
+        (is_common && added_features.is_empty() && choice.label == choice.name).then_some(Candidate { choice, alone })
     });
     let requirements = requirements(selected, settings, &settings[0]);
     let resolve = |choice: &Choice, companions: &[Choice]| {
         let (alone, toolchain) = (selected.request(choice, settings[0].place), Some(requirements.clone()));
-        project(selected, &Request { companions, patches: Vec::new(), toolchain, ..alone }, &requirements, dry)
+        prepare::project(selected, &Request { companions, patches: Vec::new(), toolchain, ..alone }, &requirements, dry)
     };
     let mut shortcuts = HashMap::new();
     for Pool { project, members } in pool::form(candidates, &requirements.oldest, &resolve) {
@@ -132,76 +143,34 @@ fn prepare_all(
     choices: &[&Choice],
     settings: &[Arc<Setting>],
     dry: bool,
-) -> Result<Vec<Vec<Prepared>>, Fault> {
+) -> Result<Vec<OnVariants>, Fault> {
     let (host, started) = (selected.tool.host, AtomicUsize::new(0));
     let prepare = |choice| {
         let before = started.fetch_add(1, Ordering::Relaxed);
         if choices.len() > 1 && before.is_multiple_of(BATCH) {
             host.tell(Event::Detail(&format!("{before} of {} crates", choices.len())));
         }
-        let prepared = prepare(selected, choice, settings, dry);
+        let prepared = on_variants(selected, choice, settings, dry);
         Ok(host.check_interrupt().map(|()| prepared)?)
     };
     choices.par_iter().copied().with_max_len(1).map(prepare).collect()
 }
 
 /// Variants share a lock unless they have local crates or `--cfg` flags of their own.
-fn prepare(selected: &Selected<'_>, choice: &Choice, settings: &[Arc<Setting>], dry: bool) -> Vec<Prepared> {
-    let mut known: HashMap<Key, Prepared> = HashMap::new();
+fn on_variants(selected: &Selected<'_>, choice: &Choice, settings: &[Arc<Setting>], dry: bool) -> OnVariants {
+    let mut known = HashMap::new();
     let prepare = |setting: &Arc<Setting>| {
+        if let Some(reason) = choice.skip {
+            return Err(Work::Decided(Outcome::Skip(reason)));
+        }
         let requirements = requirements(selected, settings, setting);
-        let saved = selected.saved.as_ref().and_then(|saved| saved.get(&choice.name, setting.place));
+        let saved = selected.saved.as_ref().and_then(|saved| saved.get(&choice.label, setting.place));
         let request =
             Request { toolchain: Some(requirements.clone()), saved, ..selected.request(choice, setting.place) };
-        let make = || match project_for_oldest(selected, &request, &requirements, dry) {
-            Ok(None) => Err(Work::Unplanned),
-            Ok(Some(project)) => match &project.resolution.passed_over {
-                None => Ok(Arc::new(project)),
-                Some(PassedOver::Excluded(bound)) => Err(Work::Excluded(bound.clone())),
-                Some(PassedOver::Refused { cause, evidence }) => Err(Work::Decided(unresolvable(cause, "", evidence))),
-            },
-            Err(Refusal::Unresolvable(said)) => {
-                let (first, owner) = (said.lines().next().unwrap_or_default(), format!(" (in {})", choice.name));
-                Err(Work::Decided(unresolvable(first, &owner, said.lines())))
-            }
-            Err(Refusal::Fault(fault)) => Err(Work::Decided(unanswered(fault.describe()))),
-        };
-        match choice.is_excluded {
-            true => Err(Work::Decided(Outcome::Skip(SkipReason::Excluded))),
-            false => known.entry(Key::of("request").with(&request).finish()).or_insert_with(make).clone(),
-        }
+        let make = || prepare::prepare(selected, &request, &requirements, dry);
+        known.entry(Key::of("request").with(&request).finish()).or_insert_with(make).clone()
     };
     settings.iter().map(prepare).collect()
-}
-
-/// A plan is saved before some toolchains' versions are known. Its lock must not rule out one that proves older.
-fn project_for_oldest(
-    selected: &Selected<'_>,
-    request: &Request<'_>,
-    requirements: &Requirements,
-    dry: bool,
-) -> Result<Option<Project>, Refusal> {
-    let (found, oldest) = (project(selected, request, requirements, dry)?, &requirements.oldest);
-    let is_too_new = found.as_ref().is_some_and(|found| found.too_new(found.resolution.subject, oldest).is_some());
-    if is_too_new && selected.saved.as_ref().is_some_and(|saved| saved.rust > *oldest) {
-        return project(selected, &Request { saved: None, ..request.clone() }, requirements, dry);
-    }
-    Ok(found)
-}
-
-fn project(
-    selected: &Selected<'_>,
-    request: &Request<'_>,
-    requirements: &Requirements,
-    dry: bool,
-) -> Result<Option<Project>, Refusal> {
-    let store = &selected.tool.host.store;
-    let resolution = if dry {
-        resolve::recall(&selected.tool, request)?
-    } else {
-        Some(resolve::resolve(&selected.tool, request, requirements)?)
-    };
-    Ok(resolution.map(|resolution| Project::new(store, request, resolution)).transpose()?)
 }
 
 /// Only the crate's own bound on the toolchain excuses it.
@@ -212,18 +181,6 @@ fn ruled_out(project: &Project, setting: &Setting) -> Option<Work> {
         true => Work::Decided(Outcome::Skip(SkipReason::Incompatible)),
         false => Work::Incompatible(format!("{} {} needs Rust {least}", locked.name, locked.version)),
     })
-}
-
-fn unresolvable(cause: &str, owner: &str, evidence: impl IntoIterator<Item = impl AsRef<str>>) -> Outcome {
-    let failure = Failure::new(Reason::Unresolvable, wording::signature(cause, owner));
-    Failure { evidence: wording::evidence(evidence), phase: Some(Phase::Resolve), ..failure }.into()
-}
-
-/// A git dependency whose repository does not answer costs only the crate's own row.
-fn unanswered(said: String) -> Outcome {
-    let Some(found) = regex!(r"(?i)unable to update (\w+://\S+)").captures(&said) else { return Outcome::Error(said) };
-    let failure = Failure::new(Reason::Network, wording::signature(&format!("{} cannot be reached", &found[1]), ""));
-    Failure { evidence: wording::evidence(said.lines()), phase: Some(Phase::Resolve), ..failure }.into()
 }
 
 fn differences(baseline: &Project, other: &Project) -> BTreeMap<String, (String, String)> {

@@ -21,6 +21,8 @@ use crate::host::tree;
 pub struct SavedSelection {
     pub choices: Vec<Choice>,
     pub pins: Vec<Locked>,
+    /// One for each of the configuration's repositories.
+    pub commits: Vec<String>,
     pub locks: SavedLocks,
 }
 
@@ -96,6 +98,11 @@ impl SavedLocks {
         Some(SavedLock { subject: subject.as_ref().map(entry), lock })
     }
 
+    /// The version of a published crate on the last variant.
+    pub fn version(&self, name: &str) -> Option<&Version> {
+        Some(&self.entries[self.crates.get(name)?.last()?.as_ref()?.subject? as usize].version)
+    }
+
     /// The names of the published crates in the lock of a crate, on the last variant.
     pub fn needs(&self, name: &str) -> impl Iterator<Item = &str> {
         let lock = self.crates.get(name).and_then(|locks| locks.last()?.as_ref());
@@ -127,7 +134,7 @@ mod tests {
     }
 
     fn selection(locks: SavedLocks) -> SavedSelection {
-        SavedSelection { choices: Vec::new(), pins: Vec::new(), locks }
+        SavedSelection { choices: Vec::new(), pins: Vec::new(), commits: Vec::new(), locks }
     }
 
     #[test]

@@ -1,7 +1,6 @@
 //! From the names and rules in the configuration to a list of crates.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::OnceLock;
 
 use super::choice::Choice;
 use super::keys::CrateKeys;
@@ -10,7 +9,7 @@ use super::lock::Locked;
 use super::saved::SavedSelection;
 use super::selected::Selected;
 use super::tool::Tool;
-use super::{freeze, planner, survey};
+use super::{freeze, named, planner, repositories, rules, survey};
 use crate::config::{Config, RegistrySource, Written};
 use crate::ecosystem::{InstalledVariant, Outline, PlanFiles, PlanSubjects, Selection};
 use crate::fault::Fault;
@@ -21,144 +20,116 @@ impl<'a> Selected<'a> {
     pub fn new(host: &'a Host, config: &'a Config) -> Result<Self, Fault> {
         let packages = &config.packages;
         let (keys, tool) = (CrateKeys::read(packages)?, Tool::find(host, &config.path)?);
-        let common = local::read(&tool, &packages.paths, "local")?;
-        let mut locals = Vec::new();
-        for variant in &config.variants {
-            locals.push(Locals::from_iter(common.clone().into_iter().chain(local::read(
-                &tool,
-                &variant.paths,
-                OF_VARIANT,
-            )?)));
-        }
         let registry = match &packages.registries[..] {
             [Written { value: RegistrySource::Default, .. }] => None,
             [Written { value: RegistrySource::Named(name), .. }] => {
                 Some(name.clone()).filter(|name| name != "crates-io")
             }
             others => {
-                return Err(others[0]
-                    .mistake("give one registry of crates, by its name in cargo's configuration")
-                    .into());
+                let mistake = others[0].mistake("give one registry of crates, by its name in cargo's configuration");
+                return Err(mistake.help("a database dump or an index to choose from goes in `crate_list`").into());
             }
         };
-        let mut selected =
-            Self { tool, config, choices: Vec::new(), locals, registry, keys, pins: Vec::new(), saved: None };
-        if let Some(file) = &packages.saved_versions {
-            let SavedSelection { choices, pins, locks } = SavedSelection::read(file)?;
-            return Ok(Self { choices, pins, saved: Some(locks), ..selected });
+        let common = local::read(&tool, &packages.paths, "local")?;
+        let mut locals = Vec::new();
+        for variant in &config.variants {
+            let own = local::read(&tool, &variant.paths, OF_VARIANT)?;
+            locals.push(Locals::from_iter(common.clone().into_iter().chain(own)));
         }
-
-        let mut chosen = selected.of_lockfile();
-        chosen.extend(common.keys().map(|name| (name.clone(), selected.choice(name, None))));
-        let mut named = BTreeMap::new();
-        for written in &packages.select {
-            let choice = selected.parse(written)?;
-            if named.insert(choice.name.clone(), written.clone()).is_some_and(|earlier| earlier.value != written.value)
-            {
-                let message = format!("`{}` is selected twice, and a run has one version of a crate", choice.name);
-                return Err(written.mistake(message).into());
+        let saved = packages.saved_versions.as_deref().map(SavedSelection::read).transpose()?;
+        let mut selected = Self {
+            repositories: repositories::read(&tool, &keys.git, saved.as_ref().map_or(&[], |saved| &saved.commits))?,
+            tool,
+            config,
+            choices: Vec::new(),
+            locals,
+            registry,
+            keys,
+            pins: Vec::new(),
+            list: None,
+            saved: None,
+        };
+        match saved {
+            Some(saved) => {
+                (selected.choices, selected.pins, selected.saved) = (saved.choices, saved.pins, Some(saved.locks))
             }
+            None => selected.choose(&common)?,
         }
-        selected.check_settings(&Vec::from_iter(chosen.keys().chain(named.keys()).map(String::as_str)))?;
-        if let Some(only) = &packages.only {
-            // A bare name keeps what the configuration gives it, and the others' versions still hold.
-            named.retain(|name, written| only.contains(name) || written.value.contains('@'));
-            for text in only.iter().filter(|text| !chosen.contains_key(*text)) {
-                let written = Written::nowhere(text.clone());
-                let choice = selected.parse(&written)?;
-                if text.contains('@') || !named.contains_key(&choice.name) {
-                    named.insert(choice.name, written);
-                }
-            }
-        }
-        let named = named.into_values().map(|written| Ok((selected.parse(&written)?, written)));
-        let named = named.collect::<Result<Vec<_>, Fault>>()?;
-        selected.pins = survey::look_up(&selected, &named)?;
-        chosen.extend(named.into_iter().map(|(choice, _)| (choice.name.clone(), choice)));
-        selected.choices = selected.sift(chosen.into_values().collect())?;
         Ok(selected)
     }
 
-    fn choice(&self, name: &str, version: Option<String>) -> Choice {
+    /// `common` has the local crates that all variants have.
+    fn choose(&mut self, common: &Locals) -> Result<(), Fault> {
         let packages = &self.config.packages;
-        let features = self.keys.features.iter().find(|(owner, _)| owner.value == name);
-        Choice {
-            name: name.to_owned(),
-            version,
-            index: None,
-            features: features.map(|(_, features)| features.clone()).unwrap_or_default(),
-            default_features: self.keys.no_default_features.iter().all(|owner| owner.value != name),
-            is_excluded: packages.only.is_none() && packages.exclude.is_match(name),
-            needs: OnceLock::new(),
+        let mut named = named::parse_all(&packages.select)?;
+        if let Some((choice, written)) =
+            named.iter().find(|(one, _)| one.label != one.name && self.local(&one.name).is_some())
+        {
+            return Err(written.mistake(format!("`{}` is selected twice, and is a local crate", choice.name)).into());
+        }
+        let (list, by_rule) = rules::choose(self)?.unzip();
+        let of_repositories = self.repositories.crates.iter();
+        let of_repositories =
+            of_repositories.map(|(label, (local, _))| Choice { label: label.clone(), ..Choice::plain(&local.name) });
+        // Of two with the same label, the later one counts.
+        let others = by_rule.into_iter().flatten().rev().chain(self.of_lockfile());
+        let others = others.chain(common.keys().map(|name| Choice::plain(name))).chain(of_repositories);
+        let mut chosen = BTreeMap::new();
+        chosen.extend(others.map(|choice| (choice.label.clone(), choice)));
+        self.check_settings(&Vec::from_iter(chosen.values().chain(named.iter().map(|(choice, _)| choice))))?;
+
+        let wanted = packages.only.as_ref().map(|only| named::only(only, &mut named, &chosen)).transpose()?;
+        chosen.values_mut().chain(named.iter_mut().map(|(choice, _)| choice)).for_each(|choice| self.configure(choice));
+        self.pins = survey::look_up(self, &named)?;
+        for (choice, _) in &named {
+            chosen.remove(&choice.name);
+        }
+        chosen.extend(named.into_iter().map(|(choice, _)| (choice.label.clone(), choice)));
+        let mut choices = Vec::from_iter(chosen.into_values());
+        match wanted {
+            Some(wanted) => choices.retain(|choice| wanted.contains(&choice.label)),
+            None if rules::narrows(self) => rules::narrow(self, &mut choices)?,
+            None => {}
+        }
+        (self.choices, self.list) = (choices, list);
+        Ok(())
+    }
+
+    /// Applies `features`, `no_default_features` and `exclude`.
+    fn configure(&self, choice: &mut Choice) {
+        let packages = &self.config.packages;
+        let features = self.keys.features.iter().filter(|(owner, _)| choice.is_called(&owner.value));
+        choice.features = features.flat_map(|(_, features)| features.clone()).collect();
+        choice.default_features = !self.keys.no_default_features.iter().any(|owner| choice.is_called(&owner.value));
+        if packages.only.is_none() && [&choice.name, &choice.label].iter().any(|name| packages.exclude.is_match(name)) {
+            choice.skip = Some(SkipReason::Excluded);
         }
     }
 
-    /// The published ones, and of several versions the newest.
-    fn of_lockfile(&self) -> BTreeMap<String, Choice> {
+    /// The published ones, and the versions of each from old to new.
+    fn of_lockfile(&self) -> Vec<Choice> {
         let (lock, edges) = (&self.keys.lockfile, self.keys.lockfile.edges());
         let mut published = Vec::from_iter(lock.packages.iter().enumerate().filter(|(_, one)| one.index().is_some()));
         published.sort_by_key(|(_, one)| &one.version);
-        let choice = |(place, one): (usize, &Locked)| {
-            let choice = self.choice(&one.name, Some(one.version.to_string()));
-            (
-                one.name.clone(),
-                Choice {
-                    index: one.index().map(String::from),
-                    needs: survey::needs(lock, &edges, place).into(),
-                    ..choice
-                },
-            )
+        let choice = |(place, one): (usize, &Locked)| Choice {
+            version: Some(one.version.to_string()),
+            index: one.index().map(String::from),
+            needs: survey::needs(lock, &edges, place).into(),
+            ..Choice::plain(&one.name)
         };
         published.into_iter().map(choice).collect()
     }
 
-    /// `name` or `name@version`.
-    fn parse(&self, written: &Written<String>) -> Result<Choice, Fault> {
-        let form = regex!(
-            r"^\s*([A-Za-z_][A-Za-z0-9_-]*)\s*(?:@\s*[v=]?([0-9]+(?:\.[0-9]+){0,2}(?:[-+][A-Za-z0-9.+-]+)?)\s*)?$"
-        );
-        let malformed = || written.mistake(format!("`{}` is not `name` or `name@version`", written.value));
-        let parts = form.captures(&written.value).ok_or_else(malformed)?;
-        Ok(self.choice(&parts[1], parts.get(2).map(|version| version.as_str().to_owned())))
-    }
-
     /// Features are for selected crates. Limits may also be for a dependency.
-    fn check_settings(&self, names: &[&str]) -> Result<(), Fault> {
+    fn check_settings(&self, choices: &[&Choice]) -> Result<(), Fault> {
         let mut owners = self.keys.features.iter().map(|(owner, _)| owner).chain(&self.keys.no_default_features);
-        match owners.find(|owner| !names.contains(&owner.value.as_str())) {
+        match owners.find(|owner| !choices.iter().any(|choice| choice.is_called(&owner.value))) {
             Some(owner) => {
                 let mistake = owner.mistake(format!("`{}` is not among the selected crates", owner.value));
-                Err(mistake.suggest(&owner.value, names.iter().copied()).into())
+                Err(mistake.suggest(&owner.value, choices.iter().map(|choice| choice.label.as_str())).into())
             }
             None => Ok(()),
         }
-    }
-
-    /// Applies the command line's names, or else `dependents_of`.
-    fn sift(&self, mut choices: Vec<Choice>) -> Result<Vec<Choice>, Fault> {
-        let packages = &self.config.packages;
-        let roots = [&packages.direct_dependents_of, &packages.dependents_of];
-        if let Some(only) = &packages.only {
-            choices
-                .retain(|choice| only.iter().any(|text| text.split('@').next().map(str::trim) == Some(&choice.name)));
-        } else if roots.iter().any(|roots| !roots.is_empty()) {
-            survey::learn_needs(self, choices.iter())?;
-            let known = choices.iter().flat_map(|choice| choice.all_needs().chain([&choice.name]));
-            let known = BTreeSet::from_iter(known.map(String::as_str));
-            if let Some(root) = roots.into_iter().flatten().find(|root| !known.contains(root.value.as_str())) {
-                let mistake = root.mistake(format!("none of the selected crates depends on `{}`", root.value));
-                return Err(mistake.suggest(&root.value, known).into());
-            }
-            choices.retain(|Choice { name, needs, .. }| {
-                // One that cannot be resolved stays, so that the report says so.
-                needs.get().is_none_or(|needs| {
-                    roots.iter().zip(needs).any(|(roots, needs)| {
-                        roots.iter().any(|root| root.value == *name || needs.contains(&root.value))
-                    })
-                })
-            });
-        }
-        Ok(choices)
     }
 }
 
@@ -169,17 +140,22 @@ impl Selection for Selected<'_> {
 
     fn closures(&self) -> Result<Vec<(String, Vec<&str>)>, Fault> {
         if let Some(saved) = &self.saved {
-            let closure = |choice: &Choice| (choice.name.clone(), saved.needs(&choice.name).collect());
+            let closure = |choice: &Choice| (choice.label.clone(), saved.needs(&choice.label).collect());
             return Ok(self.choices.iter().map(closure).collect());
         }
-        survey::learn_needs(self, self.choices.iter().filter(|choice| !choice.is_excluded))?;
+        let unlisted = self.choices.iter().filter(|choice| choice.skip.is_none() && self.listed(choice).is_none());
+        survey::learn_needs(self, unlisted)?;
+        let mut in_list = self.list.as_ref().map(|list| list.closures());
         let closures =
-            self.choices.iter().map(|choice| (choice.name.clone(), choice.all_needs().map(String::as_str).collect()));
+            self.choices.iter().map(|choice| match in_list.as_mut().filter(|_| self.listed(choice).is_some()) {
+                Some(closure) => (choice.label.clone(), closure(&choice.name)),
+                None => (choice.label.clone(), choice.all_needs().map(String::as_str).collect()),
+            });
         Ok(closures.collect())
     }
 
     fn keep_only(&mut self, names: &BTreeSet<String>) {
-        self.choices.retain(|choice| names.contains(&choice.name));
+        self.choices.retain(|choice| names.contains(&choice.label));
     }
 
     fn save(&self, files: PlanFiles<'_>, compilers: &[Option<String>]) -> Result<(), Fault> {
@@ -188,8 +164,10 @@ impl Selection for Selected<'_> {
 
     fn outline(&self, versions: &[Option<String>]) -> Result<Vec<Outline>, Fault> {
         let outline = |choice: &Choice| {
-            let expected = if choice.is_excluded { Err(SkipReason::Excluded) } else { Ok(choice.version.clone()) };
-            Outline { name: choice.name.clone(), versions: vec![expected; versions.len()] }
+            let saved = self.saved.as_ref().and_then(|saved| saved.version(&choice.label));
+            let known = saved.or(self.listed(choice).map(|listed| &listed.version)).map(ToString::to_string);
+            let expected = choice.skip.map_or(Ok(known.or(choice.version.clone())), Err);
+            Outline { name: choice.label.clone(), versions: vec![expected; versions.len()] }
         };
         Ok(self.choices.iter().map(outline).collect())
     }

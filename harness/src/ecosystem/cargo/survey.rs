@@ -5,21 +5,18 @@ use rayon::prelude::*;
 use super::ROOT;
 use super::choice::{Choice, Needs};
 use super::lock::{Lock, Locked};
+use super::named::Named;
 use super::resolve::{self, Request};
 use super::selected::Selected;
 use super::tool::Refusal;
-use crate::config::Written;
 use crate::fault::Fault;
 
 /// How many bare names one call of cargo looks up. One bad name costs a call for each of them.
 const TOGETHER: usize = 32;
 
-/// A crate, and where it was asked for.
-pub type Named = (Choice, Written<String>);
-
-/// Refuses a crate, a version or a feature that the registry does not have. Gives the crates that are named with a version.
+/// Refuses a crate, a version or a feature that the registry does not have. Gives the crates that are named with one version.
 pub fn look_up(selected: &Selected<'_>, named: &[Named]) -> Result<Vec<Locked>, Fault> {
-    let wanted = named.iter().filter(|(choice, _)| !choice.is_excluded || choice.version.is_some());
+    let wanted = named.iter().filter(|(choice, _)| choice.skip.is_none() || choice.version.is_some());
     let (bare, mut single): (Vec<_>, Vec<_>) = wanted.partition(|(choice, _)| {
         choice.version.is_none() && choice.features.is_empty() && request(selected, choice).own.is_none()
     });
@@ -53,8 +50,8 @@ fn all_exist(selected: &Selected<'_>, group: &[&Named]) -> Result<bool, Fault> {
 
 fn look_up_alone(selected: &Selected<'_>, (choice, written): &Named) -> Result<Option<Locked>, Fault> {
     match survey(selected, choice) {
-        Ok(own) => Ok(if choice.version.is_some() { own } else { None }),
-        Err(Refusal::Unresolvable(said)) if said.contains(&format!("required by package `{ROOT} ")) => {
+        Ok(own) => Ok(if choice.version.is_some() && choice.label == choice.name { own } else { None }),
+        Err(Refusal::Unresolvable(said)) if resolve::is_not_found(&said) => {
             let said = regex!(r"(?m)^.*required by package.*\n?").replace_all(&said, "").replace(ROOT, "pkgeval");
             Err(written.mistake(format!("cargo cannot find `{}`", written.value)).help(said.trim()).into())
         }

@@ -70,6 +70,8 @@ pub struct Package {
     pub rust_version: Option<String>,
     pub features: BTreeMap<String, Vec<String>>,
     pub dependencies: Vec<Dependency>,
+    /// The registries that it may be published to, unless that is any.
+    pub publish: Option<Vec<String>>,
     targets: Vec<Target>,
 }
 
@@ -81,7 +83,10 @@ pub struct Dependency {
     pub req: VersionReq,
     /// It is absent for a normal one.
     pub kind: Option<String>,
+    pub optional: bool,
     pub features: Vec<String>,
+    /// As a lock spells it.
+    pub source: Option<String>,
     pub path: Option<PathBuf>,
     /// The address of its index, unless that is the default one.
     pub registry: Option<String>,

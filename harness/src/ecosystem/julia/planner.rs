@@ -183,6 +183,7 @@ impl<'a> Planner<'a> {
                 version: subject.as_ref().and_then(|release| release.label.clone()),
                 is_replaced: subject.as_ref().is_some_and(|release| setting.context.replaces(release.uuid)),
                 differences: baseline.zip(environment.as_ref().ok()).map(differences).unwrap_or_default(),
+                added_features: Vec::new(),
                 shortcut: None,
                 work: match (environment, probe, subject) {
                     (Err(work), ..) => work.clone(),

@@ -14,7 +14,7 @@ use super::selected::{Choice, Selected};
 use super::stdlib;
 use super::version::{self, Version};
 use crate::config::{Config, Goal, RegistrySource, Written};
-use crate::ecosystem::{InstalledVariant, Outline, PlanFiles, PlanSubjects, Selection};
+use crate::ecosystem::{InstalledVariant, Outline, PlanFiles, PlanSubjects, Selection, sample};
 use crate::fault::{Fault, nearest, with_causes};
 use crate::host::Host;
 use crate::model::SkipReason;
@@ -110,7 +110,11 @@ impl<'a> Selected<'a> {
             }
             chosen.insert(choice.name.clone(), choice);
         }
-        for listing in self.by_rule()? {
+        let mut by_rule = self.by_rule()?;
+        if let Some(sample) = packages.sample {
+            sample::keep(&mut by_rule, sample, |listing| &listing.name);
+        }
+        for listing in by_rule {
             let uuid = (!stdlib::is_name(&listing.name)).then_some(listing.uuid);
             // A wrapper has no tests, which is known without downloading its binaries.
             let skip = (is_wrapper(&listing.name) && packages.goal == Goal::Test).then_some(SkipReason::NoTests);
@@ -132,11 +136,11 @@ impl<'a> Selected<'a> {
         let choose =
             |names: &[Written<String>]| names.iter().map(|name| self.choose(name)).collect::<Result<Vec<_>, _>>();
         let (roots, direct_roots) = (choose(&packages.dependents_of)?, choose(&packages.direct_dependents_of)?);
-        if !packages.all && packages.top.is_none() && roots.is_empty() && direct_roots.is_empty() {
+        if !packages.has_rule() {
             return Ok(Vec::new());
         }
         let registry = self.registry.require()?;
-        if packages.all {
+        if packages.means_all() {
             return Ok(registry.listings().collect());
         }
         let dependents = registry.dependents()?;
@@ -213,14 +217,10 @@ impl<'a> Selected<'a> {
     /// General does not merge names that are so close together unless a person has checked them.
     fn mistyped_local(&self, name: &str) -> Option<&str> {
         let packages = &self.config.packages;
-        let has_rule = packages.all
-            || packages.top.is_some()
-            || !packages.dependents_of.is_empty()
-            || !packages.direct_dependents_of.is_empty();
         let is_dependency = self.all_locals().flat_map(|local| &local.dependencies).any(|one| &*one.name == name);
         if packages.registries[0].value != RegistrySource::Default
             || self.registry.if_loaded().is_some()
-            || has_rule
+            || packages.has_rule()
             || is_dependency
         {
             return None;

@@ -11,7 +11,7 @@ use toml::{Table, Value, toml};
 
 use super::{Request, Requirements, SavedLock};
 use crate::ecosystem::cargo::ROOT;
-use crate::ecosystem::cargo::lock::Lock;
+use crate::ecosystem::cargo::lock::{Lock, Locked};
 use crate::ecosystem::cargo::tool::{Metadata, Refusal, Tool, rust_version};
 use crate::host::tree;
 
@@ -86,16 +86,37 @@ impl<'a> ResolveFolder<'a> {
     }
 
     pub fn lock(&self) -> Result<Lock, Refusal> {
-        self.cargo(&["update", "--workspace"])?;
+        self.locking(&["update", "--workspace"])?;
         self.read_lock()
     }
 
     /// Locks, and downloads all that is in the lock.
     pub fn fetch(&self) -> Result<(Metadata, Lock), Refusal> {
         Ok((
-            serde_json::from_str(&self.cargo(&["metadata", "--format-version=1", "--all-features"])?)?,
+            serde_json::from_str(&self.locking(&["metadata", "--format-version=1", "--all-features"])?)?,
             self.read_lock()?,
         ))
+    }
+
+    /// For a command that locks. cargo takes a yanked version only from a lock, so one that was asked for is put there.
+    fn locking(&self, arguments: &[&str]) -> Result<String, Refusal> {
+        let Request { choice, companions, .. } = self.request;
+        let version = choice.version.as_deref().and_then(|version| Version::parse(version).ok());
+        let (said, version) = match (self.cargo(arguments), version) {
+            (Err(Refusal::Unresolvable(said)), Some(version)) if is_not_found(&said) && companions.is_empty() => {
+                (said, version)
+            }
+            (answer, _) => return answer,
+        };
+        let own: Metadata = serde_json::from_str(&self.cargo(&["metadata", "--format-version=1", "--no-deps"])?)?;
+        let source = own.packages.iter().flat_map(|root| &root.dependencies).find_map(|one| one.source.clone());
+        let mut lock = self.read_lock()?;
+        lock.admit(&Locked::new(&choice.name, version, source));
+        self.write_lock(&lock)?;
+        self.cargo(arguments).map_err(|refusal| match refusal {
+            Refusal::Unresolvable(again) if is_not_found(&again) => Refusal::Unresolvable(said),
+            other => other,
+        })
     }
 
     /// Naming the target makes cargo tell apart what is compiled for it from what runs on the host.
@@ -193,6 +214,11 @@ impl<'a> ResolveFolder<'a> {
     fn read_lock(&self) -> Result<Lock, Refusal> {
         read_toml(&self.lock_file())
     }
+}
+
+/// Whether cargo has `said` that it cannot find the very crate that was asked for.
+pub fn is_not_found(said: &str) -> bool {
+    said.contains(&format!("required by package `{ROOT} "))
 }
 
 fn read_toml<T: DeserializeOwned>(file: &Path) -> Result<T, Refusal> {

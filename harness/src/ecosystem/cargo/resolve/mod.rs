@@ -1,11 +1,12 @@
 //! One lock for a crate, which the oldest toolchain can use, and all that its builds are made of.
 
 mod folder;
+mod optional;
 mod passed_over;
 mod sources;
 mod tree;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -21,7 +22,7 @@ use super::tool::{Metadata, Package, Refusal, Tool, rust_version};
 use crate::model::Key;
 use crate::store::{EntryKind, Store};
 use folder::ResolveFolder;
-pub use folder::{DEPENDENT, PUBLISHED, dependent_manifest};
+pub use folder::{DEPENDENT, PUBLISHED, dependent_manifest, is_not_found};
 pub use passed_over::PassedOver;
 use sources::Sources;
 pub use sources::checksum_file;
@@ -95,6 +96,8 @@ pub struct Resolution {
     /// The indices of the registries that manifests name.
     pub registries: BTreeMap<String, String>,
     pub passed_over: Option<PassedOver>,
+    /// The optional dependencies of the subject that are off, each with the features that would turn it on.
+    pub unused: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// What is known of a locked package beyond its lock entry: where its files are, and what its manifest says.
@@ -201,8 +204,11 @@ fn describe(
     }
     // The fourth format differs only in how it spells a repository.
     lock.version = lock.version.map(|format| if requirements.oldest.minor < 78 { format.min(3) } else { format });
+    let subject = subject.ok_or_else(|| lost(resolving.request))?;
+    let own = find(metadata, &lock.packages[nodes[subject].package]);
     Ok(Resolution {
-        subject: subject.ok_or_else(|| lost(resolving.request))?,
+        subject,
+        unused: own.map(|own| optional::unused(own, &nodes[subject].features)).unwrap_or_default(),
         is_root: resolving.is_root(),
         registries: sources::registries(metadata),
         passed_over: passed_over::explain(resolving.request, metadata, &lock, &nodes),

@@ -1,0 +1,93 @@
+//! `all`, `top`, `sample`, `dependents_of` and `direct_dependents_of`.
+
+use std::collections::BTreeSet;
+
+use super::choice::Choice;
+use super::list::{self, CrateList};
+use super::selected::Selected;
+use super::survey;
+use crate::config::{Goal, RegistrySource, Written};
+use crate::ecosystem::sample;
+use crate::fault::{Fault, Mistake};
+
+/// Whether dependents are sought among the crates that the configuration names, and not in the registry.
+pub fn narrows(selected: &Selected<'_>) -> bool {
+    let (packages, keys) = (&selected.config.packages, &selected.keys);
+    let names_crates = packages.select.iter().any(|name| name.place.is_some())
+        || !packages.paths.is_empty()
+        || !keys.lockfile.packages.is_empty()
+        || !keys.git.is_empty();
+    names_crates && !packages.all && packages.top.is_none() && packages.sample.is_none() && keys.crate_list.is_none()
+}
+
+/// The registry's list with the crates that the rules choose from it, if there is such a rule.
+pub fn choose(selected: &Selected<'_>) -> Result<Option<(CrateList, Vec<Choice>)>, Fault> {
+    let packages = &selected.config.packages;
+    // A published crate that has the name of an unpublished one is another crate.
+    let is_published =
+        |root: &&Written<String>| selected.local(&root.value).is_none_or(|local| local.is_for_publishing);
+    let [direct, any] = [&packages.direct_dependents_of, &packages.dependents_of]
+        .map(|roots| Vec::from_iter(roots.iter().filter(is_published)));
+    let is_all = packages.means_all();
+    if narrows(selected) || (!is_all && packages.top.is_none() && direct.is_empty() && any.is_empty()) {
+        return Ok(None);
+    }
+    let list = list::obtain(selected.tool.host, &source(selected)?)?;
+    let is_known = |name: &str| list.get(name).is_some() || selected.local(name).is_some();
+    if let Some(root) = direct.iter().chain(&any).find(|root| !is_known(&root.value)) {
+        let mistake = root.mistake(format!("the list of crates has no `{}`", root.value));
+        return Err(mistake.suggest(&root.value, list.all().iter().map(|listed| listed.name.as_str())).into());
+    }
+
+    let own_right =
+        if is_all { list.all().iter().collect() } else { packages.top.map_or(Vec::new(), |count| list.top(count)) };
+    let [direct, any] = [direct, any].map(|roots| Vec::from_iter(roots.iter().map(|root| root.value.as_str())));
+    let dependents = list.dependents(&direct, &any, packages.goal == Goal::Test);
+    let mut chosen = Vec::from_iter(own_right.into_iter().map(|listed| (listed, false)));
+    chosen.extend(dependents.into_iter().map(|listed| (listed, true)));
+    if let Some(sample) = packages.sample {
+        sample::keep(&mut chosen, sample, |(listed, _)| &listed.name);
+    }
+    let choices = Vec::from_iter(chosen.into_iter().map(|(listed, is_dependent)| Choice {
+        // cargo takes a pre-release only if it is asked for.
+        version: (!listed.version.pre.is_empty()).then(|| listed.version.to_string()),
+        is_dependent,
+        ..Choice::plain(&listed.name)
+    }));
+    Ok(Some((list, choices)))
+}
+
+fn source(selected: &Selected<'_>) -> Result<Written<RegistrySource>, Mistake> {
+    match (&selected.keys.crate_list, &selected.registry) {
+        (Some(source), _) => Ok(source.clone()),
+        (None, None) => Ok(Written::nowhere(RegistrySource::Default)),
+        (None, Some(name)) => Err(selected.config.packages.registries[0]
+            .mistake(format!("cargo cannot list the crates of `{name}`"))
+            .help("set `crate_list` to its index, as a folder or a git URL")),
+    }
+}
+
+/// Keeps, of `choices`, the crates of `dependents_of` and those that depend on them.
+pub fn narrow(selected: &Selected<'_>, choices: &mut Vec<Choice>) -> Result<(), Fault> {
+    let packages = &selected.config.packages;
+    let roots = [&packages.direct_dependents_of, &packages.dependents_of];
+    if roots.iter().all(|roots| roots.is_empty()) {
+        return Ok(());
+    }
+    survey::learn_needs(selected, choices.iter())?;
+    let known = choices.iter().flat_map(|choice| choice.all_needs().chain([&choice.name]));
+    let known = BTreeSet::from_iter(known.map(String::as_str));
+    if let Some(root) = roots.into_iter().flatten().find(|root| !known.contains(root.value.as_str())) {
+        let mistake = root.mistake(format!("none of the selected crates depends on `{}`", root.value));
+        return Err(mistake.suggest(&root.value, known).into());
+    }
+    choices.retain(|Choice { name, needs, .. }| {
+        // One that cannot be resolved stays, so that the report says so.
+        needs.get().is_none_or(|needs| {
+            let uses =
+                |root: &Written<String>, needs: &BTreeSet<String>| root.value == *name || needs.contains(&root.value);
+            roots.iter().zip(needs).any(|(roots, needs)| roots.iter().any(|root| uses(root, needs)))
+        })
+    });
+    Ok(())
+}
