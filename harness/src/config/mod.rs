@@ -167,6 +167,11 @@ impl Config {
         (self.run.baseline == Baseline::OnFailure || self.run.budget.is_some()) && self.variants.len() > 1
     }
 
+    /// Whether its variants are the two sides of a change to a package.
+    pub fn compares_a_library(&self) -> bool {
+        self.variants.iter().any(|variant| variant.package_commit.is_some())
+    }
+
     /// The limits of the steps of a package or a probe.
     pub fn limits_for(&self, subject: &str) -> Limits {
         self.package_limits.get(subject).map_or(self.limits, |own| own.value)

@@ -29,6 +29,8 @@ pub struct Packages {
     pub direct_dependents_of: Vec<Written<String>>,
     /// The packages whose tests count the lines that they run.
     pub coverage: Vec<Written<String>>,
+    /// Whether dependents get a variant's pre-release or new major version of a package though their bounds exclude it.
+    pub past_bounds: Option<bool>,
     pub exclude: GlobSet,
     pub goal: Goal,
     /// From the command line: these names take the place of the selection.
@@ -119,6 +121,7 @@ pub struct Raw {
     dependents_of: Vec<Spanned<String>>,
     direct_dependents_of: Vec<Spanned<String>>,
     coverage: Vec<Spanned<String>>,
+    past_bounds: Option<bool>,
     exclude: Vec<Spanned<String>>,
     goal: Goal,
 }
@@ -145,6 +148,7 @@ impl Raw {
             dependents_of: self.dependents_of.into_iter().map(|name| file.written(name)).collect(),
             direct_dependents_of: self.direct_dependents_of.into_iter().map(|name| file.written(name)).collect(),
             coverage: self.coverage.into_iter().map(|name| file.written(name)).collect(),
+            past_bounds: self.past_bounds,
             exclude: exclude.build()?,
             goal: self.goal,
             only: None,

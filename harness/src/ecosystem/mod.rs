@@ -46,8 +46,8 @@ pub trait Ecosystem: Sync {
     /// Says why a log failed, from the log alone.
     fn explain(&self, log: &mut dyn Read) -> io::Result<Outcome>;
 
-    /// The name of the package in `folder`, if there is one.
-    fn package_name(&self, folder: &Path) -> Option<String>;
+    /// The names of the packages that `folder` stands for in `paths`. The compiler's own source has none.
+    fn package_names(&self, host: &Host, config: &Config, folder: &Path) -> Result<Vec<String>, Fault>;
 
     /// Makes a step's container ready for a person: for `command`, or else for a shell.
     fn open_for_shell(&self, container: &mut Container, command: &[String]);
@@ -70,6 +70,9 @@ pub struct EcosystemInfo {
     pub release_assertions: &'static [AssertionKind],
     /// The variable that gives a package's tests their threads.
     pub threads: &'static str,
+    /// The fields of a request's `configuration` that give its compiler's version, and arguments for it.
+    pub version_field: &'static str,
+    pub args_field: &'static str,
     /// The usual registry as `owner/repository`, if it is one on GitHub whose branches a request can name.
     pub registry: Option<&'static str>,
     /// Advice for a configuration that selects nothing.
@@ -166,7 +169,7 @@ pub struct Outline {
 }
 
 /// The first is the default.
-const ALL: &[&dyn Ecosystem] = &[&julia::Julia, &cargo::Cargo];
+pub const ALL: &[&dyn Ecosystem] = &[&julia::Julia, &cargo::Cargo];
 
 /// Says why a log of any ecosystem failed, in whichever form it was saved.
 pub fn explain(log: impl Read) -> io::Result<Outcome> {

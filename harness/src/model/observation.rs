@@ -60,6 +60,9 @@ pub struct Observation {
     /// The bound that keeps it from being installed beside the variant's own version of a package.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub excluded_by: Option<String>,
+    /// Such a bound, if it was tested with that version all the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub past_bound: Option<String>,
     /// The features that were turned on so that it uses a library whose dependents are selected.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub added_features: Vec<String>,
@@ -164,6 +167,7 @@ impl Observation {
             known: None,
             version_differences: Vec::new(),
             excluded_by: None,
+            past_bound: None,
             added_features: Vec::new(),
             coverage: None,
             history: None,

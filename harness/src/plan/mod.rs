@@ -30,6 +30,8 @@ pub struct Target {
     pub differences: BTreeMap<String, (String, String)>,
     /// The features that were turned on so that it uses a library whose dependents are selected.
     pub added_features: Vec<String>,
+    /// The bound on one of the variant's own packages that it is tested past.
+    pub past_bound: Option<String>,
 }
 
 /// What gives a target its outcome.

@@ -60,7 +60,8 @@ pub struct Comparison {
 
 /// The `template` gives all but the two variants, and the pattern for those.
 pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Comparison, Fault> {
-    let (ecosystem, request) = (ecosystem::of(&template)?, &proposal.request);
+    let request = &proposal.request;
+    ecosystem::of(&template)?;
     let subdir = Path::new(request.subdir.as_deref().unwrap_or_default());
     if !subdir.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
         return Err(Mistake::new("`subdir` must be a folder within the repository").into());
@@ -80,8 +81,9 @@ pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Com
 
     let mut config = Config { series: None, ..template };
     let head = export(1)?;
-    let package = ecosystem.package_name(&head);
-    let mut variants = match &package {
+    let packages = find_packages(host, &mut config, &head)?;
+    let ecosystem = ecosystem::of(&config)?;
+    let mut variants = match packages.first() {
         Some(_) => {
             let stable = Variant::new("", Source::Release { version: "stable".to_owned(), mirror: None });
             let compiler = config.variants.first().cloned().unwrap_or(stable);
@@ -105,10 +107,23 @@ pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Com
     }
     config.variants = variants.into();
     match request.command {
-        Command::RunTests => select_packages(&mut config, ecosystem.info(), proposal, package),
-        Command::RunBenchmarks => select_benchmarks(&mut config, request, package)?,
+        Command::RunTests => select_packages(&mut config, ecosystem.info(), proposal, packages),
+        Command::RunBenchmarks => select_benchmarks(&mut config, request, packages.into_iter().next())?,
     }
     Ok(Comparison { config, commits: sides.map(|(_, commit)| commit), _files: files })
+}
+
+/// The names of the packages in `folder`. A configuration that says nothing of its ecosystem gets theirs.
+fn find_packages(host: &Host, config: &mut Config, folder: &Path) -> Result<Vec<String>, Fault> {
+    let is_open = config.ecosystem.value.is_empty() && config.variants.is_empty();
+    for ecosystem in if is_open { ecosystem::ALL.to_vec() } else { vec![ecosystem::of(config)?] } {
+        let names = ecosystem.package_names(host, config, folder)?;
+        if !names.is_empty() {
+            ecosystem.info().name.clone_into(&mut config.ecosystem.value);
+            return Ok(names);
+        }
+    }
+    Ok(Vec::new())
 }
 
 /// The repository and the commit of the baseline, and of the head.
@@ -171,27 +186,33 @@ fn compiler(template: &Config, request: &Request, repository: Location, commit: 
     variant
 }
 
-fn select_packages(config: &mut Config, ecosystem: &EcosystemInfo, proposal: &Proposal, package: Option<String>) {
+/// The `changed` packages are none if the change is to the compiler.
+fn select_packages(config: &mut Config, ecosystem: &EcosystemInfo, proposal: &Proposal, changed: Vec<String>) {
     let request = &proposal.request;
     config.keep_probes(|probe| request.packages.is_empty() && matches!(probe.code, Code::Program { .. }));
     let packages = &mut config.packages;
     if !request.packages.is_empty() {
-        packages.only = Some(request.packages.iter().cloned().chain(package.clone()).collect());
+        packages.only = Some(request.packages.iter().cloned().chain(changed.clone()).collect());
     }
-    let Some(name) = package.map(Written::nowhere) else {
+    if changed.is_empty() {
         packages.keys.extend(request.all.then(|| Written::nowhere("all".to_owned())));
         let has_own_selection = packages.keys.iter().any(|key| ecosystem.selecting_keys.contains(&&*key.value));
         packages.all |= request.all || (!packages.selects_any() && !has_own_selection && config.probes.is_empty());
         return;
-    };
-    match if request.all { Dependents::All } else { proposal.dependents } {
-        Dependents::None => {}
-        Dependents::Direct => packages.direct_dependents_of.push(name.clone()),
-        Dependents::All => packages.dependents_of.push(name.clone()),
     }
-    packages.keys.extend(proposal.coverage.then(|| Written::nowhere("coverage".to_owned())));
-    packages.coverage.extend(proposal.coverage.then(|| name.clone()));
-    packages.select.push(name);
+    let changed = Vec::from_iter(changed.into_iter().map(Written::nowhere));
+    match if request.all { Dependents::All } else { proposal.dependents } {
+        _ if packages.only.is_some() => {}
+        Dependents::None => {}
+        Dependents::Direct => packages.direct_dependents_of.extend(changed.clone()),
+        Dependents::All => packages.dependents_of.extend(changed.clone()),
+    }
+    if proposal.coverage {
+        packages.keys.push(Written::nowhere("coverage".to_owned()));
+        packages.coverage.extend(changed.clone());
+    }
+    packages.past_bounds.get_or_insert(true);
+    packages.select.extend(changed);
 }
 
 /// A package whose configuration names no suite has its own.

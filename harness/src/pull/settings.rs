@@ -1,5 +1,6 @@
 //! The fields of PkgEval.jl's `Configuration` that a request can give for a side.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -7,17 +8,17 @@ use serde::Serialize;
 use super::request::{Comment, REPOSITORY, is_ref};
 use super::syntax::{Argument, Value};
 use crate::config::{Config, Goal, RegistrySource, Source, Variant, Written, is_assignment};
-use crate::ecosystem::EcosystemInfo;
+use crate::ecosystem::{self, EcosystemInfo};
 use crate::fault::Mistake;
 use crate::secret;
 
 /// The options that a request's `configuration` or `vs_configuration` argument gives for one side.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Settings {
-    pub julia: Option<String>,
+    #[serde(flatten)]
+    compiler: CompilerFields,
     pub buildflags: Option<Vec<String>>,
     pub buildcommands: Option<String>,
-    pub julia_args: Vec<String>,
     pub env: Vec<String>,
     pub threads: Option<u32>,
     /// The rest holds for the whole run.
@@ -31,11 +32,29 @@ pub struct Settings {
     pub process_limit: Option<u32>,
 }
 
-const FIELDS: [&str; 13] = [
-    "julia",
+/// The compiler's version and arguments, by the words that ecosystems have for them. A request is read before its
+/// ecosystem is known, so any of the words will do.
+#[derive(Debug, Clone, Serialize)]
+struct CompilerFields {
+    #[serde(flatten)]
+    versions: BTreeMap<&'static str, Option<String>>,
+    #[serde(flatten)]
+    args: BTreeMap<&'static str, Vec<String>>,
+}
+
+impl Default for CompilerFields {
+    fn default() -> Self {
+        let infos = ecosystem::ALL.iter().map(|ecosystem| ecosystem.info());
+        Self {
+            versions: infos.clone().map(|info| (info.version_field, None)).collect(),
+            args: infos.map(|info| (info.args_field, Vec::new())).collect(),
+        }
+    }
+}
+
+const FIELDS: [&str; 11] = [
     "buildflags",
     "buildcommands",
-    "julia_args",
     "env",
     "threads",
     "goal",
@@ -55,16 +74,17 @@ impl Settings {
         let mut settings = Self::default();
         for (name, field) in comment.named(fields)? {
             let wrong = |wanted: &str| comment.mistake(field.span.clone(), format!("`{name}` must be {wanted}"));
+            let CompilerFields { versions, args } = &mut settings.compiler;
             match name {
-                "julia" => settings.julia = Some(comment.text(field)?),
+                _ if let Some(version) = versions.get_mut(name) => *version = Some(comment.text(field)?),
+                _ if let Some(args) = args.get_mut(name) => *args = comment.texts(field)?,
                 "buildflags" => settings.buildflags = Some(Self::assignments(comment, field)?),
                 "buildcommands" => settings.buildcommands = Some(comment.text(field)?),
-                "julia_args" => settings.julia_args = comment.texts(field)?,
                 "env" => settings.env = Self::assignments(comment, field)?,
                 "threads" => settings.threads = Some(comment.number(field, 1..1025)? as u32),
                 "goal" => {
                     let goal = toml::Value::from(comment.text(field)?).try_into();
-                    settings.goal = Some(goal.map_err(|_| wrong(":test, :load or :precompile"))?);
+                    settings.goal = Some(goal.map_err(|_| wrong(&goals()))?);
                 }
                 "registry" => {
                     let text = Some(comment.text(field)?).filter(|text| registry(text).is_some());
@@ -77,7 +97,10 @@ impl Settings {
                 "memory_limit" => settings.memory_limit = Some(comment.number(field, 6 << 20..1 << 50)?),
                 "log_limit" => settings.log_limit = Some(comment.number(field, 1..1 << 32)?),
                 "process_limit" => settings.process_limit = Some(comment.number(field, 1..1 << 22)? as u32),
-                _ => return Err(comment.unknown(field, "configuration field", &FIELDS)),
+                _ => {
+                    let known = Vec::from_iter(versions.keys().chain(args.keys()).copied().chain(FIELDS));
+                    return Err(comment.unknown(field, "configuration field", &known));
+                }
             }
         }
         for (name, value) in settings.env.iter().filter_map(|one| one.split_once('=')) {
@@ -106,8 +129,9 @@ impl Settings {
         ecosystem: &EcosystemInfo,
         server: &str,
     ) -> Result<(), Mistake> {
-        match (&mut variant.source.value, &self.julia) {
-            (source, Some(version)) if !variant.paths.is_empty() => {
+        let version = self.compiler.versions.iter().find_map(|(field, version)| Some((field, version.as_ref()?)));
+        match (&mut variant.source.value, version) {
+            (source, Some((_, version))) if !variant.paths.is_empty() => {
                 let version = version.trim_start_matches('v').to_owned();
                 *source = match source {
                     Source::Conda { mirror, .. } => Source::Conda { version, mirror: mirror.take() },
@@ -115,8 +139,10 @@ impl Settings {
                     _ => Source::Release { version, mirror: None },
                 };
             }
-            (_, Some(_)) => {
-                return Err(Mistake::new("`julia` is for a package's pull request; `vs` names the other compiler"));
+            (_, Some((field, _))) => {
+                return Err(Mistake::new(format!(
+                    "`{field}` is for a package's pull request; `vs` names the other compiler"
+                )));
             }
             (_, None) => {}
         }
@@ -132,7 +158,7 @@ impl Settings {
             _ if self.buildflags.is_none() && self.buildcommands.is_none() => {}
             _ => return Err(Mistake::new("`buildflags` and `buildcommands` need a compiler that is built from git")),
         }
-        variant.args.extend(self.julia_args.iter().cloned());
+        variant.args.extend(self.compiler.args.values().flatten().cloned());
         variant.env.extend(self.threads.map(|threads| (ecosystem.threads.to_owned(), threads.to_string())));
         variant.env.extend(
             self.env
@@ -160,6 +186,12 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+/// Those of all ecosystems, as a request writes them.
+fn goals() -> String {
+    let goals = ecosystem::ALL.iter().flat_map(|ecosystem| ecosystem.info().goals).map(|goal| format!(":{goal}"));
+    format!("one of {}", Vec::from_iter(BTreeSet::from_iter(goals)).join(", "))
 }
 
 /// Its repository, unless that is the usual one, and its branch. A comment cannot name a folder of the machine.

@@ -55,6 +55,8 @@ fn the_forms_that_people_use_are_understood() {
             "/tags",
             json!("!\"a\" && (\"b\" || \"c\")"),
         ),
+        ("@pkgeval `runtests(configuration = (julia = \"1.10\",))`", "/vs_configuration/julia", json!("1.10")),
+        ("@pkgeval `runtests(configuration = (rustc_args = \"-O\",))`", "/configuration/rustc_args", json!(["-O"])),
         ("@pkgeval `runbenchmarks(vs = \":main\")`", "/vs/kind", json!("branch")),
     ];
     for (text, field, expected) in cases {

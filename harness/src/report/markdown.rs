@@ -27,7 +27,8 @@ pub(super) fn parts(run: &Run, more: String) -> Vec<String> {
     parts.extend([variants(run), assertion_costs(run), reuse(run)]);
     parts.push(more);
     parts.extend(causes::sections(run, &causes));
-    parts.extend(titled("## Left out by their compat bounds", exclusions(run)));
+    parts.extend(titled("## Left out by their compat bounds", bounds(run, |seen| &seen.excluded_by)));
+    parts.extend(titled("## Tested past their bounds", bounds(run, |seen| &seen.past_bound)));
     parts.extend(titled("## Harness errors", errors(run)));
 
     let changes = |wanted: &dyn Fn(&Change) -> bool| changes(run, &index, wanted);
@@ -244,9 +245,9 @@ fn errors(run: &Run) -> Option<Rows> {
     rows(&["Error", "In"], grouped(members).into_iter().map(|(message, members)| vec![code(message), members]))
 }
 
-fn exclusions(run: &Run) -> Option<Rows> {
+fn bounds(run: &Run, bound: fn(&Observation) -> &Option<String>) -> Option<Rows> {
     let row = |(subject, seen): (Subject<'_>, &Observation)| {
-        Some(vec![code(subject.name), code(&seen.variant), code(seen.excluded_by.as_ref()?)])
+        Some(vec![code(subject.name), code(&seen.variant), code(bound(seen).as_ref()?)])
     };
     rows(&["Package", "Variant", "Bound"], run.observations().filter_map(row))
 }

@@ -183,6 +183,11 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
     if !excluded.is_empty() {
         sentences.push(format!("Compat bounds keep {} from the new version.", counted(excluded.len(), "dependent")));
     }
+    let past =
+        BTreeSet::from_iter(run.results.iter().filter(|row| row.seen.past_bound.is_some()).map(|row| &row.package));
+    if !past.is_empty() {
+        sentences.push(format!("The new version was tested past the bounds of {}.", counted(past.len(), "dependent")));
+    }
     let sharing =
         BTreeSet::from_iter(run.results.iter().filter(|row| row.seen.shared_features).map(|row| &row.package));
     if !sharing.is_empty() {

@@ -49,6 +49,7 @@ impl Planner<'_> {
             shortcut: None,
             differences: Default::default(),
             added_features: Vec::new(),
+            past_bound: None,
         }
     }
 

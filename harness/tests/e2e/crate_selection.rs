@@ -1,7 +1,7 @@
 //! Which crates a run gets, and in which versions.
 
 use crate::crates::rust;
-use crate::support::{Crate, Project, RUST, commit_all, conda, write};
+use crate::support::{Crate, Project, RUST, commit_all, conda, has, write};
 
 #[test]
 fn a_saved_plan_keeps_its_crates_versions_when_the_index_moves() {
@@ -41,7 +41,7 @@ fn a_saved_plan_keeps_its_crates_versions_when_the_index_moves() {
 }
 
 /// `library` and those that use it in each way.
-pub fn library_and_users() -> Vec<Crate> {
+fn library_and_users() -> Vec<Crate> {
     let optional =
         "[dependencies]\nlibrary = { version = \"1\", optional = true }\n[features]\nfancy = [\"dep:library\"]";
     vec![
@@ -106,4 +106,41 @@ fn a_yanked_version_another_version_and_a_repository_each_get_a_row() {
         ["twin", "twin@1.0.0", "twin@checkout#main"].map(row),
         ["1.1.0 pass", "1.0.0 fail compile", &format!("3.0.0+{commit:.10} pass")]
     );
+}
+
+#[test]
+fn a_workspaces_pre_release_is_tried_on_the_dependents_that_the_list_has() {
+    let mut crates = library_and_users();
+    crates.push(Crate::new("strict", "1.0.0", "[dependencies]\nlibrary = \"=1.0.0\"").library(""));
+    let (project, _server) = Project::with_crates(&crates);
+    let workspace = |version, code| {
+        Crate::new("library", version, "").library(code).write(&project.path("repository/library"));
+        let inner =
+            format!("publish = false\n[dependencies]\nlibrary = {{ path = \"../library\", version = \"={version}\" }}");
+        Crate::new("inner", "0.1.0", &inner).library("").write(&project.path("repository/inner"));
+    };
+    write(project.path("repository/Cargo.toml"), "[workspace]\nmembers = [\"*\"]\nexclude = [\".git\"]");
+    workspace("1.0.0", "pub fn old() {}");
+    commit_all(&project.path("repository"));
+    Crate::new("added", "0.1.0", "").library("").write(&project.path("repository/added"));
+    let packages = "crate_list = \"served\"\nselect = [\"stranger\"]\ngoal = \"check\"";
+    project.configure(rust(&conda("rust", RUST), packages).replace("confirm = 2", "confirm = 1"));
+    let states = |version, code, exit| {
+        workspace(version, code);
+        project.call(&["pr", "repository", "--out", "out"]).exits(exit);
+        ["inner", "direct", "maybe", "strict", "stranger"].map(|name| project.results().state(name, "head"))
+    };
+
+    let skipped = "skip not-dependent";
+    assert_eq!(states("1.1.0-dev", "", 1), ["pass", "fail compile", "fail compile", "skip incompatible", skipped]);
+    assert_eq!(["base", "head"].map(|side| project.results().state("added", side)), ["skip incompatible", "pass"]);
+    has(
+        &project.read("out/report.md"),
+        &[
+            "tested past the bounds of 2 dependents",
+            "| `direct` | `head` | `direct 1.0.0 needs library ^1, which excludes 1.1.0-dev` |",
+            "| `strict` | `head` | `strict 1.0.0 needs library =1.0.0, which excludes 1.1.0-dev` |",
+        ],
+    );
+    assert_eq!(states("2.0.0", "pub fn old() {}", 0), ["pass", "pass", "pass", "pass", skipped]);
 }

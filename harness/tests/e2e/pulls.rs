@@ -44,7 +44,12 @@ fn a_packages_change_is_tried_on_its_dependents_with_its_coverage() {
     has(&report, &["| `src/Library.jl` | 100.0% (1 of 1 line) | 33.3% (1 of 3 lines) | -66.7 points |"]);
     has(&project.read("out/logs/head/Library.lcov"), &["SF:src/Library.jl\nDA:3,1\nDA:4,0\nDA:5,0\nLH:1\nLF:3\n"]);
 
-    library("2.0.0", 1).write(&checkout.join("lib/Library"));
+    library("2.0.0-DEV", 2).write(&checkout.join("lib/Library"));
+    let bumped = project.call(&["pr", "checkout", "--subdir", "lib/Library", "--out", "out"]).exits(1);
+    has(&bumped.stdout, &["tested past the bounds of 2 dependents"]);
+    assert_eq!(["Breaks", "Strict"].map(|name| project.results().state(name, "head")), ["fail test-errors", "pass"]);
+
+    project.configure(project.read("pkgeval.toml") + "\n[packages]\npast_bounds = false");
     let bumped = project.call(&["pr", "checkout", "--subdir", "lib/Library", "--out", "out"]).exits(3);
     has(&bumped.stdout, &["No dependent could be compared"]);
 

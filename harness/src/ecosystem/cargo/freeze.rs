@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use semver::Version;
 
 use super::choice::Choice;
-use super::prepare;
+use super::prepare::Preparer;
 use super::resolve::{self, Request, Requirements, SavedLock};
 use super::saved::{SavedLocks, SavedSelection};
 use super::selected::Selected;
@@ -71,7 +71,8 @@ fn on_each_variant(
     for place in 0..selected.config.variants.len() {
         let request = Request { toolchain: Some(requirements.clone()), ..selected.request(choice, place) };
         let key = Key::of("request").with(&request).finish();
-        let lock = match known.get(&key).cloned().map_or_else(|| lock(selected, &request, requirements).map(Some), Ok) {
+        let preparer = Preparer { selected, requirements, place, dry: false };
+        let lock = match known.get(&key).cloned().map_or_else(|| lock(&preparer, &request).map(Some), Ok) {
             Ok(lock) => lock,
             // The shard will say why.
             Err(Refusal::Unresolvable(_)) => None,
@@ -83,15 +84,18 @@ fn on_each_variant(
     Ok(locks)
 }
 
-/// Only the index is read, unless the crate's own manifest has a say.
-fn lock(selected: &Selected<'_>, request: &Request<'_>, requirements: &Requirements) -> Result<SavedLock, Refusal> {
+/// Only the index is read, unless manifests have a say.
+fn lock(preparer: &Preparer<'_>, request: &Request<'_>) -> Result<SavedLock, Refusal> {
+    let Preparer { selected, requirements, .. } = preparer;
     let lock = resolve::survey(&selected.tool, request)?;
     let subject = if request.own.is_some() { None } else { resolve::published_subject(&lock).cloned() };
-    if subject.is_none() || !(requirements.tests || request.choice.is_dependent) {
+    let may_pass_bounds = selected.past_bounds.iter().any(|copies| !copies.is_empty());
+    let needs_own_manifest = subject.is_some() && (requirements.tests || request.choice.is_dependent);
+    if !needs_own_manifest && !may_pass_bounds {
         return Ok(SavedLock { subject, lock });
     }
     let choice = Choice { version: subject.as_ref().map(|own| own.version.to_string()), ..request.choice.clone() };
-    match prepare::with_libraries(selected, &Request { choice: &choice, ..request.clone() }, requirements, false) {
+    match preparer.resolve(&Request { choice: &choice, ..request.clone() }) {
         Ok(Some(prepared)) => Ok(SavedLock { subject, lock: prepared.project.resolution.lock.clone() }),
         Ok(None) | Err(Refusal::Unresolvable(_)) => Ok(SavedLock { subject, lock }),
         Err(fault) => Err(fault),

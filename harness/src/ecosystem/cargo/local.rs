@@ -59,7 +59,7 @@ pub struct Tree {
 }
 
 impl Tree {
-    fn at(place: PathBuf, Frozen { key, folder }: Frozen) -> Self {
+    pub fn at(place: PathBuf, Frozen { key, folder }: Frozen) -> Self {
         Self { place, content: key, folder }
     }
 }
@@ -70,12 +70,7 @@ pub fn read(tool: &Tool<'_>, paths: &[Written<PathBuf>], top: &str) -> Result<Lo
     let mut workspaces = BTreeMap::new();
     let mut families = Vec::new();
     for path in paths {
-        families.push(family(tool, &path.value, &mut workspaces).map_err(|refusal| match refusal {
-            Refusal::Unresolvable(said) => {
-                path.mistake(format!("cargo cannot read {}", path.value.display())).help(said).into()
-            }
-            Refusal::Fault(fault) => fault,
-        })?);
+        families.push(family(tool, &path.value, &mut workspaces).map_err(|refusal| unreadable(path, refusal))?);
     }
     let store = &tool.host.store;
     let outermost = |root: &PathBuf| workspaces.keys().find(|outer| root.starts_with(outer)).cloned();
@@ -107,8 +102,7 @@ pub fn read(tool: &Tool<'_>, paths: &[Written<PathBuf>], top: &str) -> Result<Lo
         }
         let repositories = Vec::from_iter(seen.repositories.iter().flat_map(|one| &frozen[one]).cloned());
         let linked = seen.linked.freeze(store, common)?.map(|linked| Tree::at(top.into(), linked));
-        let members = workspaces[&roots[0]].packages.iter();
-        for package in members.filter(|package| path.value == roots[0] || path.value == package.folder()) {
+        for package in workspaces[&roots[0]].members_at(&path.value) {
             let (name, version) = (package.name.clone(), package.version.clone());
             let local = Local {
                 name,
@@ -128,6 +122,22 @@ pub fn read(tool: &Tool<'_>, paths: &[Written<PathBuf>], top: &str) -> Result<Lo
         }
     }
     Ok(locals)
+}
+
+/// The names of the crates that [`read`] would find at `folder`.
+pub fn names(tool: &Tool<'_>, folder: &Path) -> Result<Vec<String>, Fault> {
+    let workspace =
+        tool.workspace(folder).map_err(|refusal| unreadable(&Written::nowhere(folder.to_owned()), refusal))?;
+    Ok(workspace.members_at(folder).map(|package| package.name.clone()).collect())
+}
+
+fn unreadable(path: &Written<PathBuf>, refusal: Refusal) -> Fault {
+    match refusal {
+        Refusal::Unresolvable(said) => {
+            path.mistake(format!("cargo cannot read {}", path.value.display())).help(said).into()
+        }
+        Refusal::Fault(fault) => fault,
+    }
 }
 
 /// The paths upwards that the compiler or cargo would read for `file`.

@@ -12,6 +12,7 @@ mod local;
 mod lock;
 mod log;
 mod named;
+mod past_bounds;
 mod planner;
 mod pool;
 mod prepare;
@@ -30,7 +31,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use super::{Ecosystem, EcosystemInfo, Selection};
-use crate::config::{Config, Goal, read_text};
+use crate::config::{Config, Goal};
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::{AssertionKind, Outcome};
@@ -64,6 +65,7 @@ static INFO: EcosystemInfo = EcosystemInfo {
         "registry",
         "dependents_of",
         "direct_dependents_of",
+        "past_bounds",
         "exclude",
         "goal",
     ],
@@ -72,6 +74,8 @@ static INFO: EcosystemInfo = EcosystemInfo {
     compiling: StepKind::Compile,
     release_assertions: &[AssertionKind::Runtime],
     threads: "RUST_TEST_THREADS",
+    version_field: "rust",
+    args_field: "rustc_args",
     registry: None,
     how_to_select: "add `select`, `paths`, `lockfile`, `git`, `top`, `all` or `dependents_of` under [packages]",
 };
@@ -95,9 +99,12 @@ impl Ecosystem for Cargo {
         Ok(transcript.finish([]).explain())
     }
 
-    fn package_name(&self, folder: &Path) -> Option<String> {
-        let manifest: toml::Table = read_text(&folder.join("Cargo.toml")).ok()?.parse().ok()?;
-        Some(manifest.get("package")?.get("name")?.as_str()?.to_owned())
+    fn package_names(&self, host: &Host, config: &Config, folder: &Path) -> Result<Vec<String>, Fault> {
+        // rustc's source is a workspace too, and is told by its build script.
+        if !folder.join("Cargo.toml").exists() || (folder.join("x.py").exists() && folder.join("configure").exists()) {
+            return Ok(Vec::new());
+        }
+        local::names(&tool::Tool::find(host, &config.path)?, folder)
     }
 
     fn open_for_shell(&self, container: &mut Container, command: &[String]) {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::choice::Choice;
 use super::pool::{self, Candidate, Pool};
-use super::prepare::{self, Prepared};
+use super::prepare::{self, Prepared, Preparer};
 use super::resolve::{Request, Requirements};
 use super::selected::Selected;
 use super::steps::{self, Project, Setting};
@@ -77,6 +77,7 @@ fn plan(
                 is_replaced: selected.is_replaced(choice, setting.place),
                 differences: both.map(|(first, own)| differences(&first.project, &own.project)).unwrap_or_default(),
                 added_features: ready.map(|ready| ready.added_features.clone()).unwrap_or_default(),
+                past_bound: ready.and_then(|ready| ready.past_bound.clone()),
                 shortcut: shortcuts.get(&(choice.label.clone(), setting.place)).copied(),
                 work: match own {
                     Ok(Prepared { project, .. }) => ruled_out(project, setting).unwrap_or_else(|| Work::Step {
@@ -109,7 +110,7 @@ fn shortcuts(
     graph: &mut Graph,
 ) -> HashMap<(String, usize), StepId> {
     let candidates = choices.iter().zip(prepared).filter_map(|(choice, prepared)| {
-        let Prepared { project: alone, added_features } = prepared[0].as_ref().ok()?;
+        let Prepared { project: alone, added_features, .. } = prepared[0].as_ref().ok()?;
         let is_common = prepared.iter().all(|other| other.as_ref().is_ok_and(|other| alone.is_like(&other.project)));
         (is_common && added_features.is_empty() && choice.label == choice.name).then_some(Candidate { choice, alone })
     });
@@ -160,14 +161,15 @@ fn prepare_all(
 fn on_variants(selected: &Selected<'_>, choice: &Choice, settings: &[Arc<Setting>], dry: bool) -> OnVariants {
     let mut known = HashMap::new();
     let prepare = |setting: &Arc<Setting>| {
-        if let Some(reason) = choice.skip {
+        let absence = selected.is_absent(choice, setting.place).then_some(SkipReason::Incompatible);
+        if let Some(reason) = choice.skip.or(absence) {
             return Err(Work::Decided(Outcome::Skip(reason)));
         }
         let requirements = requirements(selected, settings, setting);
         let saved = selected.saved.as_ref().and_then(|saved| saved.get(&choice.label, setting.place));
         let request =
             Request { toolchain: Some(requirements.clone()), saved, ..selected.request(choice, setting.place) };
-        let make = || prepare::prepare(selected, &request, &requirements, dry);
+        let make = || Preparer { selected, requirements: &requirements, place: setting.place, dry }.prepare(&request);
         known.entry(Key::of("request").with(&request).finish()).or_insert_with(make).clone()
     };
     settings.iter().map(prepare).collect()

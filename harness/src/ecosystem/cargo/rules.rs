@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use super::choice::Choice;
 use super::list::{self, CrateList};
+use super::local::Local;
 use super::selected::Selected;
 use super::survey;
 use crate::config::{Goal, RegistrySource, Written};
 use crate::ecosystem::sample;
 use crate::fault::{Fault, Mistake};
+use crate::model::SkipReason;
 
 /// Whether dependents are sought among the crates that the configuration names, and not in the registry.
 pub fn narrows(selected: &Selected<'_>) -> bool {
@@ -64,6 +66,16 @@ fn source(selected: &Selected<'_>) -> Result<Written<RegistrySource>, Mistake> {
         (None, Some(name)) => Err(selected.config.packages.registries[0]
             .mistake(format!("cargo cannot list the crates of `{name}`"))
             .help("set `crate_list` to its index, as a folder or a git URL")),
+    }
+}
+
+/// In a change to a library, every other crate is there as its dependent. One that is none still gets a row.
+pub fn take_for_dependent(selected: &Selected<'_>, choice: &mut Choice) {
+    choice.is_dependent = !selected.local(&choice.label).is_some_and(Local::is_of_variant);
+    // A lockfile has said what its crates use.
+    let is_known_not_to = choice.index.is_some() && !choice.all_needs().any(|name| selected.is_library(name));
+    if choice.is_dependent && is_known_not_to {
+        choice.skip.get_or_insert(SkipReason::NotDependent);
     }
 }
 

@@ -9,7 +9,7 @@ use super::lock::Locked;
 use super::saved::SavedSelection;
 use super::selected::Selected;
 use super::tool::Tool;
-use super::{freeze, named, planner, repositories, rules, survey};
+use super::{freeze, named, past_bounds, planner, repositories, rules, survey};
 use crate::config::{Config, RegistrySource, Written};
 use crate::ecosystem::{InstalledVariant, Outline, PlanFiles, PlanSubjects, Selection};
 use crate::fault::Fault;
@@ -43,6 +43,7 @@ impl<'a> Selected<'a> {
             config,
             choices: Vec::new(),
             locals,
+            past_bounds: Vec::new(),
             registry,
             keys,
             pins: Vec::new(),
@@ -55,6 +56,7 @@ impl<'a> Selected<'a> {
             }
             None => selected.choose(&common)?,
         }
+        selected.past_bounds = past_bounds::copies(&selected)?;
         Ok(selected)
     }
 
@@ -88,8 +90,11 @@ impl<'a> Selected<'a> {
         let mut choices = Vec::from_iter(chosen.into_values());
         match wanted {
             Some(wanted) => choices.retain(|choice| wanted.contains(&choice.label)),
-            None if rules::narrows(self) => rules::narrow(self, &mut choices)?,
+            None if rules::narrows(self) && !self.config.compares_a_library() => rules::narrow(self, &mut choices)?,
             None => {}
+        }
+        if self.config.compares_a_library() && (packages.has_rule() || packages.only.is_some()) {
+            choices.iter_mut().for_each(|choice| rules::take_for_dependent(self, choice));
         }
         (self.choices, self.list) = (choices, list);
         Ok(())

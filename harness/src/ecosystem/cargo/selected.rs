@@ -19,6 +19,8 @@ pub struct Selected<'a> {
     pub choices: Vec<Choice>,
     /// For each of the configuration's variants, the crates that take the place of published ones.
     pub locals: Vec<Locals>,
+    /// For each variant, its own crates with the versions that they have past a bound. There are none without `past_bounds`.
+    pub past_bounds: Vec<Locals>,
     pub repositories: Repositories,
     /// The name of the registry, unless it is the default one.
     pub registry: Option<String>,
@@ -48,6 +50,12 @@ impl Selected<'_> {
     pub fn is_library(&self, name: &str) -> bool {
         let packages = &self.config.packages;
         packages.dependents_of.iter().chain(&packages.direct_dependents_of).any(|root| root.value == name)
+            || (self.config.compares_a_library() && self.local(name).is_some_and(Local::is_of_variant))
+    }
+
+    /// Whether the crate is one that a change adds to a workspace, and the variant at `place` is the side without it.
+    pub fn is_absent(&self, choice: &Choice, place: usize) -> bool {
+        self.config.compares_a_library() && self.local(&choice.label).is_some() && self.own(choice, place).is_none()
     }
 
     /// Whether the variant at `place` has a copy of its own of the crate.
@@ -81,7 +89,7 @@ impl Selected<'_> {
     }
 
     /// A compiler that a search tries is set up like the last variant.
-    fn locals_of(&self, place: usize) -> Option<&Locals> {
+    pub fn locals_of(&self, place: usize) -> Option<&Locals> {
         self.locals.get(place).or(self.locals.last())
     }
 }

@@ -97,6 +97,13 @@ struct Target {
     kind: Vec<String>,
 }
 
+impl Metadata {
+    /// The crate in `folder`, or at the root all members.
+    pub fn members_at(&self, folder: &Path) -> impl Iterator<Item = &Package> {
+        self.packages.iter().filter(move |package| folder == self.workspace_root || folder == package.folder())
+    }
+}
+
 impl Package {
     pub fn folder(&self) -> &Path {
         self.manifest_path.parent().unwrap_or(&self.manifest_path)

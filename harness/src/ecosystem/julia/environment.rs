@@ -12,7 +12,7 @@ use super::project::{Project, ProjectError};
 use super::registry::RegistryError;
 use super::release::{Dependency, Origin, Release, is_wrapper};
 use super::remote::RemoteSources;
-use super::resolve::{Overrides, Request, Resolver, Solution};
+use super::resolve::{Overrides, Request, Resolver, Solution, excluding_bound};
 use super::selected::{Choice, Selected};
 use super::sources::{Sources, Unavailable};
 use super::stdlib::Stdlibs;
@@ -29,6 +29,8 @@ pub struct Environment {
     pub direct: Vec<Uuid>,
     pub packages: BTreeMap<Uuid, Arc<Package>>,
     pub preferences: toml::Table,
+    /// A bound in it that excludes the version of one of the variant's own packages.
+    pub past_bound: Option<String>,
 }
 
 /// One variant's share of a package or a probe.
@@ -43,13 +45,19 @@ pub struct Prepared {
 pub struct JuliaContext {
     pub stdlibs: Stdlibs,
     replacements: Overrides,
+    /// See [`Request::predecessors`].
+    predecessors: HashMap<Uuid, version::Version>,
     stdlib_path: String,
     platform: Platform,
     packages: Mutex<HashMap<(Uuid, Origin), Arc<Package>>>,
 }
 
 impl JuliaContext {
-    pub fn new(toolchain: &Toolchain, replacements: Overrides) -> Result<Self, Fault> {
+    pub fn new(
+        toolchain: &Toolchain,
+        predecessors: HashMap<Uuid, version::Version>,
+        replacements: Overrides,
+    ) -> Result<Self, Fault> {
         let tags = toolchain
             .facts
             .iter()
@@ -57,6 +65,7 @@ impl JuliaContext {
         Ok(Self {
             stdlibs: Stdlibs::read(toolchain)?,
             replacements,
+            predecessors,
             stdlib_path: toolchain.facts.get("stdlib").cloned().unwrap_or_default(),
             platform: tags.collect(),
             packages: Mutex::default(),
@@ -245,6 +254,9 @@ impl Preparer<'_> {
             Ok(Environment {
                 direct: direct.collect(),
                 packages: packages.collect::<Result<_, Work>>()?,
+                past_bound: excluding_bound(&context.replacements, &sandbox.wanted, &solution, |one| {
+                    !context.predecessors.contains_key(&one.uuid)
+                }),
                 preferences: sandbox.preferences,
             })
         };
@@ -267,6 +279,7 @@ impl Preparer<'_> {
                 wanted: &sandbox.wanted,
                 helpers: helpers.clone(),
                 replacements: &context.replacements,
+                predecessors: &context.predecessors,
                 earlier: earlier.as_ref(),
             })
         });

@@ -59,6 +59,7 @@ static INFO: EcosystemInfo = EcosystemInfo {
         "dependents_of",
         "direct_dependents_of",
         "coverage",
+        "past_bounds",
         "exclude",
         "goal",
     ],
@@ -67,6 +68,8 @@ static INFO: EcosystemInfo = EcosystemInfo {
     compiling: StepKind::Precompile,
     release_assertions: &[],
     threads: "JULIA_NUM_THREADS",
+    version_field: "julia",
+    args_field: "julia_args",
     registry: Some("JuliaRegistries/General"),
     how_to_select: "add `select`, `paths`, `top`, `all` or `dependents_of` under [packages], a [[probe]] or a [[benchmark]]",
 };
@@ -90,8 +93,9 @@ impl Ecosystem for Julia {
         Ok(scanner.explain())
     }
 
-    fn package_name(&self, folder: &Path) -> Option<String> {
-        project::Project::read(folder).ok()?.filter(|project| project.uuid.is_some())?.name
+    fn package_names(&self, _: &Host, _: &Config, folder: &Path) -> Result<Vec<String>, Fault> {
+        let project = project::Project::read(folder).ok().flatten().filter(|project| project.uuid.is_some());
+        Ok(Vec::from_iter(project.and_then(|project| project.name)))
     }
 
     fn open_for_shell(&self, container: &mut Container, command: &[String]) {

@@ -43,7 +43,7 @@ impl<'a> Planner<'a> {
             let key = Key::of("context").with(&toolchain.installation.id).with(&trees).finish();
             let context = match by_toolchain.get(&key) {
                 Some(context) => Arc::clone(context),
-                None => Arc::new(JuliaContext::new(toolchain, own)?),
+                None => Arc::new(JuliaContext::new(toolchain, selected.predecessors(&own)?, own)?),
             };
             by_toolchain.insert(key, Arc::clone(&context));
             contexts.push(context);
@@ -184,6 +184,7 @@ impl<'a> Planner<'a> {
                 is_replaced: subject.as_ref().is_some_and(|release| setting.context.replaces(release.uuid)),
                 differences: baseline.zip(environment.as_ref().ok()).map(differences).unwrap_or_default(),
                 added_features: Vec::new(),
+                past_bound: environment.as_ref().ok().and_then(|environment| environment.past_bound.clone()),
                 shortcut: None,
                 work: match (environment, probe, subject) {
                     (Err(work), ..) => work.clone(),

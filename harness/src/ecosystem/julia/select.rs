@@ -221,6 +221,7 @@ impl<'a> Selected<'a> {
         if packages.registries[0].value != RegistrySource::Default
             || self.registry.if_loaded().is_some()
             || packages.has_rule()
+            || self.config.compares_a_library()
             || is_dependency
         {
             return None;

@@ -1,6 +1,6 @@
 //! The selected packages, and where they come from.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use uuid::Uuid;
@@ -44,6 +44,20 @@ impl Selected<'_> {
     /// The local packages, those of single variants included.
     pub fn all_locals(&self) -> impl Iterator<Item = &Arc<Release>> {
         self.locals.values().chain(self.replacements.iter().flat_map(Overrides::values))
+    }
+
+    /// With `past_bounds`: for each of a variant's `own` packages that is a new major version, the release that it follows.
+    pub fn predecessors(&self, own: &Overrides) -> Result<HashMap<Uuid, Version>, RegistryError> {
+        let mut predecessors = HashMap::new();
+        for (uuid, release) in own.iter().filter(|_| self.config.packages.past_bounds == Some(true)) {
+            let listing = self.registry.if_loaded().and_then(|registry| registry.get(*uuid));
+            let published = listing.map(|listing| listing.published()).transpose()?.unwrap_or_default();
+            let newest = published.iter().find(|published| !published.yanked).map(|published| published.version);
+            let baseline = self.replacements[0].get(uuid).map(|baseline| baseline.version);
+            let mut earlier = newest.into_iter().chain(baseline);
+            predecessors.extend(earlier.find(|&one| release.version.is_breaking_after(one)).map(|one| (*uuid, one)));
+        }
+        Ok(predecessors)
     }
 
     /// The newest version of a package that declares support for all of `julias`.

@@ -30,6 +30,12 @@ impl Version {
         Self { numbers: [major, minor, patch], build: 1 }
     }
 
+    /// Whether it is of a later major version than `earlier`, where the first number that is not 0 is the major one.
+    pub fn is_breaking_after(self, earlier: Self) -> bool {
+        let length = earlier.numbers.iter().position(|&number| number != 0).map_or(3, |at| at + 1);
+        self.numbers[..length] > earlier.numbers[..length]
+    }
+
     /// Such as `1.12`.
     pub fn series(self) -> String {
         format!("{}.{}", self.numbers[0], self.numbers[1])
@@ -145,6 +151,16 @@ fn compat_part(text: &str) -> Option<Versions> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_first_number_that_is_not_zero_is_the_major_one() {
+        let breaks = |(new, old): (&str, &str)| new.parse::<Version>().unwrap().is_breaking_after(old.parse().unwrap());
+        assert_eq!(
+            [("2.0.0-DEV", "1.9.0"), ("0.4.0", "0.3.9"), ("1.0.0", "0.9.0"), ("0.0.2", "0.0.1")].map(breaks),
+            [true; 4]
+        );
+        assert_eq!([("1.6.0-dev", "1.5.0"), ("0.3.9", "0.3.1"), ("1.9.0", "2.0.0")].map(breaks), [false; 3]);
+    }
 
     fn holds(range: &Versions, inside: &[&str], outside: &[&str]) -> bool {
         let contains = |text: &&str| range.contains(&text.parse::<Version>().unwrap());

@@ -24,7 +24,7 @@ pub struct Frozen {
 }
 
 impl Frozen {
-    fn keep(store: &Store, draft: Draft) -> io::Result<Self> {
+    pub fn keep(store: &Store, draft: Draft) -> io::Result<Self> {
         let hash = TreeHash::of(&draft.data(), &tree::nothing)?;
         Ok(Self { key: hash.key(), folder: tree::keep(store, draft, hash)?.data() })
     }

@@ -54,6 +54,7 @@ fn row(target: &Target, variant: &str, steps: &Steps, files: &mut Attachments) -
     seen.shared_features = target.shortcut.is_some() && seen.outcome == Outcome::Pass;
     seen.version_differences = target.version_differences();
     seen.added_features.clone_from(&target.added_features);
+    seen.past_bound.clone_from(&target.past_bound);
     match &target.work {
         Work::Excluded(bound) => seen.excluded_by = Some(bound.clone()),
         Work::Incompatible(why) => seen.ruled_out = Some(why.clone()),

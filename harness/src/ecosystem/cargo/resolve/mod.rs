@@ -23,7 +23,7 @@ use crate::model::Key;
 use crate::store::{EntryKind, Store};
 use folder::ResolveFolder;
 pub use folder::{DEPENDENT, PUBLISHED, dependent_manifest, is_not_found};
-pub use passed_over::PassedOver;
+pub use passed_over::{Bound, PassedOver};
 use sources::Sources;
 pub use sources::checksum_file;
 
@@ -96,6 +96,8 @@ pub struct Resolution {
     /// The indices of the registries that manifests name.
     pub registries: BTreeMap<String, String>,
     pub passed_over: Option<PassedOver>,
+    /// Those that keep any part of the build from one of the variant's own crates.
+    pub bounds: Vec<Bound>,
     /// The optional dependencies of the subject that are off, each with the features that would turn it on.
     pub unused: BTreeMap<String, BTreeSet<String>>,
 }
@@ -212,6 +214,7 @@ fn describe(
         is_root: resolving.is_root(),
         registries: sources::registries(metadata),
         passed_over: passed_over::explain(resolving.request, metadata, &lock, &nodes),
+        bounds: passed_over::bounds(resolving.request, metadata, &lock, &nodes),
         lock,
         crates,
         nodes,

@@ -12,10 +12,20 @@ use crate::ecosystem::cargo::tool::{Dependency, Metadata, Package};
 /// Why a crate is built with a published version of one of the variant's own crates.
 #[derive(Serialize, Deserialize)]
 pub enum PassedOver {
-    /// This bound does not admit the version of the variant's own.
-    Excluded(String),
-    /// Every bound does.
-    Refused { cause: String, evidence: Vec<String> },
+    Excluded(Bound),
+    /// Every bound admits the variant's own.
+    Refused {
+        cause: String,
+        evidence: Vec<String>,
+    },
+}
+
+/// A bound that does not admit the version of one of the variant's own crates.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Bound {
+    pub library: String,
+    /// Such as `itertools 0.14.0 needs either ^1.0`.
+    pub text: String,
 }
 
 /// A published crate in the lock that has the name of one of the variant's own.
@@ -36,9 +46,13 @@ pub fn release(request: &Request<'_>, metadata: &Metadata, lock: &Lock) -> Optio
     (!free.is_empty()).then(|| lock.part(&kept.collect()))
 }
 
+/// For each published crate that is compiled beside or in the place of one of the variant's own, a bound that is why.
+pub fn bounds(request: &Request<'_>, metadata: &Metadata, lock: &Lock, nodes: &[Node]) -> Vec<Bound> {
+    compiled_rivals(request, metadata, lock, nodes).iter().filter_map(Rival::bound).collect()
+}
+
 pub fn explain(request: &Request<'_>, metadata: &Metadata, lock: &Lock, nodes: &[Node]) -> Option<PassedOver> {
-    let mut rivals = rivals(request, metadata, lock);
-    rivals.retain(|rival| nodes.iter().any(|node| node.package == rival.place));
+    let rivals = compiled_rivals(request, metadata, lock, nodes);
     if let Some(rival) = rivals.iter().find(|rival| rival.bound().is_none()) {
         return Some(rival.refusal());
     }
@@ -46,6 +60,17 @@ pub fn explain(request: &Request<'_>, metadata: &Metadata, lock: &Lock, nodes: &
         nodes.iter().map(|node| &lock.packages[node.package]).any(|one| one.name == own.name && one.source.is_none())
     };
     rivals.iter().filter(|rival| !is_compiled(rival.own)).find_map(Rival::bound).map(PassedOver::Excluded)
+}
+
+fn compiled_rivals<'a>(
+    request: &Request<'a>,
+    metadata: &'a Metadata,
+    lock: &'a Lock,
+    nodes: &[Node],
+) -> Vec<Rival<'a>> {
+    let mut rivals = rivals(request, metadata, lock);
+    rivals.retain(|rival| nodes.iter().any(|node| node.package == rival.place));
+    rivals
 }
 
 fn rivals<'a>(request: &Request<'a>, metadata: &'a Metadata, lock: &'a Lock) -> Vec<Rival<'a>> {
@@ -69,10 +94,13 @@ fn rivals<'a>(request: &Request<'a>, metadata: &'a Metadata, lock: &'a Lock) -> 
 }
 
 impl Rival<'_> {
-    fn bound(&self) -> Option<String> {
+    fn bound(&self) -> Option<Bound> {
         let Local { name, version, .. } = self.own;
         let (user, dependency) = self.uses.iter().find(|(_, one)| !one.req.matches(version))?;
-        Some(format!("{} {} needs {name} {}, which excludes {version}", user.name, user.version, dependency.req))
+        Some(Bound {
+            library: name.clone(),
+            text: format!("{} {} needs {name} {}", user.name, user.version, dependency.req),
+        })
     }
 
     fn refusal(&self) -> PassedOver {

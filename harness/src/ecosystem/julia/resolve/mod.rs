@@ -36,8 +36,33 @@ pub struct Request<'a> {
     pub helpers: Overrides,
     /// The variant's own local packages, which come before all others.
     pub replacements: &'a Overrides,
+    /// For some of those, an earlier version. A bound that admits it admits the replacement too.
+    pub predecessors: &'a HashMap<Uuid, Version>,
     /// Versions to keep if they fit.
     pub earlier: Option<&'a Solution>,
+}
+
+impl Request<'_> {
+    fn waives(&self, bound: &Dependency) -> bool {
+        self.predecessors.get(&bound.uuid).is_some_and(|earlier| bound.versions.contains(earlier))
+    }
+}
+
+/// A bound that excludes one of the `replacements` and is not to be `ignored`, among the `wanted` ones and those of the `solution`.
+pub fn excluding_bound(
+    replacements: &Overrides,
+    wanted: &[Dependency],
+    solution: &Solution,
+    ignored: impl Fn(&Dependency) -> bool,
+) -> Option<String> {
+    let others = solution.values().filter(|release| !replacements.contains_key(&release.uuid));
+    let bounds = others.flat_map(|release| release.dependencies.iter().map(move |one| (Some(release), one)));
+    bounds.chain(wanted.iter().map(|one| (None, one))).find_map(|(owner, one)| {
+        let new = replacements.get(&one.uuid).filter(|new| !one.versions.contains(&new.version) && !ignored(one))?;
+        let owner =
+            owner.map_or("its test environment".to_owned(), |owner| format!("{} {}", owner.name, owner.version));
+        Some(format!("{owner} needs {} {}, not {}", one.name, one.versions, new.version))
+    })
 }
 
 /// Chooses compatible versions for an environment, from the registry and the local packages.
@@ -68,17 +93,10 @@ impl Resolver<'_> {
     /// `known` solution of another variant, or else in the one that it would have without them.
     pub fn bound_against(self, request: &Request<'_>, known: Option<&Solution>) -> Option<String> {
         let replacements = Some(request.replacements).filter(|replacements| !replacements.is_empty())?;
-        let plain = Request { helpers: request.helpers.clone(), replacements: &Overrides::new(), ..*request };
+        let (helpers, predecessors) = (request.helpers.clone(), &HashMap::new());
+        let plain = Request { helpers, predecessors, replacements: &Overrides::new(), ..*request };
         let solution = known.cloned().or_else(|| self.resolve_each(&[plain], &[]).ok()?.pop()?.ok())?;
-        let others = solution.values().filter(|release| !replacements.contains_key(&release.uuid));
-        let bounds = others.flat_map(|release| {
-            release.dependencies.iter().map(move |one| (format!("{} {}", release.name, release.version), one))
-        });
-        let of_tests = request.wanted.iter().map(|one| ("its test environment".to_owned(), one));
-        bounds.chain(of_tests).find_map(|(owner, one)| {
-            let new = replacements.get(&one.uuid).filter(|new| !one.versions.contains(&new.version))?;
-            Some(format!("{owner} needs {} {}, not {}", one.name, one.versions, new.version))
-        })
+        excluding_bound(replacements, request.wanted, &solution, |bound| request.waives(bound))
     }
 
     fn resolve_each(self, requests: &[Request<'_>], others: &[&Stdlibs]) -> Result<Vec<Resolution>, RegistryError> {
@@ -278,7 +296,7 @@ impl DependencyProvider for Search<'_> {
             None => &[],
         };
         let constraints = dependencies.iter().filter(|dependency| dependency.uuid != node.0).filter_map(|dependency| {
-            let is_waived = self.request.stdlibs.waives_bounds_on(dependency.uuid);
+            let is_waived = self.request.stdlibs.waives_bounds_on(dependency.uuid) || self.request.waives(dependency);
             let bound = if is_waived { super::version::any() } else { dependency.versions.clone() };
             let versions = match dependency.is_required(self.julia()) {
                 true => bound,

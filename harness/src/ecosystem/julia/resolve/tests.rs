@@ -56,6 +56,7 @@ fn ask<T>(rows: &[&str], wanted: &[&str], julias: &[&str], then: impl FnOnce(Res
     let stdlibs: Vec<_> = julias.iter().map(stdlibs).collect();
     let wanted: Vec<_> = wanted.iter().map(|name| Dependency::on(name, uuid(name), version::any())).collect();
     let none = Overrides::new();
+    let predecessors = HashMap::new();
     let requests: Vec<_> = stdlibs
         .iter()
         .map(|stdlibs| Request {
@@ -63,6 +64,7 @@ fn ask<T>(rows: &[&str], wanted: &[&str], julias: &[&str], then: impl FnOnce(Res
             wanted: &wanted,
             helpers: Overrides::new(),
             replacements: &none,
+            predecessors: &predecessors,
             earlier: None,
         })
         .collect();
