@@ -126,6 +126,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("{steps} steps, of which {} were run twice", steps - started.len());
     println!("even split {even:.0} s; longest path {path:.0} s, or {first_results:.0} s without reruns");
     println!("the run took {:.0} s, which is {:.3} times the longer", ran.seconds, ran.seconds / even.max(path));
+    let mut ends = Vec::from_iter(ran.timelines.iter().filter_map(|timeline| timeline.with("-").pop()));
+    ends.sort_by(|a, b| a.0.total_cmp(&b.0));
+    for (which, (time, label)) in
+        [("first", &ends[0]), ("median", &ends[ends.len() / 2]), ("last", &ends[ends.len() - 1])]
+    {
+        println!("the {which} machine ended at {time:.0} s, with {label}");
+    }
     for ((method, folder), count) in &ran.traffic.requests {
         println!("{count:>9} {method} {folder}");
     }

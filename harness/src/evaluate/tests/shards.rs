@@ -50,6 +50,23 @@ fn a_dead_shard_loses_only_its_running_steps_and_a_slow_one_gets_few_packages() 
 }
 
 #[test]
+fn long_packages_of_one_cause_are_confirmed_while_the_short_ones_run() {
+    let mut world = World::new(super::names(200));
+    world.precompiles = false;
+    let is_long = |turn: &Turn<'_>| ["P0", "P1", "P10", "P100"].contains(&turn.subject());
+    let script = |turn: &Turn<'_>| if is_long(turn) && !turn.is_baseline() { Does::Fail("shared") } else { Does::Pass };
+    let seconds = |turn: &Turn<'_>| if is_long(turn) { 100.0 } else { 10.0 };
+    let cluster = Cluster { seconds: &seconds, ..Cluster::new(&world, &script) };
+    let ran = cluster.run(&machines(2));
+    let last_start = |wanted: fn(&str) -> bool| {
+        let starts = ran.timelines.iter().flat_map(|timeline| timeline.with("+"));
+        starts.filter(|(_, label)| wanted(label)).map(|(time, _)| time).fold(0.0, f64::max)
+    };
+    assert_eq!(verdicts(ran.run.as_ref().unwrap()).len(), 4);
+    assert!(last_start(|label| label.contains("attempt")) < last_start(|label| !label.contains("attempt")));
+}
+
+#[test]
 fn a_machine_that_fails_every_step_leaves_its_packages_to_the_others() {
     let (world, mut machines) = (world(), machines(2));
     machines[0].is_broken = true;

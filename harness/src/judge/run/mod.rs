@@ -25,6 +25,8 @@ pub use open::OpenSubjects;
 
 /// What assertions are allowed to cost, unless the run has measured more.
 const COST_OF_ASSERTIONS: f64 = 2.0;
+/// From so many packages, a shard that claims its work judges what assertions cost.
+const ENOUGH_FOR_A_SHARD: usize = 20;
 
 /// The judge of `pkgeval run`. Its verdict only says that it has ended; [`Self::add_results`] gives the rest.
 pub struct RunJudge<'a> {
@@ -220,7 +222,9 @@ impl<'a> RunJudge<'a> {
         }
         // A budget would end before the confirmations that wait for all first results.
         let are_all_in = self.open.is_empty() && !self.expects_more;
-        if (are_all_in || self.config.run.budget.is_some()) && self.confirmations.awaits_first_results() {
+        // A shard's last packages are short, and its reruns would then keep all other shards waiting.
+        let has_enough = self.config.claims_work && self.subjects.len() - self.open.len() >= ENOUGH_FOR_A_SHARD;
+        if (are_all_in || has_enough || self.config.run.budget.is_some()) && self.confirmations.awaits_first_results() {
             let slowdown = |variant| self.time_ratio(variant, steps).max(COST_OF_ASSERTIONS);
             let variants = self.config.variants.iter().enumerate();
             let slowdowns = variants.map(|(place, variant)| (variant.name.clone(), slowdown(place))).collect();

@@ -67,7 +67,7 @@ impl Client {
                 if is_writable && folder.parent().is_some_and(Path::is_dir) {
                     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
                 }
-                (Box::new(LocalFileSystem::new_with_prefix(folder)?), "")
+                (Box::new(LocalFileSystem::new_with_prefix(fs::canonicalize(folder)?)?), "")
             }
         };
         let root = ObjectPath::from_iter(prefix.split('/').chain([LAYOUT]));

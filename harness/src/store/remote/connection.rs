@@ -107,8 +107,8 @@ impl Connection {
             Err(error) => {
                 pause.length = (2 * pause.length).clamp(FIRST_PAUSE, LONGEST_PAUSE);
                 pause.until = self.now() + pause.length;
-                let action = ["read", "written to"][access as usize];
-                self.complain(&format!("cannot be {action}: {}", with_causes(error).replace('\n', " ")));
+                let problem = ["cannot be read", "cannot be written to"][access as usize];
+                self.complain(&format!("{problem}: {}", with_causes(error).replace('\n', " ")));
             }
         }
         answer.map_err(|_| Unavailable)
