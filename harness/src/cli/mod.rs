@@ -17,6 +17,7 @@ mod run;
 mod setup;
 mod shards;
 mod shell;
+mod sides;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;

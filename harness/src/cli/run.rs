@@ -9,7 +9,7 @@ use super::output::{code, exit_code, print, say};
 use super::setup::{RemoteUse, connect, connect_to_look, load_config, use_remote, with_host, with_host_and_events};
 use crate::config::Config;
 use crate::evaluate::{Evaluator, RunRequest};
-use crate::fault::Fault;
+use crate::fault::{Fault, Mistake};
 use crate::host::output::Claim;
 use crate::host::{Event, Host};
 use crate::judge::Conclusion;
@@ -21,7 +21,7 @@ use crate::shard::{self, Frozen};
 use crate::{evaluate, github, judge, report};
 
 pub fn run(arguments: &Run, sandbox: Option<Arc<dyn Sandbox>>) -> Result<u8, Fault> {
-    let mut config = load_config(&arguments.setup.config)?;
+    let mut config = load_config(&config_file(arguments)?)?;
     arguments.evaluation.budget.apply(&mut config);
     let plan = arguments.plan.as_ref().map(|folder| Frozen::load(folder, &mut config)).transpose()?;
     if let Some(code) = narrow(&mut config, &arguments.evaluation.narrowing)? {
@@ -40,6 +40,19 @@ pub fn run(arguments: &Run, sandbox: Option<Arc<dyn Sandbox>>) -> Result<u8, Fau
         let run = evaluate(host, &config, &arguments.evaluation, sandbox, |_| {})?;
         conclude(host, &run)
     })
+}
+
+/// Compilers on the command line get a file beside the run's folder.
+fn config_file(Run { compilers, ecosystem, setup, evaluation, .. }: &Run) -> Result<PathBuf, Fault> {
+    if compilers.is_empty() {
+        return Ok(setup.config.clone());
+    }
+    let is_toml = |text: &String| text.ends_with(".toml");
+    if evaluation.narrowing.options().is_empty() && !compilers.iter().any(is_toml) {
+        return Err(Mistake::new("this names no package").help("add `--package NAME`, once for each").into());
+    }
+    let folder = evaluation.out.as_deref().and_then(Path::parent).unwrap_or(Path::new("reports"));
+    super::sides::write_config(compilers, ecosystem.as_deref(), folder)
 }
 
 /// `describe` adds what the caller knows of the run.

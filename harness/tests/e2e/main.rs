@@ -18,6 +18,7 @@ mod like_cargo;
 mod like_pkg;
 mod local_packages;
 mod machine;
+mod manual;
 mod private_packages;
 mod probes;
 mod published;

@@ -125,6 +125,13 @@ impl Budget {
 
 #[derive(Args)]
 pub struct Run {
+    /// In the place of a configuration, the baseline and the others: 1.12, nightly, conda:VERSION, a path, a commit,
+    /// git:BRANCH or pr:NUMBER
+    #[arg(value_name = "COMPILER", conflicts_with_all = ["config", "plan", "shard", "probe"])]
+    pub compilers: Vec<String>,
+    /// Whose compilers those are: julia or cargo [default: julia]
+    #[arg(long, value_name = "NAME", requires = "compilers")]
+    pub ecosystem: Option<String>,
     #[command(flatten)]
     pub setup: Setup,
     /// Evaluate only the Ith of N shares of the packages, counting from 1

@@ -171,7 +171,16 @@ impl Project {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(&self.program);
+        self.prepare(Command::new(&self.program), arguments)
+    }
+
+    /// For `sh`, which finds the program as `pkgeval`.
+    pub fn script(&self, text: &str) -> Command {
+        let script = format!("pkgeval() {{ \"$0\" \"$@\"; }}\n{text}");
+        self.prepare(Command::new("sh"), &["-ec", &script, self.program.to_str().unwrap()])
+    }
+
+    fn prepare(&self, mut command: Command, arguments: &[&str]) -> Command {
         if let Some((user, group)) = self.user {
             command.uid(user).gid(group);
         }

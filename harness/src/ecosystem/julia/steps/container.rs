@@ -282,9 +282,11 @@ fn add_earlier_outputs(container: &mut Container, inputs: &Inputs) {
     }
 }
 
-/// `julia` there has the step's arguments.
+/// `julia` there has the step's arguments, and also all standard libraries and an editor.
 pub fn open_for_shell(container: &mut Container, command: &[String]) {
     let end = container.command.iter().rposition(|word| word == "--eval").unwrap_or(container.command.len());
-    container.add_command("julia", &Vec::from(&container.command[..end]));
+    let load_path = container.env.get("JULIA_LOAD_PATH").map_or("@", String::as_str);
+    let variables = ["env".to_owned(), format!("JULIA_LOAD_PATH={load_path}:@stdlib"), "EDITOR=nano".to_owned()];
+    container.add_command("julia", &[&variables, &container.command[..end]].concat());
     container.open_for_shell(command);
 }
