@@ -73,6 +73,7 @@ fn show(run: &Run, read: &dyn Fn(&str) -> Option<Vec<u8>>, Rendering { format, o
         Format::Markdown => report::markdown(run),
         Format::Json => report::json(run),
         Format::Comment => report::comment(run, report::COMMENT_BYTES),
+        Format::RetryList => report::retry_list(run),
         Format::Junit => report::junit(run),
         Format::Html => report::html(run, read),
         Format::Badges => {

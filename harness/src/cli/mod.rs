@@ -11,6 +11,7 @@ mod history;
 mod init;
 mod narrow;
 mod output;
+mod package_list;
 mod progress;
 mod pull;
 mod run;

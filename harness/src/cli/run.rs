@@ -151,7 +151,11 @@ pub fn build(arguments: &Build) -> Result<u8, Fault> {
 /// Gives an exit code if nothing is left to do.
 pub fn narrow(config: &mut Config, narrowing: &Narrowing) -> Result<Option<u8>, Fault> {
     let (mut packages, mut probes) = (narrowing.package.clone(), narrowing.probe.clone());
+    if let Some(file) = &narrowing.package_list {
+        packages.extend(super::package_list::read(file)?);
+    }
     if let Some(earlier) = &narrowing.regressions_of {
+        let given = packages.len();
         let earlier = run_folder::load(earlier)?;
         config.repeats_incomplete_run = !earlier.complete || judge::conclusion(&earlier) == Conclusion::None;
         let index = judge::Index::new(&earlier);
@@ -162,7 +166,7 @@ pub fn narrow(config: &mut Config, narrowing: &Narrowing) -> Result<Option<u8>, 
             if change.probe { &mut probes } else { &mut packages }.push(name.to_owned());
         }
         packages.extend(earlier.budget.iter().flat_map(|budget| budget.earlier_regressions.clone()));
-        config.repeated_regressions = packages[narrowing.package.len()..].iter().cloned().collect();
+        config.repeated_regressions = packages[given..].iter().cloned().collect();
     }
     match (packages.is_empty() && probes.is_empty(), &narrowing.regressions_of) {
         (false, _) => config.narrow(packages, &probes)?,

@@ -120,7 +120,8 @@ impl Config {
         file.check_names("probe or benchmark", raw.probe.iter().map(|probe| &probe.name).chain(suites))?;
 
         let variants = raw.variant.into_iter().map(|variant| variant::validate(variant, raw.image.as_ref(), &file));
-        let variants = variants.collect::<Result<Vec<_>, _>>()?;
+        let (mut variants, packages) = (variants.collect::<Result<Vec<_>, _>>()?, raw.packages.validate(&file)?);
+        variants.iter_mut().for_each(|variant| variant.needs_linter = packages.goal == Goal::Clippy);
         let names =
             Vec::from_iter(variants.iter().map(|variant| variant.name.as_str()).chain(own_variants.iter().copied()));
         let (limits, package_limits) = raw.limits.validate(&file)?;
@@ -143,7 +144,7 @@ impl Config {
             other_probes: Vec::new(),
             image: raw.image,
             ecosystem: raw.ecosystem.map_or_else(|| Written::nowhere(String::new()), |name| file.written(name)),
-            packages: raw.packages.validate(&file)?,
+            packages,
             probes: probes.chain(suites).collect::<Result<_, _>>()?,
             run: raw.run,
             performance: raw.performance,

@@ -99,6 +99,8 @@ pub enum Goal {
     Precompile,
     Build,
     Check,
+    Clippy,
+    Doc,
 }
 
 #[derive(Deserialize)]

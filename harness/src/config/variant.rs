@@ -33,6 +33,8 @@ pub struct Variant {
     pub package_commit: Option<String>,
     /// The compiler of its source, which another machine has built.
     pub packed: Option<Packed>,
+    /// Whether the goal takes the language's linter, which is otherwise neither downloaded nor built.
+    pub needs_linter: bool,
 }
 
 /// A compiler that was built elsewhere, as a tarball with the commit that it was built from.
@@ -67,6 +69,7 @@ impl Variant {
             paths: Vec::new(),
             package_commit: None,
             packed: None,
+            needs_linter: false,
         }
     }
 
@@ -241,6 +244,7 @@ pub fn validate(raw: Spanned<Raw>, image: Option<&String>, file: &File) -> Resul
         paths: raw.paths.iter().map(|path| file.written_folder(path)).collect::<Result<_, _>>()?,
         package_commit: None,
         packed: None,
+        needs_linter: false,
     })
 }
 

@@ -117,6 +117,10 @@ pub enum Phase {
     Precompile,
     Load,
     Test,
+    /// Linting a crate's tests, examples and benchmarks.
+    AllTargets,
+    /// Documenting a crate as docs.rs does.
+    DocsRs,
     Probe,
 }
 

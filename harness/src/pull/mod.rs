@@ -10,7 +10,7 @@ use std::path::{Component, Path};
 
 use strum::IntoEnumIterator;
 
-use crate::config::{Code, Config, GitSource, Source, Variant, Written};
+use crate::config::{Code, Config, GitSource, Goal, Source, Variant, Written};
 use crate::ecosystem::{self, EcosystemInfo};
 use crate::fault::{Fault, Mistake};
 use crate::host::Host;
@@ -103,6 +103,7 @@ pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Com
     {
         name.clone_into(&mut variant.name);
         variant.image = variant.image.take().or_else(|| config.image.clone());
+        variant.needs_linter = config.packages.goal == Goal::Clippy;
         settings.apply(&mut config, variant, ecosystem.info(), &proposal.server)?;
     }
     config.variants = variants.into();

@@ -2,7 +2,7 @@
 
 use super::summary::recurrence;
 use super::syntax::{block, code, folded, link, some_of, table};
-use super::{commands, history};
+use super::{commands, errors, history};
 use std::collections::HashMap;
 
 use crate::judge::{Case, Cause, Certainty};
@@ -13,8 +13,9 @@ const IN_FULL: usize = 40;
 
 pub fn sections(run: &Run, causes: &[Cause<'_>]) -> Vec<String> {
     let mut parts = Vec::new();
-    parts.extend((!causes.is_empty()).then(|| "## New failures, by cause".to_owned()));
     let versions = Versions::of(run);
+    parts.extend(by_error(causes, &versions));
+    parts.extend((!causes.is_empty()).then(|| "## New failures, by cause".to_owned()));
     for (number, cause) in (1..).zip(causes.iter().take(IN_FULL)) {
         parts.extend(section(run, &versions, number, cause));
     }
@@ -35,6 +36,39 @@ pub fn sections(run: &Run, causes: &[Cause<'_>]) -> Vec<String> {
         ]);
     }
     parts
+}
+
+fn by_error(causes: &[Cause<'_>], versions: &Versions<'_>) -> Option<String> {
+    let root = |&(number, cause): &(usize, &Cause<'_>)| {
+        let first = &cause.cases[0];
+        let name = match first.new.blame() {
+            None => versions.package(first),
+            Some(blame) => {
+                let version = first.candidate.blamed_versions.get(blame).map(String::as_str);
+                with_version(logged(&code(blame), first.new.log.as_deref()), version)
+            }
+        };
+        let blocked = cause.cases.iter().filter(|case| case.new.blocked_by.is_some()).count();
+        let notes = [
+            (number <= IN_FULL).then(|| format!("cause {number}")),
+            (blocked > 0).then(|| format!("blocks {blocked}")),
+        ];
+        match Vec::from_iter(notes.into_iter().flatten()).join(", ") {
+            notes if notes.is_empty() => name,
+            notes => format!("{name} ({notes})"),
+        }
+    };
+    let rows = Vec::from_iter(errors::groups(causes).into_iter().map(|group| {
+        vec![
+            group.code.map(code).unwrap_or_default(),
+            code(&group.message),
+            code(group.variant) + if group.is_confirmed { "" } else { ", not confirmed" },
+            some_of(group.causes.iter().map(root), 8),
+            group.affected().to_string(),
+        ]
+    }));
+    let header = ["Code", "Message", "Variant", "Root: the package with the error", "Affected"];
+    (!rows.is_empty()).then(|| format!("## New compile errors, by code and message\n\n{}", table(&header, rows)))
 }
 
 /// `label`, as a link if there is a log.

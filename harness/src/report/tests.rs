@@ -66,6 +66,44 @@ fn crashes_come_first_even_if_only_sometimes_and_then_what_breaks_most() {
 }
 
 #[test]
+fn compile_errors_are_grouped_by_code_and_message_and_name_their_roots() {
+    let error = |code: &str, message: &str, owner: &str| Failure {
+        detail: Some(code.to_owned()),
+        ..Failure::new(Reason::Compile, format!("{code}: {message} (in {owner})"))
+    };
+    let conflict = |name: &str| error("E0119", &format!("conflicting implementations of trait `{name}`"), name);
+    let broken = |name: &str, outcome| (name.to_owned(), Outcome::Pass, outcome);
+    let run = run_of([
+        broken("own", conflict("own").into()),
+        broken("user", Outcome::Blocked { by: "below".to_owned(), failure: conflict("below").into() }),
+        broken("other", error("E0282", "type annotations needed", "other").into()),
+    ]);
+    let expected = "\
+| `E0119` | `` conflicting implementations of trait `_` `` | `new` | `below` (cause 1, blocks 1), `own` (cause 3) | 2 |
+| `E0282` | `type annotations needed` | `new` | `other` (cause 2) | 1 |";
+    assert!(markdown(&run).contains(expected), "{}", markdown(&run));
+    assert!(html(&run, &|_| None).contains(r#"["E0282","type annotations needed","new","other","1"]"#));
+    assert!(!markdown(&run_of([broken("own", conflict("own").into())])).contains("by code and message"));
+}
+
+#[test]
+fn the_retry_list_has_what_regressed_even_by_chance_and_what_could_not_be_run() {
+    let failure = || failed(Reason::Load, "no");
+    let mut run = run_of(
+        [
+            ("Flaky", Outcome::Pass, failure()),
+            ("Improved", failure(), Outcome::Pass),
+            ("Lost", Outcome::Error("no engine".to_owned()), Outcome::Pass),
+            ("Old", failure(), failure()),
+            ("Regressed", Outcome::Pass, failure()),
+        ]
+        .map(|(name, base, new)| (name.to_owned(), base, new)),
+    );
+    run.changes[0].verdict = Verdict::Flaky;
+    assert_eq!(retry_list(&run), "Flaky\nLost\nRegressed\n");
+}
+
+#[test]
 fn an_interrupted_run_shows_the_failures_that_it_could_not_confirm() {
     let mut run = run_of([("A".to_owned(), Outcome::Pass, failed(Reason::Segfault, "new"))]);
     (run.complete, run.changes[0].verdict, run.changes[0].unconfirmed) = (false, Verdict::Changed, true);

@@ -19,6 +19,7 @@ pub struct WantedBuild<'a> {
     pub assertions: BTreeSet<AssertionKind>,
     /// Takes the place of the scheme and host of every official server.
     pub mirror: Option<&'a str>,
+    pub needs_linter: bool,
 }
 
 impl<'a> WantedBuild<'a> {
@@ -34,6 +35,7 @@ impl<'a> WantedBuild<'a> {
             commit,
             assertions: compiler.info().wanted_assertions(variant),
             mirror: git.mirror.as_deref(),
+            needs_linter: variant.needs_linter,
         }
     }
 
@@ -123,7 +125,8 @@ fn look_up(
     wanted: &WantedBuild<'_>,
     effort: Effort,
 ) -> Result<Option<Build>, Fault> {
-    let key = Key::of("published").with(compiler.info().upstream).with(wanted.commit).with(&wanted.assertions);
+    let kind = if wanted.needs_linter { "published with its linter" } else { "published" };
+    let key = Key::of(kind).with(compiler.info().upstream).with(wanted.commit).with(&wanted.assertions);
     let key = key.with(&wanted.mirror.map(without_credentials)).finish();
     let is_installed = |note: &Note| {
         super::find_where(host, effort, (EntryKind::Toolchains, note.toolchain), |()| true)

@@ -43,7 +43,8 @@ impl Provider<'_> {
         let store = &self.host.store;
         // One version is always the same files, so it needs the network only until it is installed. `stable` moves.
         let is_exact = semver::Version::parse(version).is_ok();
-        let key = Key::of("release").with(self.compiler.info().conda_package).with(version).with(&mirror).finish();
+        let kind = if variant.needs_linter { "release with its linter" } else { "release" };
+        let key = Key::of(kind).with(self.compiler.info().conda_package).with(version).with(&mirror).finish();
         let is_installed = |parts: &Vec<Download>| {
             let checksums = Vec::from_iter(parts.iter().filter_map(|part| part.sha256.clone()));
             self.has_toolchain(id_of(&checksums))

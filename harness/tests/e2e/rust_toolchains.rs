@@ -14,10 +14,13 @@ fn program(path: &Path, script: &str) {
 fn publish(project: &Project, path: &str, version: &str) {
     let triple = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
     let rustc = format!("[ -e \"${{0%/*}}/../lib/std\" ] && echo release: {version}");
-    let mut manifest = String::new();
-    for (name, file, script) in
-        [("rustc", "bin/rustc", &*rustc), ("cargo", "bin/cargo", ""), ("rust-std", "lib/std", "")]
-    {
+    let mut manifest = "renames.clippy.to = \"clippy-preview\"\n".to_owned();
+    for (name, file, script) in [
+        ("rustc", "bin/rustc", &*rustc),
+        ("cargo", "bin/cargo", ""),
+        ("rust-std", "lib/std", ""),
+        ("clippy-preview", "bin/cargo-clippy", ""),
+    ] {
         let folder = format!("{name}-{version}");
         write(project.path(&format!("served/{folder}/components")), format!("{name}-part\n"));
         program(&project.path(&format!("served/{folder}/{name}-part/{file}")), script);
@@ -62,6 +65,10 @@ fn a_release_is_put_together_from_components_that_have_the_right_checksums() {
     has(&configure("1.53.0-beta.3").call(&["build"]).exits(0).stdout, &["1.53.0-beta.3 "]);
     configure("1.51.1").call(&["build"]).exits(3).says(&["cargo-1.51.1.tar.gz has the SHA-256 checksum"]);
     configure("beta").call(&["build"]).exits(2).says(&["pkgeval.toml:5:", "there is no Rust release `beta`"]);
+    // The stand-in has one of clippy's two programs, and only this goal downloads it.
+    let linting =
+        configure("1.51.0").read("pkgeval.toml").replace("packages.", "packages.goal = \"clippy\"\npackages.");
+    project.configure(linting).call(&["run"]).exits(2).says(&["the goal `clippy` needs bin/clippy-driver"]);
     configure("1.51").call(&["plan", "--save", "plan", "--shards", "1"]).exits(0);
     has(&project.read("plan/plan.json"), &["\"1.51.1\""]);
 }

@@ -98,6 +98,9 @@ pub struct Narrowing {
     /// Evaluate only what regressed in this earlier run
     #[arg(long, value_name = "RUN")]
     pub regressions_of: Option<PathBuf>,
+    /// Evaluate only the packages that this file names, such as Crater's retry-regressed-list.txt
+    #[arg(long, value_name = "FILE")]
+    pub package_list: Option<PathBuf>,
 }
 
 impl Narrowing {
@@ -106,7 +109,13 @@ impl Narrowing {
         let packages = self.package.iter().map(|name| ("package", name.clone()));
         let probes = self.probe.iter().map(|name| ("probe", name.clone()));
         let earlier = self.regressions_of.iter().map(|run| ("regressions-of", run.display().to_string()));
-        packages.chain(probes).chain(earlier).flat_map(|(option, value)| report::option(option, &value)).collect()
+        let listed = self.package_list.iter().map(|file| ("package-list", file.display().to_string()));
+        packages
+            .chain(probes)
+            .chain(earlier)
+            .chain(listed)
+            .flat_map(|(option, value)| report::option(option, &value))
+            .collect()
     }
 }
 
@@ -138,7 +147,7 @@ pub struct Run {
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Part>,
     /// Use the compilers, registry and shards of this saved plan
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["package", "probe", "regressions_of"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["package", "probe", "regressions_of", "package_list"])]
     pub plan: Option<PathBuf>,
     #[command(flatten)]
     pub evaluation: Evaluation,
@@ -249,7 +258,7 @@ pub struct Plan {
     #[arg(long)]
     pub json: bool,
     /// Also freeze the compilers' versions, the registry and the shards in this new folder
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["package", "probe", "regressions_of"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["package", "probe", "regressions_of", "package_list"])]
     pub save: Option<PathBuf>,
     /// How many shards the saved plan has
     #[arg(long, value_name = "N", requires = "save", default_value = "1", value_parser = shards::count)]
@@ -282,6 +291,8 @@ pub enum Format {
     Html,
     /// An SVG for each package on each variant, in the folder --out
     Badges,
+    /// The packages that are worth another run, one on each line, as Crater lists them
+    RetryList,
 }
 
 #[derive(Args)]

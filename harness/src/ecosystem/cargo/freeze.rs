@@ -30,7 +30,8 @@ pub fn freeze(selected: &Selected<'_>, compilers: &[Option<String>]) -> Result<S
         oldest: oldest.clone(),
         triple: "all".to_owned(),
         cfgs: Vec::new(),
-        tests: selected.config.packages.goal == Goal::Test,
+        tests: matches!(selected.config.packages.goal, Goal::Test | Goal::Clippy),
+        in_own_folder: super::steps::needs_own_folder(selected.config, selected.keys.cap_lints),
     };
 
     let wanted = Vec::from_iter(selected.choices.iter().filter(|choice| choice.skip.is_none()));
@@ -90,7 +91,7 @@ fn lock(preparer: &Preparer<'_>, request: &Request<'_>) -> Result<SavedLock, Ref
     let lock = resolve::survey(&selected.tool, request)?;
     let subject = if request.own.is_some() { None } else { resolve::published_subject(&lock).cloned() };
     let may_pass_bounds = selected.past_bounds.iter().any(|copies| !copies.is_empty());
-    let needs_own_manifest = subject.is_some() && (requirements.tests || request.choice.is_dependent);
+    let needs_own_manifest = subject.is_some() && (requirements.in_own_folder || request.choice.is_dependent);
     if !needs_own_manifest && !may_pass_bounds {
         return Ok(SavedLock { subject, lock });
     }

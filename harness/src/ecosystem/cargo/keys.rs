@@ -7,6 +7,7 @@ use toml::Spanned;
 
 use super::lock::Lock;
 use super::repositories::GitCrates;
+use super::steps::LintCap;
 use crate::config::{Goal, Packages, RegistrySource, Written, read_text};
 use crate::fault::Fault;
 use crate::model::{Location, is_url};
@@ -23,6 +24,7 @@ pub struct CrateKeys {
     pub no_default_features: Vec<Written<String>>,
     /// Whether a dependency may be compiled once, with the features that any selected crate asks of it.
     pub share_features: bool,
+    pub cap_lints: Option<LintCap>,
 }
 
 #[derive(Deserialize)]
@@ -40,13 +42,14 @@ struct Raw {
     features: BTreeMap<Spanned<String>, Vec<String>>,
     no_default_features: Vec<Spanned<String>>,
     share_features: Option<Spanned<bool>>,
+    cap_lints: Option<LintCap>,
 }
 
 impl CrateKeys {
     pub fn read(Packages { file, goal, .. }: &Packages) -> Result<Self, Fault> {
         let raw = file.parse::<RawFile>()?.packages;
         let sharing = raw.share_features.filter(|is_on| *is_on.get_ref());
-        if let (Some(sharing), Goal::Test) = (&sharing, goal) {
+        if let (Some(sharing), Goal::Test | Goal::Clippy | Goal::Doc) = (&sharing, goal) {
             return Err(file.mistake(sharing, "`share_features` needs the goal `check` or `build`").into());
         }
         let read_lockfile = |written: &Spanned<String>| {
@@ -72,6 +75,7 @@ impl CrateKeys {
             features: raw.features.into_iter().map(|(name, features)| (file.written(name), features)).collect(),
             no_default_features: raw.no_default_features.into_iter().map(|name| file.written(name)).collect(),
             share_features: sharing.is_some(),
+            cap_lints: raw.cap_lints,
         })
     }
 }

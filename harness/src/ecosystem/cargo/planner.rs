@@ -33,7 +33,8 @@ pub fn planner<'a>(
     let config = selected.config;
     let mut settings: Vec<Arc<Setting>> = Vec::new();
     for variant in variants {
-        let mut setting = Setting::new(variant, config.packages.goal, &selected.tool.host.store)?;
+        let mut setting =
+            Setting::new(variant, config.packages.goal, selected.keys.cap_lints, &selected.tool.host.store)?;
         setting.twin = settings.iter().filter(|earlier| earlier.key == setting.key).count();
         settings.push(Arc::new(setting));
     }
@@ -135,7 +136,8 @@ fn requirements(selected: &Selected<'_>, all: &[Arc<Setting>], setting: &Setting
         oldest: all.iter().map(|setting| &setting.version).min().unwrap_or(&setting.version).clone(),
         triple: setting.triple.clone(),
         cfgs: setting.cfgs.clone(),
-        tests: selected.config.packages.goal == Goal::Test,
+        tests: matches!(selected.config.packages.goal, Goal::Test | Goal::Clippy),
+        in_own_folder: steps::needs_own_folder(selected.config, selected.keys.cap_lints),
     }
 }
 

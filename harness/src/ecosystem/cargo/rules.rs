@@ -44,7 +44,7 @@ pub fn choose(selected: &Selected<'_>) -> Result<Option<(CrateList, Vec<Choice>)
     let own_right =
         if is_all { list.all().iter().collect() } else { packages.top.map_or(Vec::new(), |count| list.top(count)) };
     let [direct, any] = [direct, any].map(|roots| Vec::from_iter(roots.iter().map(|root| root.value.as_str())));
-    let dependents = list.dependents(&direct, &any, packages.goal == Goal::Test);
+    let dependents = list.dependents(&direct, &any, matches!(packages.goal, Goal::Test | Goal::Clippy));
     let mut chosen = Vec::from_iter(own_right.into_iter().map(|listed| (listed, false)));
     chosen.extend(dependents.into_iter().map(|listed| (listed, true)));
     if let Some(sample) = packages.sample {

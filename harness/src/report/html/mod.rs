@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::summary::{assertions, blind_spots, recurrence, verdict, verdicts};
-use super::{causes, change, commands, history, picture};
+use super::{causes, change, commands, errors, history, picture};
 use crate::judge::{self, Cause, Index};
 use crate::model::{ChangeKind, Observation, Run, Subject, printable, short_revision, without_escapes};
 
@@ -30,12 +30,18 @@ pub fn html(run: &Run, read: &dyn Fn(&str) -> Option<Vec<u8>>) -> String {
         let [before, after] = change::sides(one, baseline, candidate);
         Some([one.subject.clone(), one.variant.clone(), one.kind.to_string(), before, after, one.verdict.to_string()])
     });
+    let errors = errors::groups(&causes).into_iter().map(|group| {
+        let variant = format!("{}{}", group.variant, if group.is_confirmed { "" } else { ", not confirmed" });
+        let roots = Vec::from_iter(group.causes.iter().map(|(_, cause)| cause.root)).join(", ");
+        [group.code.unwrap_or_default(), &group.message, &variant, &roots, &group.affected().to_string()].map(printable)
+    });
     let data = json!({
         "verdict": verdict(run, &causes),
         "blindSpots": blind_spots(run),
         "started": run.started,
         "variants": Vec::from_iter(variants),
         "causes": Vec::from_iter(causes.iter().map(|one| cause(run, one))),
+        "errors": Vec::from_iter(errors),
         "changes": Vec::from_iter(changes),
         "picture": picture(run),
         "rows": rows(run, &index),

@@ -11,7 +11,7 @@
  *   tests: string, command: string, count: number}} Cause
  * @typedef {{name: string, version: string, commit: ?string, assertions: string}} Variant
  * @typedef {{verdict: string, blindSpots: string[], started: string, variants: Variant[], causes: Cause[],
- *   changes: string[][], picture: ?string, rows: Row[], logs: Record<string, string>}} Run
+ *   errors: string[][], changes: string[][], picture: ?string, rows: Row[], logs: Record<string, string>}} Run
  */
 
 const STATUSES = ["pass", "crash", "fail", "killed", "blocked", "skip", "error"];
@@ -177,6 +177,8 @@ byId("started").textContent = `pkgeval report of ${run.started}`;
 byId("verdict").textContent = run.verdict;
 byId("blind-spots").textContent = run.blindSpots.join(" ");
 showVariants();
+byId("errors-section").hidden = run.errors.length === 0;
+fill(byId("errors"), run.errors, (cells) => tableRow(cells), 25);
 byId("causes-section").hidden = run.causes.length === 0;
 fill(byId("causes"), run.causes, causeElement, 10);
 byId("changes-section").hidden = run.changes.length === 0;

@@ -23,8 +23,9 @@ pub fn script(variant: &Variant, git: &GitSource) -> BuildScript {
         ("commands.sh", Vec::from_iter(commands.into_iter().flatten()).join("\n")),
         ("build.sh", include_str!("build.sh").to_owned()),
     ];
+    let tools = if variant.needs_linter { "--tools=cargo,rustdoc,clippy" } else { "--tools=cargo,rustdoc" };
     BuildScript {
-        command: ["bash", "/pkgeval/recipe/build.sh", BUILD_CACHE]
+        command: ["bash", "/pkgeval/recipe/build.sh", BUILD_CACHE, tools]
             .map(String::from)
             .into_iter()
             .chain(settings)

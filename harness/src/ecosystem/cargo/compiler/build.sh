@@ -25,7 +25,7 @@ export CARGO_HOME=$cache/cargo CCACHE_DIR=$cache/ccache CCACHE_MAXSIZE=10G
 
 # Prebuilt LLVM is chosen by the repository's history, which is not here.
 ./configure --prefix="$PKGEVAL_PREFIX" --sysconfdir=etc --release-channel=dev --disable-docs --disable-manage-submodules \
-    --enable-extended --tools=cargo,rustdoc --enable-cargo-native-static --enable-ccache \
+    --enable-extended --enable-cargo-native-static --enable-ccache \
     --set llvm.ninja=false --set llvm.download-ci-llvm=false "$@"
 
 bash -e "${0%/*}/commands.sh"

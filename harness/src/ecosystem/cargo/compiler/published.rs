@@ -4,7 +4,7 @@ use std::env::consts::ARCH;
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::nightly;
-use super::release::{COMPONENTS, server};
+use super::release::{self, server};
 use crate::config::Variant;
 use crate::fault::Fault;
 use crate::host::{FetchError, Host};
@@ -27,7 +27,7 @@ pub fn find(host: &Host, wanted: &WantedBuild<'_>) -> Result<Option<Vec<Download
         channel => channel.unwrap_or_else(|| "nightly".to_owned()),
     };
     let folder = format!("{}/{builds}/{}", wanted.mirror.unwrap_or(SERVER), wanted.commit);
-    match components(host, &folder, &channel)? {
+    match components(host, &folder, &channel, wanted.needs_linter)? {
         None if builds == PLAIN && channel == "nightly" => as_nightly(host, wanted),
         found => Ok(found),
     }
@@ -37,7 +37,8 @@ pub fn find(host: &Host, wanted: &WantedBuild<'_>) -> Result<Option<Vec<Download
 fn as_nightly(host: &Host, wanted: &WantedBuild<'_>) -> Result<Option<Vec<Download>>, Fault> {
     for folder in next_nightlies(wanted)? {
         if nightly::commit(host, &folder, wanted.mirror)?.as_deref() == Some(wanted.commit) {
-            return Ok(components(host, &format!("{}/{folder}", server(wanted.mirror)), "nightly")?);
+            let folder = format!("{}/{folder}", server(wanted.mirror));
+            return Ok(components(host, &folder, "nightly", wanted.needs_linter)?);
         }
     }
     Ok(None)
@@ -67,7 +68,8 @@ pub fn nightly_with_assertions(
 ) -> Result<Vec<Download>, Fault> {
     let commit = nightly::commit(host, folder, mirror)?;
     let commit = commit.ok_or_else(|| variant.source.mistake(format!("there is no Rust {}", variant.source.value)))?;
-    let parts = components(host, &format!("{}/{WITH_ASSERTIONS}/{commit}", mirror.unwrap_or(SERVER)), "nightly")?;
+    let folder = format!("{}/{WITH_ASSERTIONS}/{commit}", mirror.unwrap_or(SERVER));
+    let parts = components(host, &folder, "nightly", variant.needs_linter)?;
     parts.ok_or_else(|| {
         let mistake = variant.source.mistake(format!("CI has no build of {commit:.10} with assertions for {ARCH}"));
         mistake.help(format!("it keeps them for 168 days. Build it from `git`, with `rev = \"{commit}\"`")).into()
@@ -75,14 +77,20 @@ pub fn nightly_with_assertions(
 }
 
 /// The components in `folder`, if it has them all.
-fn components(host: &Host, folder: &str, channel: &str) -> Result<Option<Vec<Download>>, FetchError> {
-    let urls = COMPONENTS.map(|name| format!("{folder}/{name}-{channel}-{ARCH}-unknown-linux-gnu.tar.xz"));
+fn components(
+    host: &Host,
+    folder: &str,
+    channel: &str,
+    needs_linter: bool,
+) -> Result<Option<Vec<Download>>, FetchError> {
+    let url = |name| format!("{folder}/{name}-{channel}-{ARCH}-unknown-linux-gnu.tar.xz");
+    let urls = Vec::from_iter(release::components(needs_linter).map(url));
     for url in &urls {
         if !host.is_published(url)? {
             return Ok(None);
         }
     }
-    Ok(Some(urls.map(Download::without_checksum).into()))
+    Ok(Some(urls.into_iter().map(Download::without_checksum).collect()))
 }
 
 #[cfg(test)]
@@ -134,8 +142,11 @@ mod tests {
         let repository = &Repository::at(&host, &Location::Local(folder.path().to_owned())).unwrap();
         let after = |kinds: &[AssertionKind]| {
             let assertions = kinds.iter().copied().collect();
-            nightly_after(&host, &WantedBuild { repository, commit: "HEAD", assertions, mirror: Some(&mirror) })
-                .unwrap()
+            nightly_after(
+                &host,
+                &WantedBuild { repository, commit: "HEAD", assertions, mirror: Some(&mirror), needs_linter: false },
+            )
+            .unwrap()
         };
         assert_eq!([after(&[]), after(&[AssertionKind::Llvm])], [Some("04".to_owned()), None]);
     }

@@ -18,12 +18,19 @@ use crate::store::remove_tree;
 use crate::toolchain::Download;
 
 const SERVER: &str = "https://static.rust-lang.org";
-pub const COMPONENTS: [&str; 3] = ["rustc", "rust-std", "cargo"];
 const OLDEST_MINOR: u64 = 50;
 
 #[derive(Deserialize)]
 struct Manifest {
     pkg: BTreeMap<String, Component>,
+    /// `clippy` is listed as `clippy-preview`.
+    #[serde(default)]
+    renames: BTreeMap<String, Rename>,
+}
+
+#[derive(Deserialize)]
+struct Rename {
+    to: String,
 }
 
 #[derive(Deserialize)]
@@ -46,6 +53,11 @@ struct ManifestError {
     source: Option<toml::de::Error>,
 }
 
+/// The parts of a toolchain, as their tarballs are named.
+pub fn components(needs_linter: bool) -> impl Iterator<Item = &'static str> {
+    ["rustc", "rust-std", "cargo"].into_iter().chain(needs_linter.then_some("clippy"))
+}
+
 /// `version` is a number, a channel, or a channel with a date: `nightly-2025-01-31`.
 pub fn find(host: &Host, variant: &Variant, version: &str, mirror: Option<&str>) -> Result<Vec<Download>, Fault> {
     let server = server(mirror);
@@ -61,11 +73,12 @@ pub fn find(host: &Host, variant: &Variant, version: &str, mirror: Option<&str>)
         manifest(host, &format!("{server}/dist/{date}channel-rust-{}.toml", &named[1]))?.ok_or_else(unknown)?;
     let triple = format!("{ARCH}-unknown-linux-gnu");
     let download = |name: &str| {
-        let File { url, hash } = manifest.pkg.get(name)?.target.get(&triple)?;
+        let listed = manifest.renames.get(name).map_or(name, |rename| &rename.to);
+        let File { url, hash } = manifest.pkg.get(listed)?.target.get(&triple)?;
         Some(Download { url: url.as_ref()?.replacen(SERVER, &server, 1), sha256: Some(hash.clone()?) })
     };
     let lacking = |name| variant.source.mistake(format!("Rust {version} has no {name} for {triple}")).into();
-    COMPONENTS.into_iter().map(|name| download(name).ok_or_else(|| lacking(name))).collect()
+    components(variant.needs_linter).map(|name| download(name).ok_or_else(|| lacking(name))).collect()
 }
 
 /// A mirror has no list, so each number up to that of `stable` is asked for.

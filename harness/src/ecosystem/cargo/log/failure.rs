@@ -38,7 +38,9 @@ impl Findings {
         }
         let first = reports.into_iter().flatten().next()?;
         // `bug!` names its caller, and then panics somewhere else.
-        let place = regex!(r"(?:^|[ /])((?:compiler/rustc_|library/)[\w./-]+\.rs|[\w-]+/src/[\w./-]+\.rs):[0-9]+");
+        let place = regex!(
+            r"(?:^|[ /])((?:compiler/rustc_|library/|src/librustdoc/)[\w./-]+\.rs|[\w-]+/src/[\w./-]+\.rs):[0-9]+"
+        );
         let file = reports.into_iter().flatten().find_map(|seen| Some(place.captures(&seen.groups[0])?[1].to_owned()));
         let query = self.get(Mark::Query).map(|seen| format!(" in query `{}`", seen.groups[0]));
         let what = format!(

@@ -47,7 +47,7 @@ const RULES: &[(Mark, &str)] = &[
     (Mark::NotCompiled, r"^error: could not (?:compile|document) `([\w-]+)`"),
     (Mark::Linker, r"^error: (?:linking with `.*` failed|linker `.*` not found)"),
     (Mark::Symbol, r"undefined reference to [`'‘]([^'’]+)|error: undefined symbol: (.+)|(?:cannot find|unable to find library) (-l[\w+.-]+)"),
-    (Mark::Progress, r"^error: (?:aborting due to|test failed|doctest failed|[0-9]+ targets? failed|build failed)|^warning|^ +(?:Compiling|Checking) \S+ v[0-9]"),
+    (Mark::Progress, r"^error: (?:aborting due to|test failed|doctest failed|[0-9]+ targets? failed|build failed)|^warning|^ +(?:Compiling|Checking|Documenting) \S+ v[0-9]"),
     (Mark::Error, r"^error(?:\[(E[0-9]+)\])?: (.*)"),
     (Mark::Panic, r"^\s*thread '.*'(?: \([0-9]+\))? panicked at (.*)"),
     (Mark::DocTestRun, r"^Test executable failed"),

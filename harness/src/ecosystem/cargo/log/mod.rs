@@ -33,7 +33,7 @@ pub struct Facts<'a> {
 
 pub fn is_cargos(log: &str) -> bool {
     regex!(concat!(
-        r"(?m)^pkgeval: compile |^\[INFO\] |^ +(?:Compiling|Checking) \S+ v[0-9]|^ +Finished .* target\(s\)|^error(?:\[E[0-9]+\])?: ",
+        r"(?m)^pkgeval: compile |^\[INFO\] |^ +(?:Compiling|Checking|Documenting) \S+ v[0-9]|^ +Finished .* target\(s\)|^error(?:\[E[0-9]+\])?: ",
         r#"|^thread '.*panicked at |^test result: |^\{"reason":"#,
     ))
     .is_match(log)

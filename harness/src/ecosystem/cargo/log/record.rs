@@ -95,8 +95,9 @@ impl Record {
         if !line.contains("pkgeval: ") {
             return false;
         }
-        let footer =
-            regex!(r"^pkgeval: (pass|fail|crash|killed|skip|blocked)(?: \(([a-z-]+)\))?(?: in phase ([a-z]+))?(?:,|$)");
+        let footer = regex!(
+            r"^pkgeval: (pass|fail|crash|killed|skip|blocked)(?: \(([a-z-]+)\))?(?: in phase ([a-z-]+))?(?:,|$)"
+        );
         if let Some(call) = Call::started_by(line) {
             self.calls.truncate(MOST - 1);
             self.calls.push(call);

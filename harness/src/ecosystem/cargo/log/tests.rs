@@ -51,6 +51,18 @@ fn one_compiler_bug_has_one_signature_in_every_form_and_crate() {
 }
 
 #[test]
+fn a_bug_of_rustdocs_or_clippys_is_known_by_its_file() {
+    for (place, file) in [
+        ("src/librustdoc/clean/mod.rs", "src/librustdoc/clean/mod.rs"),
+        ("src/tools/clippy/clippy_lints/src/len.rs", "clippy_lints/src/len.rs"),
+    ] {
+        let log =
+            format!(" Documenting a v1.0.0\nthread 'rustc' panicked at {place}:1:2:\nerror: could not document `a`");
+        assert_eq!(failure(&log).signature, format!("Internal compiler error at {file}"));
+    }
+}
+
+#[test]
 fn each_way_for_the_compiler_to_die_has_its_reason() {
     let died = |signal| {
         format!(

@@ -52,6 +52,8 @@ pub struct Transcript {
     is_within_text: bool,
     /// After that, JSON is what the tests print.
     has_built: bool,
+    /// Whether cargo only compiles, perhaps in several calls.
+    runs_no_tests: bool,
     lines: Lines,
     record: Record,
     /// The folder of the crate whose tests these are.
@@ -59,7 +61,12 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    /// For the output of a step.
+    /// For the output of a step that runs no tests.
+    pub fn without_tests() -> Self {
+        Self { runs_no_tests: true, ..Self::of_crate_in(PathBuf::new()) }
+    }
+
+    /// For the output of a step that does.
     pub fn of_crate_in(folder: PathBuf) -> Self {
         let mut transcript = Self { folder, ..Self::default() };
         transcript.record.is_live = true;
@@ -118,6 +125,7 @@ impl Transcript {
                 }
             }
             Ok(Report::BuildScriptExecuted {}) => {}
+            Ok(Report::BuildFinished { .. }) if self.runs_no_tests => {}
             Ok(Report::BuildFinished { success }) => {
                 self.has_built = true;
                 self.record.has_built = success;

@@ -49,10 +49,10 @@ impl Record {
         let facts = match &self.footer {
             Some([status, reason, named]) => Facts {
                 subject,
-                phase: match named.as_str() {
-                    "compile" => Phase::Compile,
-                    _ if named == "test" || status == "skip" => Phase::Test,
-                    _ => phase,
+                phase: match Phase::iter().find(|phase| phase.to_string() == *named) {
+                    Some(named) => named,
+                    None if status == "skip" => Phase::Test,
+                    None => phase,
                 },
                 passed: status == "pass" || status == "skip",
                 limit: Reason::iter().find(|limit| limit.status() == Status::Killed && limit.to_string() == *reason),

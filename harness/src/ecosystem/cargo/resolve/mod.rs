@@ -79,6 +79,8 @@ pub struct Requirements {
     pub triple: String,
     pub cfgs: Vec<String>,
     pub tests: bool,
+    /// Whether cargo is to run in the folder of a published library too.
+    pub in_own_folder: bool,
 }
 
 /// A crate's resolved dependencies: the lock, and the graph of what is compiled with which features.
@@ -152,7 +154,7 @@ pub fn resolve(tool: &Tool<'_>, request: &Request<'_>, requirements: &Requiremen
             if request.own.is_none() {
                 let own = published_subject(&lock).ok_or_else(|| lost(request))?;
                 let package = find(&metadata, own);
-                if requirements.tests
+                if requirements.in_own_folder
                     || !package.is_some_and(|package| package.has_target(&["lib", "rlib", "dylib", "proc-macro"]))
                 {
                     let (files, folder) = Sources::new(&resolving).keep(own, package)?;

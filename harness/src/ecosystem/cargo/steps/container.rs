@@ -9,9 +9,10 @@ use toml::{Table, Value, toml};
 use super::job::{CargoJob, at};
 use super::layout::{self, Layout};
 use super::outputs::TARGET;
-use super::own_settings;
 use super::project::Project;
 use super::scripts::DRIVER;
+use super::{docs_rs, own_settings};
+use crate::config::Goal;
 use crate::ecosystem::cargo::lock::Locked;
 use crate::ecosystem::cargo::resolve::{DEPENDENT, PUBLISHED, checksum_file, dependent_manifest};
 use crate::plan::{Inputs, Step};
@@ -39,10 +40,16 @@ pub fn compose(job: &CargoJob, step: &Step, inputs: &Inputs) -> Container {
     installation.mount(&mut container);
     container.add_text(at("step.sh"), DRIVER);
     container.add_text(at("build-scripts"), build_scripts(job));
-    for (name, script) in [("rustc", &job.setting.rustc), ("runner", &job.setting.runner)] {
+    let wrappers = ["rustc", "rustdoc", "wrapper"].map(|name| (name, &job.setting.rustc));
+    for (name, script) in wrappers.into_iter().chain([("runner", &job.setting.runner)]) {
         container.inputs.push(Input::Link { host: script.clone(), target: format!("{SHARED}/{name}") });
     }
     set_environment(&mut container, job);
+    if job.goal == Goal::Doc
+        && let Some(arguments) = as_on_docs_rs(project)
+    {
+        container.add_text(at("docs-rs"), arguments);
+    }
 
     let layout = Layout::of(job, inputs);
     layout.add_local(&mut container);
@@ -78,6 +85,16 @@ pub fn compose(job: &CargoJob, step: &Step, inputs: &Inputs) -> Container {
     container
 }
 
+/// The quoted arguments for a library's second documentation.
+fn as_on_docs_rs(project: &Project) -> Option<String> {
+    let manifest: Table = project.own_file("Cargo.toml")?.parse().ok()?;
+    if !manifest.contains_key("lib") && project.own_file("src/lib.rs").is_none() {
+        return None;
+    }
+    let package = project.options.iter().filter(|option| option.starts_with("--package="));
+    shlex::try_join(package.chain(&docs_rs::arguments(&manifest)?).map(String::as_str)).ok()
+}
+
 /// A line with the name and the folder of each crate whose build script an earlier step has run.
 fn build_scripts(job: &CargoJob) -> String {
     let project = &job.project;
@@ -95,6 +112,11 @@ fn set_environment(container: &mut Container, job: &CargoJob) {
     container.set_env("RUSTC", format!("{SHARED}/rustc"));
     for (name, program) in [("RUSTDOC", "rustdoc"), ("CARGO", "cargo")] {
         container.set_env(name, rustc.with_file_name(program).display().to_string());
+    }
+    match job.goal {
+        Goal::Doc => container.set_env("RUSTDOC", format!("{SHARED}/rustdoc")),
+        Goal::Clippy => container.set_env("RUSTC_WRAPPER", format!("{SHARED}/wrapper")),
+        _ => {}
     }
     container.set_env("CARGO_BUILD_JOBS", container.limits.cpus.to_string());
     if job.setting.version.minor < COUNTS_ITS_CORES {
@@ -207,7 +229,9 @@ fn settings(job: &CargoJob, vendored: &[&Locked]) -> Table {
     let registries =
         Table::from_iter(registries.map(|(name, index)| (name.clone(), toml! { index = (index.as_str()) }.into())));
     // What the compiler says of a documentation test that is meant not to compile is shown only on request.
-    let for_rustdoc = [&setting.cfgs[..], &setting.rustdoc_flags, &["--test-args=--show-output".to_owned()]].concat();
+    let for_tests = (job.goal == Goal::Test).then(|| "--test-args=--show-output".to_owned());
+    let own = setting.rustdoc_flags.iter().filter(|_| !project.is_shared(job.node));
+    let for_rustdoc = Vec::from_iter(own.cloned().chain(for_tests));
     // A crate is compiled once for the host and the target only if both have the same debug information.
     let profile = match setting.only_checks {
         true => toml! { debug = false },

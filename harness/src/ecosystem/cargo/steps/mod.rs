@@ -7,6 +7,8 @@
 mod batches;
 mod changes;
 mod container;
+mod docs_rs;
+mod flags;
 mod job;
 mod layout;
 mod outputs;
@@ -27,6 +29,7 @@ use crate::plan::{BenchmarkSelection, Graph, Inputs, Job, LogReader, Need, Reduc
 use crate::sandbox::Container;
 pub use batches::add_pool;
 pub use container::MESSAGES;
+pub use flags::{LintCap, needs_own_folder};
 use job::CargoJob;
 pub use project::Project;
 use reader::Reader;
@@ -57,14 +60,24 @@ pub fn add(graph: &mut Graph, config: &Config, setting: &Arc<Setting>, project: 
         subject,
         Vec::new(),
         goal,
-        Key::of("project").with(&contents).with(&project.trees(subject)).with(&twin).finish(),
+        Key::of("project")
+            .with(&contents)
+            .with(&project.trees(subject))
+            .with(&twin)
+            .with(&setting.rustdoc_flags)
+            .finish(),
         needs,
     )
 }
 
+/// Whether the goal needs no more of a library than its metadata.
+fn only_checks(goal: Goal) -> bool {
+    matches!(goal, Goal::Check | Goal::Clippy | Goal::Doc)
+}
+
 /// What `runs` during a compilation has to be built, whatever the goal.
 fn of_dependency(goal: Goal, runs: bool) -> Goal {
-    if goal == Goal::Check && !runs { Goal::Check } else { Goal::Build }
+    if only_checks(goal) && !runs { Goal::Check } else { Goal::Build }
 }
 
 impl<'a> Steps<'a> {

@@ -9,22 +9,28 @@ use toml::{Table, Value};
 pub fn find<'a>(place: &Path, folders: impl Iterator<Item = (&'a Path, &'a Path)> + Clone) -> Vec<(PathBuf, Table)> {
     let names =
         place.ancestors().flat_map(|above| ["config", "config.toml"].map(|name| above.join(".cargo").join(name)));
-    let read = |name: PathBuf| {
-        let files =
-            folders.clone().filter_map(|(place, folder)| Some((folder, folder.join(name.strip_prefix(place).ok()?))));
-        let (folder, file) = files.filter(|(_, file)| file.symlink_metadata().is_ok()).last()?;
-        // A link could lead to any file of this machine.
-        let text = file.canonicalize().ok().filter(|real| real.starts_with(folder)).map(std::fs::read_to_string);
-        Some((name, text.and_then(|text| text.ok()?.parse().ok()).unwrap_or_default()))
+    let settings = |name: PathBuf| {
+        let text = read(&name, folders.clone())?;
+        Some((name, text.parse().unwrap_or_default()))
     };
-    names.filter_map(read).collect()
+    names.filter_map(settings).collect()
 }
 
-/// cargo takes a platform's flags in the place of all others, so those get the variant's `flags` too.
+/// The text of the file at `place`, if there is one. It is empty if it cannot be read.
+pub fn read<'a>(place: &Path, folders: impl Iterator<Item = (&'a Path, &'a Path)>) -> Option<String> {
+    let files = folders.filter_map(|(top, folder)| Some((folder, folder.join(place.strip_prefix(top).ok()?))));
+    let (folder, file) = files.filter(|(_, file)| file.symlink_metadata().is_ok()).last()?;
+    // A link could lead to any file of this machine.
+    let real = file.canonicalize().ok().filter(|real| real.starts_with(folder));
+    Some(real.and_then(|real| std::fs::read_to_string(real).ok()).unwrap_or_default())
+}
+
+/// cargo takes a platform's flags in the place of all others, so those get the variant's `flags` too. They come
+/// first, as they do before the crate's `build.rustflags`, since the first cap on lints counts.
 pub fn portable(settings: &Table, flags: &[String]) -> Table {
-    let keep = |table: &Value, keys: &[&str], more: &[String]| {
+    let keep = |table: &Value, keys: &[&str], first: &[String]| {
         let lists =
-            keys.iter().filter_map(|key| Some((key.to_string(), [words(table.get(key)?), more.to_vec()].concat())));
+            keys.iter().filter_map(|key| Some((key.to_string(), [first.to_vec(), words(table.get(key)?)].concat())));
         Value::Table(lists.map(|(key, words)| (key, words.into())).collect())
     };
     let part = |(key, value): (&String, &Value)| {
@@ -76,7 +82,7 @@ mod tests {
         let expected = toml! {
             env = { KEY = "value" }
             build = { rustflags = ["--cfg", "own"] }
-            target = { "cfg(unix)" = { rustflags = ["-g", "-O"] } }
+            target = { "cfg(unix)" = { rustflags = ["-O", "-g"] } }
         };
         assert_eq!(super::portable(&own, &["-O".to_owned()]), expected);
     }

@@ -24,8 +24,8 @@ pub struct Overlay {
     pub program: Program,
     /// The crate's folder in the container.
     pub folder: String,
-    /// Set if the program needs no crate, and so no cargo.
-    pub rustc_options: Option<Vec<String>>,
+    /// Set if the program needs no crate, and so no cargo: the toolchain's tool for it, and that tool's options.
+    pub alone: Option<(&'static str, Vec<String>)>,
 }
 
 pub fn add_flags(container: &mut Container, flags: impl IntoIterator<Item = String>) {
@@ -36,8 +36,8 @@ pub fn add_flags(container: &mut Container, flags: impl IntoIterator<Item = Stri
 impl Overlay {
     /// `for_crate` makes the container that the crate itself has.
     pub fn container(&self, setting: &Setting, limits: Limits, for_crate: impl FnOnce() -> Container) -> Container {
-        let (mut container, folder) = match &self.rustc_options {
-            Some(options) => (alone(setting, limits, options), at("")),
+        let (mut container, folder) = match &self.alone {
+            Some((tool, options)) => (alone(setting, limits, tool, options), at("")),
             None => (for_crate(), format!("{}/", self.folder)),
         };
         for input in &mut container.inputs {
@@ -49,16 +49,19 @@ impl Overlay {
         }
         self.program.files.iter().for_each(|(path, text)| container.add_text(format!("{folder}{path}"), &**text));
         container.outputs.clear();
-        // Stubs leave thousands of things unused.
-        add_flags(&mut container, ["-Awarnings".to_owned()]);
+        // Stubs leave thousands of things unused. But the failure may be a warning that the variant denies.
+        if !setting.flags.iter().chain(&setting.rustdoc_flags).any(|flag| flag.ends_with("warnings")) {
+            add_flags(&mut container, ["-Awarnings".to_owned()]);
+        }
         container
     }
 }
 
-fn alone(setting: &Setting, limits: Limits, options: &[String]) -> Container {
-    let shell = ["sh", "-c", ALONE, "sh", &setting.installation.program, MAIN].map(String::from);
-    let mut container =
-        Container::new(&setting.installation.image, limits, [&shell[..], options, &setting.flags].concat());
+fn alone(setting: &Setting, limits: Limits, tool: &str, options: &[String]) -> Container {
+    let program = Path::new(&setting.installation.program).with_file_name(tool).display().to_string();
+    let shell = ["sh", "-c", ALONE, "sh", &program, MAIN].map(String::from);
+    let flags = if tool == "rustdoc" { &setting.rustdoc_flags } else { &setting.flags };
+    let mut container = Container::new(&setting.installation.image, limits, [&shell[..], options, flags].concat());
     setting.installation.mount(&mut container);
     container.set_env("RUSTC_ICE", "0");
     container.env.extend(setting.env.clone());

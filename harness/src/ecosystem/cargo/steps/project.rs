@@ -135,11 +135,21 @@ impl Project {
 
     /// The files of cargo's settings that the crate has, if cargo runs in its own folder.
     fn find_settings(&self) -> Vec<(PathBuf, Table)> {
-        let subject = self.resolution.subject;
-        let Some(place) = self.root(subject) else { return Vec::new() };
-        let published = self.folders[self.resolution.nodes[subject].package].iter().map(|folder| (place, &**folder));
+        let place = self.root(self.resolution.subject);
+        place.map(|place| own_settings::find(place, self.own_folders(place))).unwrap_or_default()
+    }
+
+    /// The text of one of the crate's files, if cargo runs in its own folder.
+    pub fn own_file(&self, name: &str) -> Option<String> {
+        let place = self.root(self.resolution.subject)?;
+        own_settings::read(&place.join(name), self.own_folders(place))
+    }
+
+    /// What the crate at `place` and its surroundings are made of, each with its own place.
+    fn own_folders<'a>(&'a self, place: &'a Path) -> impl Iterator<Item = (&'a Path, &'a Path)> + Clone {
+        let published = self.folders[self.resolution.nodes[self.resolution.subject].package].iter();
         let local = self.own.iter().flat_map(Local::layers).map(|tree| (&*tree.place, &*tree.folder));
-        own_settings::find(place, published.chain(local))
+        published.map(move |folder| (place, &**folder)).chain(local)
     }
 
     /// Covers the source and the features of `node` itself.

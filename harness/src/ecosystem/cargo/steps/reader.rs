@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::ops::Add;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -29,7 +30,11 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(job: &'a CargoJob, step: &'a Step, inputs: &'a Inputs) -> Self {
         let folder = at(job.project.root(job.node).unwrap_or(Path::new("")));
-        Self { job, subject: &step.subject, inputs, transcript: Transcript::of_crate_in(folder.into()) }
+        let transcript = match job.goal {
+            Goal::Test => Transcript::of_crate_in(folder.into()),
+            _ => Transcript::without_tests(),
+        };
+        Self { job, subject: &step.subject, inputs, transcript }
     }
 }
 
@@ -42,8 +47,12 @@ impl LogReader for Reader<'_> {
         let Self { job: job @ CargoJob { project, node, beside, .. }, subject, inputs, transcript } = *self;
         let record = transcript.finish(numbered(exit, "crash"));
         let has = |fact| exit.facts.contains_key(fact);
-        let is_testing = job.goal == Goal::Test && !has("broken") && (record.has_built || has("checked"));
-        let phase = if is_testing { Phase::Test } else { Phase::Compile };
+        let phase = match job.goal {
+            Goal::Test if !has("broken") && (record.has_built || has("checked")) => Phase::Test,
+            Goal::Clippy if has("checked") => Phase::AllTargets,
+            Goal::Doc if has("checked") => Phase::DocsRs,
+            _ => Phase::Compile,
+        };
         let passed = exit.ending.exit_code == 0 && exit.ending.stopped.is_none();
         let judgement = record.classify(&Facts { subject, phase, passed, limit: exit.ending.limit() });
         let mut finding = Finding::from(match judgement.outcome {
@@ -85,16 +94,15 @@ fn numbered<'a>(exit: &'a Exit, name: &'a str) -> impl Iterator<Item = &'a str> 
 fn measures(exit: &Exit, phase: Phase, size: u64) -> Measures {
     // The code under test can write to the report too.
     let number = |text: &str| text.parse().ok().filter(|value: &f64| (0.0..1e15).contains(value));
-    let fact = |name: &str| number(exit.facts.get(name)?);
-    let timed = fact("user").zip(fact("system")).map(|(user, system)| user + system);
-    let compiling = timed.or(fact("ticks").map(|ticks| ticks / TICKS_PER_SECOND));
+    let compiling = numbered(exit, "seconds").flat_map(str::split_whitespace).filter_map(number).reduce(Add::add);
+    let before_tests = exit.facts.get("ticks").and_then(|ticks| number(ticks)).map(|ticks| ticks / TICKS_PER_SECOND);
     let memory = numbered(exit, "kibibytes").filter_map(number).reduce(f64::max);
-    let testing = if phase == Phase::Test { exit.usage.cpu_seconds.zip(compiling) } else { None };
+    let testing = if phase == Phase::Test { exit.usage.cpu_seconds.zip(before_tests) } else { None };
     let measures = [
         (Measure::CompileSeconds, compiling),
         (Measure::CompileMemory, memory.map(|size| size * 1024.0)),
         (Measure::ArtifactBytes, Some(size as f64)),
-        (Measure::TestSeconds, testing.map(|(all, compiling)| (all - compiling).max(0.0))),
+        (Measure::TestSeconds, testing.map(|(all, before)| (all - before).max(0.0))),
     ];
     measures.into_iter().filter_map(|(measure, value)| Some((measure, value?))).collect()
 }

@@ -26,6 +26,8 @@ pub struct CargoReducer {
     manifest: toml::Table,
     /// Of tests, only the compiling is repeated where that is what fails.
     goal: Goal,
+    /// Whether the failure takes the crate's tests, examples or benchmarks.
+    has_other_targets: bool,
 }
 
 impl CargoReducer {
@@ -48,7 +50,8 @@ impl CargoReducer {
         let manifest = read_text(&folder.join("Cargo.toml")).ok()?.parse().ok()?;
         let fails_to_compile = outcome.failure().is_some_and(|failure| failure.phase == Some(Phase::Compile));
         let goal = if job.goal == Goal::Test && fails_to_compile { Goal::Build } else { job.goal };
-        Some(Self { job, step: step.clone(), node, folder, place, manifest, goal })
+        let has_other_targets = matches!(goal, Goal::Test | Goal::Clippy) && !fails_to_compile;
+        Some(Self { job, step: step.clone(), node, folder, place, manifest, goal, has_other_targets })
     }
 
     fn setting(&self, table: &str, key: &str) -> Option<&str> {
@@ -60,8 +63,8 @@ impl CargoReducer {
         self.setting("lib", "path").map_or(usual, |path| path.trim_start_matches("./"))
     }
 
-    /// For a program that needs no crate.
-    fn rustc_options(&self) -> Vec<String> {
+    /// The tool for a program that needs no crate, and its options.
+    fn alone(&self) -> (&'static str, Vec<String>) {
         let edition = match self.manifest.get("package").and_then(|package| package.get("edition")) {
             // A workspace's own edition is not at hand, and a wrong guess only keeps the program in its crate.
             Some(edition) => edition.as_str().unwrap_or("2021"),
@@ -72,13 +75,14 @@ impl CargoReducer {
             false if self.root_file().ends_with("main.rs") => &[],
             false => &["--crate-type=lib"],
         };
-        let check = (self.goal == Goal::Check).then_some("--emit=metadata");
-        [&*format!("--edition={edition}")]
-            .into_iter()
-            .chain(kind.iter().copied())
-            .chain(check)
-            .map(String::from)
-            .collect()
+        let (tool, more) = match self.goal {
+            Goal::Check => ("rustc", Some("--emit=metadata")),
+            Goal::Clippy => ("clippy-driver", Some("--emit=metadata")),
+            Goal::Doc => ("rustdoc", Some("--document-private-items")),
+            _ => ("rustc", None),
+        };
+        let edition = format!("--edition={edition}");
+        (tool, [&*edition].into_iter().chain(kind.iter().copied()).chain(more).map(String::from).collect())
     }
 }
 
@@ -86,7 +90,7 @@ impl Reducer for CargoReducer {
     fn original(&self) -> io::Result<Program> {
         let main = self.root_file();
         let folder = Path::new(main).parent().unwrap_or(Path::new(""));
-        let is_compiled = |path: &str| self.goal == Goal::Test || Path::new(path).starts_with(folder);
+        let is_compiled = |path: &str| self.has_other_targets || Path::new(path).starts_with(folder);
         let files = source_files::read(&self.folder, "rs")?
             .into_iter()
             .filter(|(path, _)| path != "build.rs" && is_compiled(path));
@@ -101,7 +105,7 @@ impl Reducer for CargoReducer {
     fn rewrites(&self, kind: Rewrite, source: &Source) -> io::Result<Vec<Program>> {
         let program = &source.program;
         Ok(match kind {
-            _ if self.goal == Goal::Test || !program.needs_package_files => Vec::new(),
+            _ if self.has_other_targets || !program.needs_package_files => Vec::new(),
             Rewrite::Inline => {
                 let features = &self.job.project.resolution.nodes[self.node].features;
                 vec![Edit::apply(&attributes::with_features(source, features), program)]
@@ -116,8 +120,7 @@ impl Reducer for CargoReducer {
     fn step(&self, source: &Source, _: Purpose, _: &Graph) -> Step {
         let program = source.program.clone();
         let (key, is_alone) = (program.key(), !program.needs_package_files);
-        let overlay =
-            Overlay { program, folder: at(&self.place), rustc_options: is_alone.then(|| self.rustc_options()) };
+        let overlay = Overlay { program, folder: at(&self.place), alone: is_alone.then(|| self.alone()) };
         let job = CargoJob { goal: self.goal, overlay: Some(Arc::new(overlay)), ..CargoJob::clone(&self.job) };
         let needs = if is_alone { Vec::new() } else { self.step.needs.clone() };
         Step { needs, ..self.step.with_job(Arc::new(job), &(key, self.node, self.goal)) }
@@ -129,18 +132,21 @@ impl Reducer for CargoReducer {
 
     fn instructions(&self, source: &Source, main: &str) -> Instructions {
         if !source.program.needs_package_files {
-            let command = [vec!["rustc".to_owned()], self.rustc_options(), vec![main.to_owned()]].concat();
+            let (tool, options) = self.alone();
+            let command = [vec![tool.to_owned()], options, vec![main.to_owned()]].concat();
             return Instructions { commands: vec![command], ..Instructions::default() };
         }
         let (project, locked) = (&self.job.project, self.job.project.locked(self.node));
         let features = format!("--features={}", project.resolution.nodes[self.node].features.join(","));
+        let own: &[&str] = match self.goal {
+            Goal::Clippy => &["--all-targets"],
+            Goal::Doc => &["--no-deps", "--document-private-items"],
+            _ => &[],
+        };
+        let goal = self.goal.to_string();
+        let command = [&["cargo", &goal], own, &["--no-default-features", &features]].concat();
         Instructions {
-            commands: vec![vec![
-                "cargo".to_owned(),
-                self.goal.to_string(),
-                "--no-default-features".to_owned(),
-                features,
-            ]],
+            commands: vec![command.into_iter().map(String::from).collect()],
             overlaid: vec![format!("{} {}", locked.name, locked.version)],
             ..Instructions::default()
         }

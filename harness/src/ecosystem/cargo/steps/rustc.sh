@@ -1,9 +1,18 @@
 #!/bin/bash
 # Stands between rustc and its callers. It notes the crashes that a build script or a test would swallow, measures
-# the compiling within `cargo test`, and lets cargo go on after a test program that does not compile.
+# each of cargo's calls, and lets cargo go on after a test program that does not compile.
 #
 # It needs bash, since dash drops variables such as `CARGO_BIN_EXE_my-tool`.
 rustc=@RUSTC@
+# Under its other names it stands before rustdoc, or before the clippy-driver that cargo puts before rustc.
+case ${0##*/} in
+rustdoc) rustc=${rustc%/*}/rustdoc ;;
+wrapper)
+    [[ $1 == */clippy-driver ]] || exec "$@"
+    rustc=$1
+    shift
+    ;;
+esac
 [[ -n $PKGEVAL_REPORT && -n $PKGEVAL_CARGO ]] || exec "$rustc" "$@"
 said=$PKGEVAL_REPORT.$$
 
@@ -17,12 +26,15 @@ report() {
 }
 
 end_as_rustc() {
-    rm -f "$said"
+    [[ ! -e $said ]] || rm -f "$said"
     ((status <= 128)) || kill -s "$(kill -l $status)" $$
     exit $status
 }
 
-if [[ $PPID != "$PKGEVAL_CARGO" ]]; then
+caller=$PPID
+# `cargo clippy` starts another cargo, which is the one that compiles.
+[[ $PKGEVAL_GOAL != clippy ]] || read -r _ _ _ caller _ <"/proc/$PPID/stat"
+if [[ $caller != "$PKGEVAL_CARGO" ]]; then
     { "$rustc" "$@"; } 2>"$said"
     status=$?
     cat "$said" >&2
@@ -37,12 +49,11 @@ fi
 
 read -r -a flags <<<"$PKGEVAL_RUSTC_FLAGS"
 set -- "$@" "${flags[@]}"
-[[ $PKGEVAL_GOAL == test ]] || exec "$rustc" "$@"
 name='' source='' folder='' suffix='' is_for_tests='' previous=''
 for word; do
     case $previous:$word in
     --crate-name:*) name=$word ;;
-    --out-dir:*) folder=$word ;;
+    --out-dir:* | -o:*) folder=$word ;;
     -C:extra-filename=*) suffix=${word#*=} ;;
     # A test program with its own harness gets only the second.
     *:--test | --cfg:test) is_for_tests=1 ;;
@@ -52,16 +63,20 @@ for word; do
     previous=$word
 done
 [[ -n $folder ]] || exec "$rustc" "$@"
+[[ $name != pkgeval_root ]] || exec "$rustc" "$@"
 [[ $folder != */examples ]] || is_for_tests=1
 
 set -- "$rustc" "$@"
 [[ ! -x /usr/bin/time ]] || set -- /usr/bin/time --quiet --append --output "$PKGEVAL_REPORT" --format "kibibytes.$$=%M" "$@"
-if [[ -n $is_for_tests ]]; then
-    { "$@"; } 2>"$said"
+if [[ $PKGEVAL_GOAL == test && -n $is_for_tests ]]; then
+    exec {errors}>"$said"
 else
-    "$@"
+    exec {errors}>&2
 fi
+TIMEFORMAT="seconds.$$=%3U %3S"
+{ time "$@" 2>&"$errors" {errors}>&-; } 2>>"$PKGEVAL_REPORT"
 status=$?
+[[ $PKGEVAL_GOAL == test ]] || end_as_rustc
 
 # The CPU time of cargo and of all its children so far. The last call's is that of the whole compilation.
 read -r -a cargo <"/proc/$PPID/stat"

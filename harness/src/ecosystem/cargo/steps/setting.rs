@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use semver::Version;
 
+use super::flags::{Flags, LintCap};
 use super::scripts::{self, DRIVER, RUNNER, RUSTC};
-use crate::config::Goal;
+use crate::config::{Goal, Variant};
 use crate::ecosystem::InstalledVariant;
 use crate::ecosystem::cargo::tool::rust_version;
 use crate::fault::Fault;
@@ -19,7 +20,7 @@ const OLDEST: Version = Version::new(1, 50, 0);
 
 /// One variant's Rust toolchain, with the flags and the environment that its steps run under.
 pub struct Setting {
-    /// Covers all that is in here and can affect a result, `twin` aside.
+    /// Covers all that is in here and can affect a result, but for `twin` and `rustdoc_flags`, which no dependency sees.
     pub key: Key,
     /// How many earlier variants have the same key. They share compilations, but not tests.
     pub twin: usize,
@@ -33,7 +34,7 @@ pub struct Setting {
     /// Those of the flags that set a `cfg`.
     pub cfgs: Vec<String>,
     pub rustdoc_flags: Vec<String>,
-    /// Whether the run's goal is `check`, so that only macros and build scripts are built.
+    /// Whether the run's goal builds only macros and build scripts.
     pub only_checks: bool,
     pub env: BTreeMap<String, String>,
     /// The scripts that call rustc, and an old cargo's test programs.
@@ -45,28 +46,22 @@ impl Setting {
     pub fn new(
         &InstalledVariant { index, variant, toolchain }: &InstalledVariant<'_>,
         goal: Goal,
+        cap: Option<LintCap>,
         store: &Store,
     ) -> Result<Self, Fault> {
         let version = rust_version(&toolchain.version).filter(|version| *version >= OLDEST);
         let too_old = || {
             variant.source.mistake(format!("this is Rust {}, and pkgeval needs {OLDEST} or newer", toolchain.version))
         };
-        let (installation, mut env) = (toolchain.installation.clone(), variant.env.clone());
-        // cargo would take these variables in the place of all other flags.
-        let more = env.remove("RUSTFLAGS").unwrap_or_default();
-        let for_rustdoc = env.remove("RUSTDOCFLAGS").unwrap_or_default();
-        let only_checks = goal == Goal::Check;
-        let flags =
-            Vec::from_iter(variant.args.iter().map(String::as_str).chain(more.split_whitespace()).map(String::from));
-        let is_cfg =
-            |&(place, flag): &(usize, &String)| flag.starts_with("--cfg") || (place > 0 && flags[place - 1] == "--cfg");
+        let (installation, only_checks) = (toolchain.installation.clone(), super::only_checks(goal));
+        require_tool(variant, &installation, goal)?;
+        let Flags { rustc: flags, rustdoc: rustdoc_flags, cfgs, env } = Flags::of(variant, goal, cap);
         let program = shlex::try_quote(&installation.program).unwrap_or_default().into_owned();
         Ok(Self {
             key: Key::of("setting")
                 .with(&installation.id)
                 .with(&installation.image)
                 .with(&flags)
-                .with(&for_rustdoc)
                 .with(&only_checks)
                 .with(&env)
                 .with(&[DRIVER, RUSTC, RUNNER])
@@ -79,11 +74,26 @@ impl Setting {
             installation,
             version: version.ok_or_else(too_old)?,
             triple: toolchain.facts.get("host").cloned().unwrap_or_default(),
-            cfgs: flags.iter().enumerate().filter(is_cfg).map(|(_, flag)| flag.clone()).collect(),
-            rustdoc_flags: for_rustdoc.split_whitespace().map(String::from).collect(),
+            cfgs,
+            rustdoc_flags,
             only_checks,
             flags,
             env,
         })
     }
+}
+
+/// Without it every crate would fail alike on this variant.
+fn require_tool(variant: &Variant, installation: &Installation, goal: Goal) -> Result<(), Fault> {
+    let (tools, component): (&[&str], _) = match goal {
+        Goal::Clippy => (&["cargo-clippy", "clippy-driver"], "clippy"),
+        Goal::Doc => (&["rustdoc"], "rustc"),
+        _ => return Ok(()),
+    };
+    let rustc = installation.on_host(&installation.program).unwrap_or_default();
+    let Some(tool) = tools.iter().find(|tool| rustc.with_file_name(tool).symlink_metadata().is_err()) else {
+        return Ok(());
+    };
+    let mistake = variant.source.mistake(format!("the goal `{goal}` needs bin/{tool}, which this toolchain lacks"));
+    Err(mistake.help(format!("it is part of the component `{component}`")).into())
 }

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Checks, builds or tests a crate. The arguments are that goal and cargo's options.
+# Checks, builds, lints, documents or tests a crate. The arguments are that goal and cargo's options.
 export PKGEVAL_GOAL="$1"
 shift
 # One stream keeps cargo's lines whole and in order.
@@ -22,25 +22,37 @@ find /pkgeval/target/ -type f -exec touch -r "$0" {} +
 
 # `rustc.sh` tells the calls of this cargo from those that the crate makes.
 # shellcheck disable=SC2016 # the inner shell expands these
-as_cargo='export PKGEVAL_CARGO=$$; exec "$CARGO" "$@" --message-format "$PKGEVAL_MESSAGES"'
+as_cargo='export PKGEVAL_CARGO=$$; verb=$1; shift; exec "$CARGO" "$verb" --message-format "$PKGEVAL_MESSAGES" "$@"'
+cargo() { sh -c "$as_cargo" sh "$@"; }
 
-if [ "$PKGEVAL_GOAL" = test ]; then
-    # There is one call, as for a user: a build script need not work a second time.
-    sh -c "$as_cargo" sh test --no-fail-fast "$@"
-elif [ -x /usr/bin/time ]; then
-    /usr/bin/time --quiet --append --output "$PKGEVAL_REPORT" --format 'user=%U\nsystem=%S\nkibibytes=%M' \
-        sh -c "$as_cargo" sh "$PKGEVAL_GOAL" "$@"
-else
-    sh -c "$as_cargo" sh "$PKGEVAL_GOAL" "$@"
-fi
+# With the features and the flags that docs.rs would use, which are those of a nightly.
+document_again() (
+    echo checked= >>"$PKGEVAL_REPORT"
+    echo "Documenting it again, as docs.rs does"
+    export DOCS_RS=1 RUSTC_BOOTSTRAP=1
+    eval "cargo rustdoc $(cat /pkgeval/docs-rs)"
+)
+
+case $PKGEVAL_GOAL in
+# There is one call, as for a user: a build script need not work a second time.
+test) cargo test --no-fail-fast "$@" ;;
+clippy) cargo clippy --all-targets "$@" ;;
+doc) cargo doc --no-deps --document-private-items "$@" && if [ -f /pkgeval/docs-rs ]; then document_again; fi ;;
+*) cargo "$PKGEVAL_GOAL" "$@" ;;
+esac
 status=$?
+
+# A benchmark that needs a nightly must not hide what the crate itself now fails in.
+if [ "$PKGEVAL_GOAL" = clippy ] && [ $status != 0 ] && cargo clippy "$@" >/dev/null 2>&1; then
+    echo checked= >>"$PKGEVAL_REPORT"
+fi
 
 if [ -s "$PKGEVAL_REPORT" ]; then
     sed -n 's/^crash\.[0-9]*=/\n/p' "$PKGEVAL_REPORT"
     if grep -q '^uncompiled=' "$PKGEVAL_REPORT"; then
         status=101
         # Tests that do not compile are a lesser failure than a crate that does not.
-        if ! grep -q '^broken=' "$PKGEVAL_REPORT" && sh -c "$as_cargo" sh check "$@" >/dev/null 2>&1; then
+        if ! grep -q '^broken=' "$PKGEVAL_REPORT" && cargo check "$@" >/dev/null 2>&1; then
             echo checked= >>"$PKGEVAL_REPORT"
         fi
     fi

@@ -164,7 +164,7 @@ pub fn general_reason(phase: Phase) -> Reason {
     match phase {
         Phase::Resolve => Reason::Unresolvable,
         Phase::Build => Reason::Build,
-        Phase::Compile => Reason::Compile,
+        Phase::Compile | Phase::AllTargets | Phase::DocsRs => Reason::Compile,
         Phase::Precompile => Reason::Precompile,
         Phase::Load => Reason::Load,
         Phase::Test | Phase::Probe => Reason::TestErrors,
