@@ -9,7 +9,7 @@ use crate::config::RemoteMode;
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::{Limits, counted};
-use crate::sandbox::{Container, Docker, Purpose, Sandbox};
+use crate::sandbox::{Container, Docker, Purpose, Sandbox, why_no_counters};
 use crate::secret;
 use crate::store::{Address, check_remote};
 
@@ -31,6 +31,10 @@ pub fn doctor(arguments: &StoreConfig) -> Result<u8, Fault> {
             Ok(docker) => checks.extend(engine(host, &docker)?),
             Err(error) => checks.push(Check::Bad(Fault::from(error).describe())),
         }
+        checks.push(match why_no_counters() {
+            None => Check::Good("rustc's instructions are counted".to_owned()),
+            Some(why) => Check::Note(format!("rustc is measured by CPU time and not by instructions: {why}")),
+        });
         for check in &checks {
             print(&match check {
                 Check::Good(text) => format!("ok       {text}\n"),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::trend::{Suspect, values};
 use super::{Index, Judge, RowSteps, add_measures};
 use crate::config::Config;
-use crate::model::{Change, ChangeKind, Observation, Outcome, Outlier, Run, Subject, Verdict};
+use crate::model::{Change, Observation, Outcome, Outlier, Run, Subject, Verdict};
 use crate::plan::{Pending, Priority, Rerun, RerunOptions, StepId, Steps};
 
 /// The first pair of runs included.
@@ -51,7 +51,7 @@ impl Judge for OutlierJudge {
         let mut changes = BTreeMap::new();
         for (Case { suspect, verdict, .. }, outlier) in self.cases.iter().zip(outliers) {
             let Some(outlier) = outlier.ok()? else { continue };
-            let kind = if suspect.measure.is_time() { ChangeKind::Time } else { ChangeKind::Allocation };
+            let kind = suspect.measure.change_kind();
             let subject = Subject { name: &suspect.package, probe: false };
             let change = changes
                 .entry((subject, &suspect.variant, kind))

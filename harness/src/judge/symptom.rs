@@ -5,9 +5,6 @@ use super::failures::{FailureId, new_failures};
 use super::standing::{Standing, standing};
 use crate::model::{Allocation, ChangeKind, Failure, Key, Measure, Observation, Outcome, Sign, TimeChange, Timing};
 
-/// A whole package's measure must move by this factor to be told from noise by single runs.
-const LEAST_FACTOR: f64 = 1.25;
-
 /// One difference between two results, which bisection and reduction look for in further results.
 pub struct Symptom {
     aspect: Aspect,
@@ -37,8 +34,8 @@ impl Aspect {
         match self {
             Self::Failure | Self::Status => ChangeKind::Status,
             Self::Output => ChangeKind::Output,
-            Self::Measure(measure) if measure.is_time() => ChangeKind::Time,
-            Self::Allocation | Self::Measure(_) => ChangeKind::Allocation,
+            Self::Measure(measure) => measure.change_kind(),
+            Self::Allocation => ChangeKind::Allocation,
             Self::Time(_) => ChangeKind::Time,
         }
     }
@@ -81,7 +78,7 @@ impl Symptom {
             Aspect::Allocation => good.reading.allocation.zip(bad.reading.allocation).is_some_and(|(a, b)| a != b),
             Aspect::Measure(measure) => {
                 good.measures.get(measure).zip(bad.measures.get(measure)).is_some_and(|(a, b)| {
-                    (a - b).abs() >= measure.least_of_note() && a.max(*b) >= a.min(*b) * LEAST_FACTOR
+                    (a - b).abs() >= measure.least_of_note() && a.max(*b) >= a.min(*b) * measure.least_factor()
                 })
             }
             Aspect::Time(_) => false,
@@ -197,7 +194,7 @@ impl Symptom {
                     [baseline, candidate, &self.good, &self.bad].map(|seen| seen.measures.get(&measure));
                 Some(
                     (after? - before?) / (bad? - good?) >= 0.5
-                        && after?.max(*before?) >= after?.min(*before?) * LEAST_FACTOR,
+                        && after?.max(*before?) >= after?.min(*before?) * measure.least_factor(),
                 )
             }
             Aspect::Time(_) => Some(self.has_most_of(candidate.reading.seconds? / baseline.reading.seconds?)),

@@ -10,9 +10,8 @@ use crate::model::{Measure, Observation, Outcome, Run, Trend};
 
 /// How many of the packages' ratios a trend keeps.
 const SPREAD: usize = 200;
-/// A package stands out if it differs from the typical one by this factor, and by this many of the
+/// A package stands out if it differs from the typical one by its measure's least factor, and by this many of the
 /// packages' own (robustly estimated) standard deviations.
-const LEAST_FACTOR: f64 = 1.25;
 const LEAST_DEVIATIONS: f64 = 4.0;
 /// With fewer packages than this there is no typical one, and the baseline is the norm.
 const FEWEST_FOR_A_NORM: usize = 8;
@@ -35,7 +34,7 @@ impl Suspect {
     pub fn stands_out(&self, (baseline, candidate): (f64, f64)) -> bool {
         let expected = baseline * self.norm;
         (candidate > expected) == self.is_worse()
-            && (candidate / expected).ln().abs() > LEAST_FACTOR.ln()
+            && (candidate / expected).ln().abs() > self.measure.least_factor().ln()
             && (candidate - expected).abs() > self.measure.least_of_note()
     }
 
@@ -151,6 +150,16 @@ mod tests {
                 && !suspects[0].stands_out((9.0, 14.0))
                 && !suspects[0].stands_out((9.0, 3.0))
         );
+    }
+
+    #[test]
+    fn instructions_are_compared_with_a_stored_baseline_and_a_few_percent_stand_out() {
+        let mut run = run(&[1.001, 1.0, 0.999, 1.002, 1.0, 1.001, 0.998, 1.0, 1.04], ["yesterday", "now"]);
+        for measures in run.results.iter_mut().map(|row| &mut row.seen.measures) {
+            measures.insert(Measure::CompileInstructions, measures[&Measure::TestBytes]);
+        }
+        let suspects = trends(&run).1.into_iter().map(|suspect| (suspect.package, suspect.measure));
+        assert_eq!(Vec::from_iter(suspects), [("P8".to_owned(), Measure::CompileInstructions)]);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
-use super::{Ratio, duration};
+use super::{ChangeKind, Ratio, duration};
 
 /// A time, size or count that is recorded for a package while it is compiled and tested.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumIter)]
@@ -28,6 +28,8 @@ pub enum Measure {
     PeakMemory,
     #[strum(to_string = "Size of the precompile files")]
     CacheBytes,
+    #[strum(to_string = "Instructions to compile")]
+    CompileInstructions,
     #[strum(to_string = "CPU time to compile")]
     CompileSeconds,
     #[strum(to_string = "Peak memory of the compiler")]
@@ -45,12 +47,23 @@ impl Measure {
         matches!(self, PrecompileSeconds | CompileSeconds | LoadSeconds | TestSeconds | GcSeconds)
     }
 
+    /// The kind of a change in it.
+    pub fn change_kind(self) -> ChangeKind {
+        if self.is_time() || self == Self::CompileInstructions { ChangeKind::Time } else { ChangeKind::Allocation }
+    }
+
+    /// The factor by which it must move to be told from noise by single runs. Instructions hardly vary.
+    pub fn least_factor(self) -> f64 {
+        if self == Self::CompileInstructions { 1.02 } else { 1.25 }
+    }
+
     /// The least difference that anybody would look into.
     pub fn least_of_note(self) -> f64 {
         match self {
             Self::PrecompileSeconds | Self::CompileSeconds | Self::TestSeconds => 2.0,
             Self::LoadSeconds | Self::GcSeconds => 0.5,
             Self::TestBytes | Self::PeakMemory | Self::CompileMemory => 50e6,
+            Self::CompileInstructions => 20e6,
             Self::TestAllocations | Self::CacheBytes | Self::ArtifactBytes => 1e6,
         }
     }
@@ -58,6 +71,7 @@ impl Measure {
     pub fn show(self, value: f64) -> String {
         match self {
             _ if self.is_time() => duration(value),
+            Self::CompileInstructions => format!("{:.1} million", value / 1e6),
             Self::TestAllocations => format!("{value:.0}"),
             _ => ByteSize(value as u64).to_string(),
         }
@@ -75,6 +89,14 @@ pub struct Trend {
     pub mean: Ratio,
     /// The packages' own ratios in order, evenly thinned if they are many.
     pub spread: Vec<f64>,
+}
+
+impl Trend {
+    /// The mean with its interval. In instructions a tenth of a percent is of interest.
+    pub fn show_mean(&self) -> String {
+        let digits = if self.measure == Measure::CompileInstructions { 4 } else { 2 };
+        format!("{:.digits$}", self.mean)
+    }
 }
 
 /// A package whose measure moved unlike the others', each time that it was taken.

@@ -155,6 +155,7 @@ pub struct Ratio {
 
 impl std::fmt::Display for Ratio {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:.2}× ({:.2} to {:.2})", self.ratio, self.low, self.high)
+        let digits = f.precision().unwrap_or(2);
+        write!(f, "{:.digits$}× ({:.digits$} to {:.digits$})", self.ratio, self.low, self.high)
     }
 }

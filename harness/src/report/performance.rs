@@ -33,9 +33,8 @@ pub fn trends(run: &Run) -> Vec<String> {
             true => format!("## What the assertions of {} cost", code(variant)),
             false => format!("## The packages as a whole on {}", code(variant)),
         });
-        let rows = trends
-            .iter()
-            .map(|trend| vec![trend.measure.to_string(), trend.mean.to_string(), trend.packages.to_string()]);
+        let rows =
+            trends.iter().map(|trend| vec![trend.measure.to_string(), trend.show_mean(), trend.packages.to_string()]);
         parts.push(table(
             &["Measure", "Against the baseline (geometric mean, 95% interval)", "Packages"],
             rows.collect(),

@@ -48,7 +48,7 @@ pub fn picture(run: &Run) -> Option<String> {
 
 fn row(trend: &Trend, y: f64, x: &dyn Fn(f64) -> f64) -> Group {
     let mut row = Group::new().add(text(&trend.measure.to_string(), LEFT - 15.0, y, "end")).add(text(
-        &trend.mean.to_string(),
+        &trend.show_mean(),
         RIGHT + 15.0,
         y,
         "start",

@@ -41,6 +41,9 @@ pub struct Container {
     pub prints_stack: Option<String>,
     /// Whether it always gets the same cores.
     pub pinned: bool,
+    /// Whether its processes may ask to have their instructions counted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub counts_instructions: bool,
 }
 
 /// Something that the container finds at `target`.
@@ -90,6 +93,7 @@ impl Container {
             limits,
             prints_stack: None,
             pinned: false,
+            counts_instructions: false,
         }
     }
 

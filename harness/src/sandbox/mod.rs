@@ -3,6 +3,7 @@
 mod container;
 mod engine;
 mod image;
+mod instructions;
 mod masked;
 mod network;
 mod outage;
@@ -21,6 +22,7 @@ use crate::model::{Ending, Usage};
 pub use container::{Container, Facts, Input, SCRATCH, SERVER_SOCKET, SERVER_URL, SHARED};
 pub use engine::{Capacity, Docker};
 pub use image::{ImageId, Purpose};
+pub use instructions::{COUNTER_SOCKET, why_no_counters};
 pub use masked::run_masked;
 pub use shared_image::agreed_image;
 pub use stage::{AUTHORITIES, HOME, read_left};
@@ -82,6 +84,8 @@ pub struct Exit {
     pub usage: Usage,
     /// What the command wrote to the file that `PKGEVAL_REPORT` names.
     pub facts: Facts,
+    /// Of each process that has asked to be counted, and could be.
+    pub instructions: Vec<u64>,
 }
 
 /// What the scheduler needs of a sandbox.

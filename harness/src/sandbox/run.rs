@@ -11,6 +11,7 @@ use futures_util::StreamExt;
 
 use super::engine::failed;
 use super::engine::security_options;
+use super::instructions::Counters;
 use super::network::inherited_variables;
 use super::stage::{AUTHORITIES, COUNTERS, HOME, REPORT, Stage, total_length};
 use super::watch::{TIME_TO_EXIT, stop_line};
@@ -82,11 +83,12 @@ impl Docker {
     ) -> Result<Exit, SandboxError> {
         host.check_interrupt()?;
         let stage = Stage::lay_out(host, container, self.user())?;
+        let mut instructions = Counters::new(container, &stage)?;
         let created = self.create(host, container, &stage, Keyboard::None)?;
         let (seconds, mut stopped, exit_code) = host.wait(async {
             let attached = self.start(&created.id, Keyboard::None).await?;
             let started = Instant::now();
-            let stopped = self.watch(&created.id, container, &stage, attached.output, log).await?;
+            let stopped = instructions.during(self.watch(&created.id, container, &stage, attached.output, log)).await?;
             let (seconds, had_ended) = (started.elapsed().as_secs_f64(), stage.has_ended());
             if had_ended {
                 at_end();
@@ -137,7 +139,8 @@ impl Docker {
             .or(count(&counters, &["cpu.stat.usage_usec"]).map(|micros| micros.saturating_mul(1000)));
         let usage =
             Usage { seconds, cpu_seconds: cpu_nanoseconds.map(|nanoseconds| nanoseconds as f64 / 1e9), peak_memory };
-        Ok(Exit { ending: Ending { exit_code, stopped, out_of_memory, out_of_processes }, usage, facts })
+        let ending = Ending { exit_code, stopped, out_of_memory, out_of_processes };
+        Ok(Exit { ending, usage, facts, instructions: instructions.finish() })
     }
 
     /// A step must meet its own limit before the machine's, or the two could not be told apart.

@@ -116,7 +116,7 @@ impl Stage {
         target.ancestors().find_map(|folder| Some((folder, self.mounts.get(folder)?)))
     }
 
-    fn locate(&self, target: &Path) -> PathBuf {
+    pub fn locate(&self, target: &Path) -> PathBuf {
         let inside = |(folder, mount): (&Path, &Mount)| {
             Some(mount.host.iter().chain(target.strip_prefix(folder).ok()?).collect())
         };

@@ -11,6 +11,11 @@ pub fn good_and_broken() -> String {
     format!("{}{}args = [\"--cfg\", \"broken\"]\n", conda("good", RUST), conda("broken", RUST))
 }
 
+fn measures_of_any_machine(results: &Results, name: &str) -> usize {
+    let names = results.row(name, "good")["measures"].as_object().unwrap().keys();
+    names.filter(|name| *name != "compile_instructions").count()
+}
+
 #[test]
 fn a_real_regression_blocks_a_real_dependent() {
     let project = Project::new();
@@ -77,7 +82,7 @@ fn every_way_for_a_crate_to_fail_gets_its_reason_from_the_run_and_from_its_log()
         ["unlinked", "wrong"].map(|name| &results.row(name, "broken")["detail"]),
         ["absent", "coordinator::works"]
     );
-    assert_eq!(results.row("linted", "good")["measures"].as_object().unwrap().len(), 4);
+    assert_eq!(measures_of_any_machine(&results, "linted"), 4);
     assert!(!project.path("all/Cargo.lock").exists() && !project.path("all/target").exists());
 
     for command in [&["pkgeval-step"][..], &["cargo", "check"]] {
@@ -181,7 +186,7 @@ fn shared_features_save_steps_and_blame_nobody_for_another_crates_feature() {
     results.assert_all_pass(&project);
     assert_eq!([&results.0["steps"]["ran"], &results.0["steps"]["precompile_misses"]], [8, 0]);
     assert_eq!(shared(&results), ["bare", "bare", "careful", "careful"]);
-    assert_eq!(results.row("bare", "good")["measures"].as_object().unwrap().len(), 3);
+    assert_eq!(measures_of_any_machine(&results, "bare"), 3);
     has(&project.read("out/report.md"), &["2 packages passed with shared features"]);
     assert_eq!(project.call(&["plan", "--json"]).exits(0).json()["packages"][0]["action"], "stored");
     project.call(&["shell", "out", "bare", "--variant", "good", "--", "pkgeval-step"]).exits(0);

@@ -8,6 +8,7 @@ mod building;
 mod chance;
 mod commands;
 mod comparing;
+mod crate_measures;
 mod crate_modes;
 mod crate_selection;
 mod crate_tests;

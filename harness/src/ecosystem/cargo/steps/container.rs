@@ -37,6 +37,7 @@ pub fn compose(job: &CargoJob, step: &Step, inputs: &Inputs) -> Container {
     let options = if root.is_some() { project.options.clone() } else { Vec::new() };
     let mut container = Container::new(&installation.image, step.limits, command.into_iter().chain(options));
     container.workdir = at(place);
+    container.counts_instructions = true;
     installation.mount(&mut container);
     container.add_text(at("step.sh"), DRIVER);
     container.add_text(at("build-scripts"), build_scripts(job));

@@ -96,10 +96,13 @@ fn measures(exit: &Exit, phase: Phase, size: u64) -> Measures {
     let number = |text: &str| text.parse().ok().filter(|value: &f64| (0.0..1e15).contains(value));
     let compiling = numbered(exit, "seconds").flat_map(str::split_whitespace).filter_map(number).reduce(Add::add);
     let before_tests = exit.facts.get("ticks").and_then(|ticks| number(ticks)).map(|ticks| ticks / TICKS_PER_SECOND);
+    // A sum that lacks one call would look like a gain.
+    let counts = Some(&exit.instructions).filter(|counts| counts.len() == numbered(exit, "seconds").count());
     let memory = numbered(exit, "kibibytes").filter_map(number).reduce(f64::max);
     let testing = if phase == Phase::Test { exit.usage.cpu_seconds.zip(before_tests) } else { None };
     let measures = [
         (Measure::CompileSeconds, compiling),
+        (Measure::CompileInstructions, counts.into_iter().flatten().map(|&count| count as f64).reduce(Add::add)),
         (Measure::CompileMemory, memory.map(|size| size * 1024.0)),
         (Measure::ArtifactBytes, Some(size as f64)),
         (Measure::TestSeconds, testing.map(|(all, before)| (all - before).max(0.0))),

@@ -73,6 +73,8 @@ if [[ $PKGEVAL_GOAL == test && -n $is_for_tests ]]; then
 else
     exec {errors}>&2
 fi
+# The harness counts the instructions of this shell's further children once it has hung up.
+[[ ! -S @COUNTER@ ]] || socat -u UNIX-CONNECT:@COUNTER@ /dev/null 2>/dev/null
 TIMEFORMAT="seconds.$$=%3U %3S"
 { time "$@" 2>&"$errors" {errors}>&-; } 2>>"$PKGEVAL_REPORT"
 status=$?

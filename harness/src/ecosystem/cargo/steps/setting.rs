@@ -13,6 +13,7 @@ use crate::ecosystem::InstalledVariant;
 use crate::ecosystem::cargo::tool::rust_version;
 use crate::fault::Fault;
 use crate::model::Key;
+use crate::sandbox::COUNTER_SOCKET;
 use crate::store::Store;
 use crate::toolchain::Installation;
 
@@ -69,7 +70,7 @@ impl Setting {
             twin: 0,
             place: index,
             variant: variant.name.as_str().into(),
-            rustc: scripts::keep(store, &RUSTC.replace("@RUSTC@", &program))?,
+            rustc: scripts::keep(store, &RUSTC.replace("@RUSTC@", &program).replace("@COUNTER@", COUNTER_SOCKET))?,
             runner: scripts::keep(store, RUNNER)?,
             installation,
             version: version.ok_or_else(too_old)?,
