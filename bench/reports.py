@@ -17,6 +17,7 @@ FAILURES = [
     ("killed", "time-limit"),
     ("fail", "link"),
 ]
+FORMATS = ["terminal", "markdown", "comment", "json", "junit", "html", "badges"]
 MARKUP = "<img src=x onerror=alert(1)></script> | `` **@everyone** \x1b[31m"
 
 
@@ -32,8 +33,12 @@ def generate(run: Path) -> None:
             if variant == "assertions" and number % 4 == 0:
                 cause = number % 200 if number % 8 == 0 else 200 + number
                 (status, reason), signature = FAILURES[cause % len(FAILURES)], f"Error {cause}: {MARKUP}"
-                row |= {"status": status, "reason": reason, "signature": signature, "evidence": [signature] * 4}
-                changes.append({"subject": name, "variant": variant, "kind": "status", "verdict": "regressed"})
+                failure = {"reason": reason, "signature": signature, "evidence": [signature] * 4}
+                row |= {"status": status, **failure}
+                rates = {"baseline": {"seen": 0, "runs": 5}, "candidate": {"seen": 5, "runs": 5}}
+                new = {**failure, **rates, "tests": [f"sums {MARKUP}"], "confirmed": True, "log": log}
+                change = {"subject": name, "variant": variant, "kind": "status", "verdict": "regressed"}
+                changes.append({**change, "failures": [new]})
                 text += signature
             (run / log).write_text(text)
             rows.append(row | {"log": log})
@@ -58,6 +63,16 @@ def browse(folder: Path) -> None:
         print(f"Chromium opens it in {time.monotonic() - started:.2f} s")
         page.screenshot(path=folder / "top.png")
 
+        cause = page.locator("#causes details").first
+        cause.locator("summary").click()
+        expect(cause.locator("pre").first).to_contain_text("sums <img src=x")
+        cause.get_by_role("button").click()
+        expect(page.locator("#count")).to_have_text(f"{PACKAGES // 200} of {PACKAGES}")
+        page.fill("#search", "")
+        page.select_option("#status", "killed")
+        expect(page.locator("#count")).to_have_text(f"{PACKAGES // 4 // len(FAILURES)} of {PACKAGES}")
+        page.select_option("#status", "")
+
         page.select_option("#change", "regressed")
         expect(page.locator("#count")).to_have_text(f"{PACKAGES // 4} of {PACKAGES}")
         started = time.monotonic()
@@ -79,11 +94,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pkgeval", type=Path, default=Path("target/release/pkgeval"))
     parser.add_argument("--folder", type=Path, default=Path("target/bench"), help="its `reports` is emptied first")
+    parser.add_argument("--only-html", action="store_true", help="for a check of the page, with any build")
     options = parser.parse_args()
     folder = options.folder.resolve() / "reports"
     shutil.rmtree(folder, ignore_errors=True)
     generate(folder)
-    for form in ["terminal", "markdown", "comment", "json", "junit", "html", "badges"]:
+    for form in ["html"] if options.only_html else FORMATS:
         out, started = folder / f"report.{form}", time.monotonic()
         if subprocess.call([options.pkgeval, "report", folder, "--format", form, "--out", out]) != 1:
             raise SystemExit(f"{form} was not rendered")
