@@ -32,6 +32,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::fault::Fault;
 use crate::sandbox::Sandbox;
+use crate::{ecosystem, report};
 use args::{Cli, Command};
 use output::{MaskedStderr, code, print, say};
 
@@ -80,6 +81,7 @@ fn dispatch(command: Command, sandbox: Option<Arc<dyn Sandbox>>) -> Result<u8, F
         Command::Shell(arguments) => shell::shell(&arguments),
         Command::Explain(arguments) => explain::explain(&arguments),
         Command::Init(arguments) => init::init(&arguments),
+        Command::Schema => print(&report::json(&ecosystem::config_schema())).map(|()| code::NO_REGRESSION),
         Command::Doctor(arguments) => doctor::doctor(&arguments),
         Command::Gc(arguments) => gc::gc(&arguments),
         Command::Completions { shell } => {

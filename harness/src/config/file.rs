@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
-use toml::Spanned;
 
+use super::Spanned;
 use crate::bounds;
 use crate::fault::{Fault, Mistake, Place, SourceFile};
 use crate::secret;

@@ -5,26 +5,37 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
 
+use super::Spanned;
 use super::file::{File, Written};
 use crate::fault::Fault;
 use crate::model::Limits;
 
 /// A `[limits]` table as it is written, with every key optional.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Raw {
+    /// Wall time. The default is "45m".
     time: Option<Time>,
+    /// Time without any activity. The default is "10m".
     idle: Option<Time>,
+    /// The default is "8GiB".
     memory: Option<Spanned<Size>>,
+    /// The default is "20GiB".
     disk: Option<Size>,
+    /// Processes and threads together. The default is 512.
     processes: Option<NonZeroU32>,
+    /// How much of the output is saved. The default is "1MiB".
     log: Option<Size>,
+    /// Cores. The default is 1.
     cpus: Option<NonZeroU32>,
+    /// Whether packages get a network. By default they do not.
     network: Option<bool>,
+    /// Whether they get a virtual X display.
     display: Option<bool>,
+    /// The limits of single packages and probes, by their names.
     #[serde(default)]
     package: BTreeMap<Spanned<String>, Raw>,
 }
@@ -65,8 +76,9 @@ impl Raw {
 }
 
 /// A duration that is parsed from the configuration's text.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "String")]
 pub struct Time(pub Duration);
 
 impl Time {
@@ -88,8 +100,9 @@ impl TryFrom<toml::Value> for Time {
     }
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "String")]
 struct Size(u64);
 
 impl TryFrom<toml::Value> for Size {

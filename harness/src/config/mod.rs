@@ -7,6 +7,8 @@ mod packages;
 mod performance;
 mod probe;
 mod run;
+mod schema;
+mod spanned;
 mod store;
 mod tags;
 #[cfg(test)]
@@ -16,8 +18,8 @@ mod variant;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
 
 use crate::fault::{Fault, Mistake};
 use crate::model::{Key, Limits, Shard};
@@ -30,6 +32,8 @@ pub use packages::{Goal, Packages, RegistrySource, Sample};
 pub use performance::{PAIRS_PER_LOOK, Performance};
 pub use probe::{Code, Probe};
 pub use run::{Baseline, KnownFailure, RunSettings};
+pub use schema::{OwnKeys, schema};
+pub use spanned::Spanned;
 pub use store::{RemoteMode, StoreSettings};
 pub use tags::{Predicate, predicate};
 pub use variant::{GitSource, Packed, Source, Variant, is_assignment};
@@ -70,27 +74,38 @@ pub struct Config {
     pub saved_history: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Raw {
+    /// "julia", which is the default, or "cargo".
     ecosystem: Option<Spanned<String>>,
+    /// Your own image to run in, for every variant.
     image: Option<String>,
+    /// The compilers to compare. The first is the baseline.
     #[serde(default)]
     variant: Vec<Spanned<variant::Raw>>,
+    /// What to evaluate, and how far.
     #[serde(default)]
     packages: packages::Raw,
+    /// The limits of each step.
     #[serde(default)]
     limits: limits::Raw,
+    /// Small programs whose values, allocations, code and times are compared.
     #[serde(default)]
     probe: Vec<probe::Raw>,
+    /// Suites of BenchmarkTools.
     #[serde(default)]
     benchmark: Vec<probe::RawSuite>,
+    /// How time is sampled, and which changes count.
     #[serde(default)]
     performance: Performance,
+    /// How differences are looked for and confirmed.
     #[serde(default)]
     run: RunSettings,
+    /// Failures that are not to count as regressions.
     #[serde(default)]
     known: Vec<run::RawKnown>,
+    /// A store that many machines share.
     #[serde(default)]
     store: store::Raw,
 }

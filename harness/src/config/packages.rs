@@ -5,11 +5,12 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
+use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use strum::Display;
-use toml::Spanned;
 
+use super::Spanned;
 use super::file::{File, Written};
 use crate::fault::Fault;
 use crate::model::{OneOrMany, is_url};
@@ -89,7 +90,7 @@ impl RegistrySource {
 }
 
 /// What is attempted with each selected package, such as running its tests or only compiling it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Goal {
@@ -110,21 +111,34 @@ struct Keys {
 }
 
 /// The `[packages]` table as it is written, before validation. Any other key is the ecosystem's to read or to refuse.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Raw {
+    /// Names, each with an optional @version.
     select: Vec<Spanned<String>>,
+    /// Local packages.
     paths: Vec<Spanned<String>>,
+    /// A name, a folder, a tarball or a git URL, or a list of such.
     registry: Option<Spanned<OneOrMany>>,
+    /// The whole registry.
     all: bool,
+    /// This many of the packages with the most dependents.
     top: Option<usize>,
+    /// This many packages, chosen at random.
     sample: Option<NonZeroUsize>,
+    /// Another seed gives another sample.
     seed: Option<Spanned<u64>>,
+    /// All that depend on these packages, directly or not.
     dependents_of: Vec<Spanned<String>>,
+    /// Those that depend on these packages directly.
     direct_dependents_of: Vec<Spanned<String>>,
+    /// Packages whose tests count the lines that they run.
     coverage: Vec<Spanned<String>>,
+    /// Whether a variant's own packages are used even where a dependent's bounds exclude them.
     past_bounds: Option<bool>,
+    /// Patterns such as "Huge*".
     exclude: Vec<Spanned<String>>,
+    /// How far each package is taken. The default is "test".
     goal: Goal,
 }
 

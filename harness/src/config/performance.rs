@@ -1,15 +1,18 @@
 //! `[performance]`: how time is sampled, and which changes count.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Timings are judged after each so many pairs of processes.
 pub const PAIRS_PER_LOOK: u32 = 5;
 
 /// The `[performance]` table: how large a change must be to count, and how many processes are timed.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Performance {
+    /// The least change in time that counts. The default is "5%".
     pub threshold: Threshold,
+    /// The most processes that time a probe on each side: 5 or more, or 0 for none. The default is 30.
     pub processes: Processes,
     /// Whether a package that stands out for the worse fails the run.
     pub packages_regress: bool,
@@ -22,8 +25,9 @@ impl Default for Performance {
 }
 
 /// The least change in time that counts, as a fraction.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "String")]
 pub struct Threshold(pub f64);
 
 impl TryFrom<toml::Value> for Threshold {
@@ -40,8 +44,9 @@ impl TryFrom<toml::Value> for Threshold {
 }
 
 /// The most processes that time a probe on each side. None means that time is not compared.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "u32")]
+#[schemars(with = "u32")]
 pub struct Processes(pub u32);
 
 impl TryFrom<u32> for Processes {

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toml::Spanned;
 
+use super::Spanned;
 use super::file::{File, Written, read_text};
 use super::included::Included;
 use super::tags::Predicate;
@@ -40,13 +41,17 @@ pub enum Code {
 }
 
 /// A `[[probe]]` table as it is written, before its file is read.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Raw {
+    /// Its name in reports.
     pub name: Spanned<String>,
+    /// A file that defines probe, and perhaps setup.
     file: Spanned<String>,
+    /// The packages that it loads.
     #[serde(default)]
     packages: Vec<Spanned<String>>,
+    /// Whether any call into the runtime fails it.
     #[serde(default)]
     r#static: bool,
 }
@@ -69,14 +74,19 @@ impl Raw {
 }
 
 /// A `[[benchmark]]` table as it is written, before validation.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RawSuite {
+    /// Its name in reports.
     pub name: Spanned<String>,
+    /// The registered package whose suite it is.
     package: Option<Spanned<String>>,
+    /// The local package whose suite it is.
     path: Option<Spanned<String>>,
+    /// Selects benchmarks, as in "array" && !"simd".
     #[serde(default)]
     tags: Predicate,
+    /// The groups of BaseBenchmarks to load. The default is all.
     #[serde(default)]
     groups: Vec<String>,
 }

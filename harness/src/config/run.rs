@@ -2,20 +2,22 @@
 
 use std::num::NonZeroU32;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
 
+use super::Spanned;
 use super::Time;
 use super::file::{File, Written};
 use crate::fault::Fault;
 use crate::model::{Outcome, Reason};
 
 /// The `[run]` table: when the baseline runs, and how a difference is confirmed and followed up.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct RunSettings {
     /// How many pairs of runs, the first included, must agree before a difference counts.
     pub confirm: NonZeroU32,
+    /// When a package is tested on the baseline.
     pub baseline: Baseline,
     /// Whether a new crash is run again under the debugger.
     pub debugger: bool,
@@ -39,7 +41,7 @@ impl Default for RunSettings {
 }
 
 /// Whether the baseline runs every package, or only those that fail on another variant.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Baseline {
     Always,
@@ -72,12 +74,16 @@ impl KnownFailure {
 }
 
 /// A `[[known]]` table as it is written, before validation.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RawKnown {
+    /// The package or probe that is known to fail.
     package: Spanned<String>,
+    /// The address of its bug report.
     link: Spanned<String>,
+    /// Only on this variant.
     variant: Option<Spanned<String>>,
+    /// Only for this reason.
     reason: Option<Reason>,
 }
 

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use strum::EnumString;
-use toml::Spanned;
 
+use super::Spanned;
 use super::file::File;
 use crate::fault::{Fault, Mistake};
 use crate::store::Address;
@@ -21,7 +22,7 @@ pub struct StoreSettings {
 }
 
 /// What a command does with the remote.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, EnumString)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, EnumString, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum RemoteMode {
@@ -30,10 +31,12 @@ pub enum RemoteMode {
     Off,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Raw {
+    /// "s3://BUCKET/PREFIX", or a folder on a shared file system.
     remote: Option<Spanned<String>>,
+    /// A pull request's run does not write, whatever this says.
     mode: Option<RemoteMode>,
 }
 

@@ -1,5 +1,6 @@
 //! Nanosoldier's way to select benchmarks: `"array" && !("simd" || "sparse")`, or `ALL`.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use winnow::ascii::multispace0;
 use winnow::combinator::{alt, delimited, preceded, separated};
@@ -8,8 +9,9 @@ use winnow::token::take_till;
 use winnow::{Parser, Result};
 
 /// A boolean expression over tags, which selects benchmarks from a suite.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub enum Predicate {
     #[default]
     All,

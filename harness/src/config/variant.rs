@@ -6,10 +6,11 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use strum::IntoEnumIterator;
-use toml::Spanned;
 
+use super::Spanned;
 use super::file::{File, Written};
 use super::limits::Time;
 use crate::fault::{Fault, Mistake};
@@ -173,31 +174,52 @@ impl fmt::Display for Source {
 type Text = Option<Spanned<String>>;
 
 /// A `[[variant]]` table as it is written, before validation.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Raw {
+    /// Its name in reports.
     pub name: Spanned<String>,
+    /// An official binary, such as "1.12" or "nightly".
     release: Text,
+    /// The version of conda-forge's build.
     conda: Text,
+    /// The folder of an installation.
     path: Text,
+    /// A packed installation, as a file or a URL.
     tarball: Text,
+    /// A URL or a local checkout.
     git: Text,
+    /// Takes the place of the server that the compiler comes from.
     mirror: Text,
+    /// The checksum of the tarball.
     sha256: Text,
+    /// A branch, tag, commit or pull/N/head. Without it, a checkout means its working tree.
     rev: Text,
+    /// Whether to take the build that CI has published.
     prebuilt: Option<Spanned<bool>>,
+    /// The kinds of assertion that it must have.
     assertions: Option<Spanned<BTreeSet<AssertionKind>>>,
+    /// Lines of the form NAME=VALUE for its build.
     buildflags: Option<Spanned<Vec<Spanned<String>>>>,
+    /// Whether to make a debug build.
     debug: Option<Spanned<bool>>,
+    /// Your own image to build in.
     builder: Text,
+    /// A script that installs it into $PKGEVAL_PREFIX, in the place of the default commands.
     buildcommands: Text,
+    /// What the build may read, by its path in the container.
     buildmounts: Option<Spanned<BTreeMap<Spanned<String>, Spanned<String>>>>,
+    /// The time limit of its build. The default is "4h".
     buildtime: Option<Spanned<Time>>,
+    /// Arguments for the compiler.
     #[serde(default)]
     args: Vec<String>,
+    /// Environment variables for every step.
     #[serde(default)]
     env: BTreeMap<Spanned<String>, String>,
+    /// Your own image to run in.
     image: Option<String>,
+    /// Local packages that only this variant has.
     #[serde(default)]
     paths: Vec<Spanned<String>>,
 }

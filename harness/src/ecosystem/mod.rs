@@ -23,7 +23,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::config::{Config, Goal, Variant, Written};
+use crate::config::{self, Config, Goal, OwnKeys, Variant, Written};
 use crate::fault::{Fault, Mistake};
 use crate::host::Host;
 use crate::model::{AssertionKind, Outcome, SkipReason};
@@ -61,6 +61,8 @@ pub struct EcosystemInfo {
     pub has_probes: bool,
     /// All the keys of `[packages]` that it takes. It reads for itself those that `Packages` does not have.
     pub package_keys: &'static [&'static str],
+    /// The schema of those, if it has any.
+    pub own_keys: Option<OwnKeys>,
     /// Those of its own keys that select packages.
     pub selecting_keys: &'static [&'static str],
     pub goals: &'static [Goal],
@@ -212,6 +214,11 @@ pub fn check_goal_and_probes(ecosystem: &dyn Ecosystem, config: &Config) -> Resu
     }
 }
 
+/// The JSON Schema of a configuration for any ecosystem.
+pub fn config_schema() -> serde_json::Value {
+    config::schema(ALL.iter().filter_map(|ecosystem| ecosystem.info().own_keys))
+}
+
 /// The empty name means the default.
 pub fn named(name: &Written<String>) -> Result<&'static dyn Ecosystem, Fault> {
     let found = ALL.iter().find(|ecosystem| name.value.is_empty() || ecosystem.info().name == name.value);
@@ -231,6 +238,20 @@ mod tests {
         let path = folder.path().join("pkgeval.toml");
         std::fs::write(&path, format!("ecosystem = \"{ecosystem}\"\n[packages]\n{line}")).unwrap();
         of(&Config::load_template(Some(&path), &[]).unwrap()).err().map(|fault| fault.describe())
+    }
+
+    #[test]
+    fn the_schema_describes_every_key_and_has_those_of_packages_that_the_ecosystems_take() {
+        let schema = config_schema();
+        let keys = |table: &serde_json::Value| table["properties"].as_object().cloned().unwrap_or_default();
+        let taken = BTreeSet::from_iter(ALL.iter().flat_map(|one| one.info().package_keys).map(ToString::to_string));
+        assert_eq!(BTreeSet::from_iter(keys(&schema["properties"]["packages"]).keys().cloned()), taken);
+        for (name, table) in keys(&schema) {
+            for (key, value) in keys(table.get("items").unwrap_or(&table)) {
+                assert!(value["description"].is_string(), "{name}.{key}");
+            }
+        }
+        assert_eq!(schema["properties"]["variant"]["items"]["required"], serde_json::json!(["name"]));
     }
 
     #[test]

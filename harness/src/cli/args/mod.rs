@@ -69,6 +69,8 @@ pub enum Command {
     Explain(Explain),
     /// Write a configuration to start from
     Init(Init),
+    /// Print the JSON Schema of a configuration, for an editor
+    Schema,
     /// Check that this machine can run evaluations
     Doctor(StoreConfig),
     /// Shrink the store and its remote by removing what was used longest ago

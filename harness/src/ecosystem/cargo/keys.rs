@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
 
 use super::lock::Lock;
 use super::repositories::GitCrates;
 use super::steps::LintCap;
-use crate::config::{Goal, Packages, RegistrySource, Written, read_text};
+use crate::config::{Goal, Packages, RegistrySource, Spanned, Written, read_text};
 use crate::fault::Fault;
 use crate::model::{Location, is_url};
 
@@ -33,15 +33,23 @@ struct RawFile {
     packages: Raw,
 }
 
-#[derive(Default, Deserialize)]
+/// Those keys as they are written.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-struct Raw {
+pub struct Raw {
+    /// A Cargo.lock, whose published crates are selected at its versions.
     lockfile: Option<Spanned<String>>,
+    /// Repositories of crates, each perhaps with #rev.
     git: Vec<Spanned<String>>,
+    /// The registry's database dump or index, which rules choose crates from.
     crate_list: Option<Spanned<String>>,
+    /// The features to turn on, by crate.
     features: BTreeMap<Spanned<String>, Vec<String>>,
+    /// The crates whose default features are off.
     no_default_features: Vec<Spanned<String>>,
+    /// Whether a dependency may be compiled once, with the features that any selected crate asks of it.
     share_features: Option<Spanned<bool>>,
+    /// The highest level that a lint can have.
     cap_lints: Option<LintCap>,
 }
 

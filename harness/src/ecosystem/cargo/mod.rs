@@ -30,6 +30,8 @@ mod tool;
 use std::io::{self, Read};
 use std::path::Path;
 
+use schemars::SchemaGenerator;
+
 use super::{Ecosystem, EcosystemInfo, Selection};
 use crate::config::{Config, Goal};
 use crate::fault::Fault;
@@ -70,6 +72,7 @@ static INFO: EcosystemInfo = EcosystemInfo {
         "goal",
         "cap_lints",
     ],
+    own_keys: Some(SchemaGenerator::subschema_for::<keys::Raw>),
     selecting_keys: &["lockfile", "git"],
     goals: &[Goal::Test, Goal::Build, Goal::Check, Goal::Clippy, Goal::Doc],
     compiling: StepKind::Compile,

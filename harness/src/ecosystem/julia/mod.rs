@@ -63,6 +63,7 @@ static INFO: EcosystemInfo = EcosystemInfo {
         "exclude",
         "goal",
     ],
+    own_keys: None,
     selecting_keys: &[],
     goals: &[Goal::Test, Goal::Load, Goal::Precompile],
     compiling: StepKind::Precompile,

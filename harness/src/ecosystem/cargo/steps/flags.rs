@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use strum::Display;
 
@@ -14,7 +15,7 @@ const RAISING: [&str; 6] = ["-D", "--deny", "-F", "--forbid", "-W", "--warn"];
 const FOR_DOCUMENTING: [&str; 7] = ["-A", "--allow", "--force-warn", "--check-cfg", "-Z", "-C", "--codegen"];
 
 /// The highest level that a lint may have, as rustc's `--cap-lints` takes it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Display, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum LintCap {
