@@ -30,6 +30,11 @@ bench-crates *arguments:
 bench-scale *arguments:
     python3 bench/scale.py "$@"
 
+# Measure `plan` on a generated database dump of 200,000 crates
+bench-crate-list *arguments:
+    cargo build --release
+    python3 bench/crate_list.py "$@"
+
 # Play PkgEval's daily runs under a budget, and count the causes that are found; try --help
 bench-replay *arguments:
     cargo bench --bench replay -- "$@"
