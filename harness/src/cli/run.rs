@@ -6,7 +6,10 @@ use std::time::{Instant, SystemTime};
 
 use super::args::{Build, Evaluation, Narrowing, Plan, Run};
 use super::output::{code, exit_code, print, say};
-use super::setup::{RemoteUse, connect, connect_to_look, load_config, use_remote, with_host, with_host_and_events};
+use super::setup::{
+    RemoteUse, connect, connect_to_look, keep_out_of_shared_history, load_config, use_remote, with_host,
+    with_host_and_events,
+};
 use crate::config::Config;
 use crate::evaluate::{Evaluator, RunRequest};
 use crate::fault::{Fault, Mistake};
@@ -29,6 +32,7 @@ pub fn run(arguments: &Run, sandbox: Option<Arc<dyn Sandbox>>) -> Result<u8, Fau
     }
     with_host_and_events(arguments.setup.jobs, arguments.evaluation.events.as_deref(), |host| {
         use_remote(host, &config, RemoteUse::Evaluate)?;
+        keep_out_of_shared_history(&mut config)?;
         // With a budget, each shard fills its own time, and must know what it has left out.
         let can_claim = host.store.remote().is_some_and(|remote| remote.is_writable()) && config.run.budget.is_none();
         config.claims_work = can_claim && arguments.shard.is_some();

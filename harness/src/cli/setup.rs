@@ -83,8 +83,19 @@ pub fn use_remote(host: &Host, config: &Config, purpose: RemoteUse) -> Result<()
 }
 
 pub fn remote_in_effect(config: &Config, is_pull_request: bool) -> Result<(Option<Address>, RemoteMode), Fault> {
-    let is_pull_request = is_pull_request || config.has_pull_request() || github::is_for_pull_request();
-    config.store.in_effect(is_pull_request, |name| std::env::var(name).ok())
+    config.store.in_effect(is_pull_request || is_for_pull_request(config), |name| std::env::var(name).ok())
+}
+
+fn is_for_pull_request(config: &Config) -> bool {
+    config.has_pull_request || github::is_for_pull_request()
+}
+
+/// What a pull request's run adds to the local history, a later run that may write would bring to the remote's.
+pub fn keep_out_of_shared_history(config: &mut Config) -> Result<(), Fault> {
+    if is_for_pull_request(config) && matches!(remote_in_effect(config, false)?, (Some(_), RemoteMode::ReadOnly)) {
+        config.series = None;
+    }
+    Ok(())
 }
 
 /// For a command that needs a configuration only for its `[store]`.

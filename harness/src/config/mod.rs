@@ -70,6 +70,8 @@ pub struct Config {
     pub share: Option<(Shard, BTreeSet<String>)>,
     /// Whether it is a shard that claims packages as it goes, and has all of them selected for that.
     pub claims_work: bool,
+    /// Whether the file names a pull request on GitHub as a variant. A saved plan puts its commit in that place.
+    pub has_pull_request: bool,
     /// The file in which a saved plan has brought the history from another store.
     pub saved_history: Option<PathBuf>,
 }
@@ -155,6 +157,7 @@ impl Config {
             repeated_regressions: BTreeSet::new(),
             share: None,
             claims_work: false,
+            has_pull_request: variants.iter().any(Variant::is_pull_request),
             saved_history: None,
             other_probes: Vec::new(),
             image: raw.image,
@@ -169,14 +172,6 @@ impl Config {
             limits,
             package_limits,
         })
-    }
-
-    /// Whether a variant is a pull request on GitHub.
-    pub fn has_pull_request(&self) -> bool {
-        let is_one = |rev: &String| rev.trim_start_matches("refs/").starts_with("pull/");
-        self.variants
-            .iter()
-            .any(|one| matches!(&one.source.value, Source::Git(git) if git.rev.as_ref().is_some_and(is_one)))
     }
 
     pub fn runs_baseline_on_failure(&self) -> bool {

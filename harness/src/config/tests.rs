@@ -21,6 +21,13 @@ fn every_shipped_configuration_loads() {
 }
 
 #[test]
+fn a_variant_that_is_a_pull_request_stays_known_as_one_when_a_plan_fixes_its_commit() {
+    let mut config = load("[[variant]]\nname = \"b\"\ngit = \"https://hub.test/a\"\nrev = \"pull/1/head\"").unwrap();
+    config.variants[1].source.value.pin("1b93d53fc4");
+    assert!(config.has_pull_request && !load("").unwrap().has_pull_request);
+}
+
+#[test]
 fn a_package_inherits_the_limits_that_it_does_not_set() {
     let config =
         load("[limits]\ntime = \"1h 30m\"\nmemory = \"2 GiB\"\n[limits.package.Big]\nmemory = \"16GB\"").unwrap();

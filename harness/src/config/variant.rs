@@ -74,6 +74,11 @@ impl Variant {
         }
     }
 
+    pub(super) fn is_pull_request(&self) -> bool {
+        let Source::Git(GitSource { rev: Some(rev), .. }) = &self.source.value else { return false };
+        rev.trim_start_matches("refs/").starts_with("pull/")
+    }
+
     /// The kinds that it asks for by name, or by the build `flag` for each.
     pub fn wanted_assertions(&self, flag: impl Fn(AssertionKind) -> &'static str) -> BTreeSet<AssertionKind> {
         let flags = match &self.source.value {

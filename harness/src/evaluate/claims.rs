@@ -92,8 +92,11 @@ impl<'a> Claims<'a> {
         }
         // A broken machine ends its packages faster than any other, and would get them all.
         if self.errors_in_a_row >= GIVE_UP_AFTER {
-            judge.expect_no_more();
-            return Ok(judge.close());
+            self.errors_in_a_row = 0;
+            if self.list.may_give_up(self.shards) {
+                judge.expect_no_more();
+                return Ok(judge.close());
+            }
         }
         let Some(item) = self.list.claim() else {
             if judge.expect_no_more() {
@@ -106,7 +109,10 @@ impl<'a> Claims<'a> {
             return Ok(false);
         };
         let subjects = self.names.get(item as usize).map_or(Subjects::Probes, |name| Subjects::Package(name));
-        let targets = (self.plan)(subjects, &mut driver.steps.graph)?;
+        let targets = match (self.plan)(subjects, &mut driver.steps.graph) {
+            Err(_) if driver.host.is_interrupted() => return Ok(false),
+            planned => planned?,
+        };
         for target in targets.iter().filter(|target| target.step().is_none()) {
             self.count(&target.outcome(&driver.steps));
         }

@@ -95,6 +95,7 @@ impl Intake {
             expected_causes: all,
             expected_share: expected_share(all, missed),
             too_long: too_long.map(|&subject| judge.name_of(subject).to_owned()).collect(),
+            lacks_history: past.is_unknown,
             earlier_regressions: regressed.map(|name| (*name).to_owned()).collect(),
         })
     }

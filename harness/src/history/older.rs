@@ -30,7 +30,8 @@ pub fn check_merged_run(host: &Host, series: Option<Key>, run: &mut Run) {
     past.move_baseline(run.variants.first().and_then(|baseline| baseline.id));
     let open =
         Vec::from_iter(run.left_out().into_iter().filter(|name| past.has_open_regression(name)).map(String::from));
-    if let Some(Budget { earlier_regressions, .. }) = &mut run.budget {
+    if let Some(Budget { earlier_regressions, lacks_history, .. }) = &mut run.budget {
+        *lacks_history |= past.is_unknown;
         earlier_regressions.extend(open);
         earlier_regressions.sort();
         earlier_regressions.dedup();

@@ -21,6 +21,9 @@ pub struct Past {
     own: BTreeMap<String, PackageRecord>,
     /// From all other series and from imports, for the order, and for what is suspect when the time ends.
     others: BTreeMap<String, PackageRecord>,
+    /// Whether only the remote may have the run's own series, and could not be read.
+    #[serde(default)]
+    pub is_unknown: bool,
 }
 
 /// The history that a saved plan brings to its shards.
@@ -54,7 +57,7 @@ impl Past {
     }
 
     pub(super) fn stored(host: &Host, own: Option<Key>) -> Self {
-        let mut past = Self::default();
+        let (mut past, is_fetched) = (Self::default(), own.is_none_or(|own| host.store.fetch_series(own)));
         let read = host.store.each_package_record(|series, name, record| {
             if Some(series) == own {
                 past.own.insert(name, record);
@@ -68,7 +71,7 @@ impl Past {
         if let Err(error) = read {
             host.tell(Event::Warning(&format!("going on without the history: {error}")));
         }
-        past
+        Self { is_unknown: !is_fetched && past.own.is_empty(), ..past }
     }
 
     pub fn move_baseline(&mut self, baseline: Option<Key>) {

@@ -36,6 +36,7 @@ impl Host {
         let options = RemoteOptions { name: address.to_string(), is_writable, has_threads: true, warn };
         let client = Client::new(address, is_writable, Arc::clone(&self.runtime), stop);
         if let Err(error) = client.and_then(|client| self.store.connect(Box::new(client), options)) {
+            self.store.go_on_without_remote();
             self.tell(Event::Warning(&format!("going on without the remote {address}: {error}")));
         }
     }

@@ -32,6 +32,8 @@ pub enum Inconclusive {
     /// A budget has kept it from telling whether a new failure is a regression.
     Unconfirmed,
     EarlierRegressionLeftOut,
+    /// It may have done so, and the remote that would tell could not be read.
+    HistoryUnknown,
 }
 
 impl<'a> Scope<'a> {
@@ -118,6 +120,8 @@ pub fn inconclusive(run: &Run) -> Option<Inconclusive> {
         Some(Inconclusive::NoDependentCompared)
     } else if run.budget.as_ref().is_some_and(|budget| !budget.earlier_regressions.is_empty()) {
         Some(Inconclusive::EarlierRegressionLeftOut)
+    } else if run.budget.as_ref().is_some_and(|budget| budget.lacks_history && budget.left_out > 0) {
+        Some(Inconclusive::HistoryUnknown)
     } else {
         run.repeats_incomplete_run.then_some(Inconclusive::RepeatsIncompleteRun)
     }

@@ -170,6 +170,9 @@ pub struct Budget {
     /// Of those that did not fit: the ones that had regressed, or seemed to, when they last ran.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub earlier_regressions: Vec<String>,
+    /// Whether the history, which would name those, could not be had from the remote.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_history: bool,
 }
 
 /// Tells of a run that leaves out the packages which it has not compared.

@@ -79,6 +79,9 @@ pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
                 Some(Inconclusive::Unconfirmed | Inconclusive::EarlierRegressionLeftOut) => {
                     format!("No all-clear: no regression in {all}, but an earlier one did not fit")
                 }
+                Some(Inconclusive::HistoryUnknown) => {
+                    format!("No all-clear: no regression in {all}, but without the remote's history an earlier one may not have fit")
+                }
                 Some(Inconclusive::NothingCompared) if left_out == packages && left_out > 0 => {
                     format!("Nothing could be compared: none of {} fit in the budget", counted(packages, "package"))
                 }

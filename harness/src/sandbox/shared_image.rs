@@ -43,24 +43,18 @@ impl Docker {
             return Ok(image);
         }
         let _alone = host.store.exclusive(&purpose.tag())?;
-        let mut agreed = agreed_image(host, purpose)?;
         let mut _claim = None;
-        if agreed.is_none() {
+        if agreed_image(host, purpose)?.is_none() {
             _claim = host.claim_or_wait(note_name(purpose), &format!("the image {}", purpose.tag()))?;
-            agreed = agreed_image(host, purpose)?;
         }
-        if let Some(image) = agreed {
-            match self.load(host, purpose, &image) {
-                Ok(true) => return Ok(image),
-                Ok(false) => {}
-                Err(error) => {
-                    host.check_interrupt()?;
-                    remote.complain(&format!("has an image that this engine cannot use: {}", with_causes(&error)));
-                    return self.own_image(host, purpose);
-                }
-            }
+        if let Some(image) = self.fetch_image(host, remote, purpose)? {
+            return Ok(image);
         }
         let image = self.own_image(host, purpose)?;
+        // The remote may have been away before that build. Its image is replaced only if it says that it has none.
+        if let Some(image) = self.fetch_image(host, remote, purpose)? {
+            return Ok(image);
+        }
         if remote.is_writable()
             && remote.is_available()
             && let Err(error) = self.save(host, remote, purpose, &image)
@@ -73,6 +67,19 @@ impl Docker {
 
     pub(super) fn agreed_image_if_here(&self, host: &Host, purpose: Purpose) -> Result<Option<ImageId>, SandboxError> {
         agreed_image(host, purpose)?.map_or(Ok(None), |image| self.inspect(host, &image.0))
+    }
+
+    /// There is none if the remote has none, or is away. If this engine cannot use it, it is the engine's own.
+    fn fetch_image(&self, host: &Host, remote: &Remote, purpose: Purpose) -> Result<Option<ImageId>, SandboxError> {
+        let Some(image) = agreed_image(host, purpose)? else { return Ok(None) };
+        match self.load(host, purpose, &image) {
+            Ok(is_loaded) => Ok(is_loaded.then_some(image)),
+            Err(error) => {
+                host.check_interrupt()?;
+                remote.complain(&format!("has an image that this engine cannot use: {}", with_causes(&error)));
+                self.own_image(host, purpose).map(Some)
+            }
+        }
     }
 
     /// Says whether the engine now has it.

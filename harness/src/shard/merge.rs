@@ -191,6 +191,7 @@ fn join_budgets(a: Budget, b: Budget) -> Budget {
         left_out: a.left_out + b.left_out,
         expected_causes,
         expected_share: if expected_causes > 0.0 { in_those_that_fit / expected_causes } else { 1.0 },
+        lacks_history: a.lacks_history || b.lacks_history,
         too_long: [a.too_long, b.too_long].concat(),
         earlier_regressions: [a.earlier_regressions, b.earlier_regressions].concat(),
     }

@@ -70,6 +70,7 @@ pub struct Store {
     machine: Key,
     opened: SystemTime,
     keeps_entries_local: AtomicBool,
+    lacks_its_remote: AtomicBool,
 }
 
 impl Store {
@@ -88,6 +89,7 @@ impl Store {
             machine,
             opened: SystemTime::now(),
             keeps_entries_local: AtomicBool::new(false),
+            lacks_its_remote: AtomicBool::new(false),
         })
     }
 
@@ -113,6 +115,15 @@ impl Store {
     /// Keeps all that this process makes from any remote, even when a later run that may write to one uses it.
     pub fn keep_entries_local(&self) {
         self.keeps_entries_local.store(true, Ordering::Relaxed);
+    }
+
+    /// For a remote that is configured, and cannot even be connected to.
+    pub fn go_on_without_remote(&self) {
+        self.lacks_its_remote.store(true, Ordering::Relaxed);
+    }
+
+    fn lacks_its_remote(&self) -> bool {
+        self.lacks_its_remote.load(Ordering::Relaxed)
     }
 
     /// Names this store on this machine, until the machine is started again.

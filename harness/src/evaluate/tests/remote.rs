@@ -1,6 +1,7 @@
 //! One machine after another, with a remote between them.
 
 use super::{statuses, verdicts};
+use crate::judge::{self, Conclusion};
 use crate::simulation::{Cluster, ClusterRun, Does, Machine, Turn, World};
 
 const PACKAGES: &str = "Base Middle:Base Breaks:Middle Fine:Middle Blocked:Broken";
@@ -93,6 +94,21 @@ fn a_remote_that_is_away_or_full_costs_one_warning() {
         assert_verdicts(&ran);
         assert_eq!(warnings(&ran).len(), 1);
     }
+}
+
+#[test]
+fn a_budget_gives_no_all_clear_without_the_history_and_a_short_outage_loses_none_of_that() {
+    let mut world = World::new(super::names(20));
+    world.settings = "budget = \"100s\"".to_owned();
+    let cluster = Cluster::new(&world, &|_| Does::Pass);
+    let conclude = |away| {
+        cluster.bucket.lock().unwrap().away = away;
+        let run = alone(&cluster).run.unwrap();
+        (judge::conclusion(&run), run)
+    };
+    assert_eq!(conclude(0.0..f64::MAX).0, Conclusion::None);
+    let (conclusion, first) = conclude(25.0..60.0);
+    assert_eq!((conclusion, conclude(0.0..0.0).1.previous), (Conclusion::AllClear, Some(first.started)));
 }
 
 #[test]

@@ -75,6 +75,14 @@ fn a_machine_that_fails_every_step_leaves_its_packages_to_the_others() {
 }
 
 #[test]
+fn errors_that_every_machine_has_are_rows_of_the_merged_run() {
+    let world = world();
+    let script = |turn: &Turn<'_>| if turn.subject() == "Library1" { Does::Unreadable } else { Does::Pass };
+    let merged = Cluster::new(&world, &script).run(&machines(4)).run.unwrap();
+    assert_eq!((essence(&merged), merged.complete), (essence(&world.run(&script)), false));
+}
+
+#[test]
 fn packages_that_no_living_shard_has_make_the_merge_fail() {
     let (world, mut machines) = (world(), machines(2));
     machines[1].dies_at = Some(50.0);

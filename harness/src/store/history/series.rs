@@ -27,6 +27,7 @@ pub struct Series {
 impl Series {
     /// Takes from another machine's copy all that is at least as new.
     pub(in crate::store) fn merge(&mut self, other: Self) {
+        let later = self.last.cmp(&other.last);
         self.last = self.last.take().max(other.last);
         for (variant, tracks) in other.tracks {
             let own = self.tracks.entry(variant).or_default();
@@ -41,8 +42,16 @@ impl Series {
             let own = self.packages.entry(package).or_default();
             *own = match tested(own).cmp(&tested(&record)) {
                 Ordering::Less => record,
-                // Only a later test clears a suspicion.
-                Ordering::Equal => PackageRecord { is_suspected: own.is_suspected || record.is_suspected, ..record },
+                // Only a later test clears a suspicion, or the fact that it has been left out.
+                Ordering::Equal => PackageRecord {
+                    is_suspected: own.is_suspected || record.is_suspected,
+                    times_left_out: match later {
+                        Ordering::Less => record.times_left_out.max(own.times_left_out.min(1)),
+                        Ordering::Equal => record.times_left_out.max(own.times_left_out),
+                        Ordering::Greater => own.times_left_out.max(record.times_left_out.min(1)),
+                    },
+                    ..record
+                },
                 Ordering::Greater => continue,
             };
         }
@@ -52,13 +61,10 @@ impl Series {
 impl Store {
     /// Lets `change` work on the series `key`, which nobody else does meanwhile. It may add and alter, but not remove.
     pub fn update_series<T>(&self, key: Key, change: impl FnOnce(&mut Series) -> T) -> Result<T, HistoryError> {
-        let Some(remote) = self.remote() else { return self.update_own_series(key, change) };
-        remote.update_series(key, |theirs| {
-            self.update_own_series(key, |series| {
-                theirs.into_iter().for_each(|theirs| series.merge(theirs));
-                (change(series), series.clone())
-            })
-        })
+        match self.remote() {
+            Some(remote) => self.update_shared_series(remote, key, change),
+            None => self.update_own_series(key, change),
+        }
     }
 
     pub(in crate::store) fn update_own_series<T>(

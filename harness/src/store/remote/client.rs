@@ -23,6 +23,8 @@ use crate::bounds;
 const LAYOUT: &str = "v1";
 /// How long a request, or one part of a large object, may take with all its retries.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// For withdrawing an upload, which is done even after an interrupt.
+const ABORT_PATIENCE: Duration = Duration::from_millis(500);
 /// S3 takes parts of 5 MiB and more, and 10,000 of them.
 const PART: u64 = 8 << 20;
 const PARTS_AT_ONCE: usize = 4;
@@ -109,7 +111,19 @@ impl Client {
 
 fn bucket_builder(bucket: &str) -> AmazonS3Builder {
     let retry = RetryConfig { max_retries: 4, retry_timeout: PATIENCE / 2, ..RetryConfig::default() };
-    let builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+    // Not every server has the request that deletes many objects.
+    let mut builder = AmazonS3Builder::new().with_disable_bulk_delete(true);
+    // A workflow's secret that is not set gives an empty variable, which the library's `from_env` would take.
+    for (name, value) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
+        let key = name
+            .to_str()
+            .filter(|name| name.starts_with("AWS_"))
+            .and_then(|name| name.to_ascii_lowercase().parse().ok());
+        if let Some(key) = key {
+            builder = builder.with_config(key, value.to_string_lossy());
+        }
+    }
+    let builder = builder.with_bucket_name(bucket).with_retry(retry);
     let endpoints = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint];
     let endpoint = endpoints.iter().find_map(|key| builder.get_config_value(key));
     // The library's own limit is for a whole object, however large.
@@ -135,7 +149,9 @@ impl Objects for Client {
     }
 
     fn list(&self, folder: &str) -> io::Result<Vec<ObjectInfo>> {
-        let (mut listing, mut objects) = (self.store.list(Some(&self.path(folder))), Vec::new());
+        // Outside the runtime, the library would read a folder in a way that no time limit can end.
+        let (mut listing, mut objects) =
+            (self.wait(async { Ok(self.store.list(Some(&self.path(folder)))) })?, Vec::new());
         while let Some(object) = self.wait(listing.try_next())? {
             objects.push(self.describe(object));
         }
@@ -184,7 +200,9 @@ impl Objects for Client {
             self.wait(upload.complete()).map(drop)
         };
         // A bucket keeps the parts of an unfinished upload, and charges for them.
-        send().inspect_err(|_| drop(self.wait(upload.abort())))
+        send().inspect_err(|_| {
+            drop(self.runtime.block_on(async { tokio::time::timeout(ABORT_PATIENCE, upload.abort()).await }))
+        })
     }
 
     fn now(&self) -> Duration {

@@ -83,6 +83,10 @@ impl Connection {
         self.now() < self.pauses[access as usize].lock().expect("no thread panics with the lock").until
     }
 
+    pub fn end_pauses(&self) {
+        self.pauses.iter().for_each(|pause| *pause.lock().expect("no thread panics with the lock") = Pause::default());
+    }
+
     /// Whether requests have been failing, or have not been made, within that `time`.
     pub fn has_failed_within(&self, time: Duration) -> bool {
         let ends = self.pauses.iter().map(|pause| pause.lock().expect("no thread panics with the lock").until);
@@ -135,7 +139,11 @@ impl Connection {
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Found<T>, Unavailable> {
         Ok(match self.get_bytes(path)? {
-            Found::Whole(json) => serde_json::from_slice(&json).map_or_else(|_| self.damaged(path), Found::Whole),
+            // Its hash is right, so it is not to be replaced.
+            Found::Whole(json) => Found::Whole(serde_json::from_slice(&json).map_err(|_| {
+                self.complain(&format!("has {path} from another version of pkgeval"));
+                Unavailable
+            })?),
             Found::Nothing => Found::Nothing,
             Found::Damaged => Found::Damaged,
         })

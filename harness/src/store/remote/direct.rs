@@ -19,7 +19,11 @@ pub fn check_remote(address: &Address, is_writable: bool) -> io::Result<()> {
         let (connection, path) = (&remote.connection, remote.running_path());
         connection.list("running")?;
         connection.get_bytes(&path)?;
-        Ok(!is_writable || connection.create_bytes(&path, b"")? && !connection.create_bytes(&path, b"")?)
+        if !is_writable {
+            return Ok(true);
+        }
+        let has_one_winner = connection.create_bytes(&path, b"")? && !connection.create_bytes(&path, b"")?;
+        connection.delete(&path).map(|()| has_one_winner)
     })?;
     match has_one_winner {
         true => Ok(()),

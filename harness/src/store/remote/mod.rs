@@ -74,6 +74,7 @@ struct State {
     damaged: HashSet<Key>,
     /// The ids of the local entries that this process has fetched, or has tried to upload.
     offered: HashSet<Key>,
+    unshared_series: Vec<Key>,
     /// It is set once the history has changed, if only by an import.
     new_costs: Option<super::StepCosts>,
 }
@@ -98,7 +99,7 @@ impl super::Store {
         if let Some(id) = remote.read_id() {
             remote.id.get_or_init(|| id);
         }
-        self.fetch_history();
+        self.fetch_history(&remote);
         remote.announce_process();
         if remote.threads.is_some() && remote.is_writable {
             let remote = Arc::downgrade(&remote);
@@ -118,7 +119,7 @@ impl super::Store {
     /// Finishes all that is on its way to the remote.
     pub fn disconnect(&self) {
         let Some(remote) = self.remote().filter(|remote| remote.is_writable) else { return };
-        self.share_costs();
+        self.share_history(remote);
         remote.wait_for_uploads(Duration::MAX);
         remote.withdraw_process();
     }

@@ -190,17 +190,24 @@ fn gc_removes_what_was_used_longest_ago_and_spares_the_history_and_what_a_runnin
 fn a_run_that_the_remote_has_missed_is_added_to_its_history_later() {
     let (shared, key) = (Shared::new(), Key::random());
     let suspect = |host: &Host, package: &str| {
-        let record = PackageRecord { is_suspected: true, ..PackageRecord::default() };
+        let record = PackageRecord { is_suspected: true, times_left_out: 1, ..PackageRecord::default() };
         host.store.update_series(key, |series| series.packages.insert(package.to_owned(), record)).unwrap();
     };
     suspect(&shared.machine("first"), "A");
+    shared
+        .machine("first")
+        .store
+        .update_series(key, |series| series.packages.insert("B".into(), PackageRecord::default()))
+        .unwrap();
     suspect(&shared.without_remote("second"), "B");
     suspect(&shared.machine("second"), "C");
     let mut suspects = Vec::new();
     shared
         .machine("third")
         .store
-        .each_package_record(|_, name, record| suspects.extend(record.is_suspected.then_some(name)))
+        .each_package_record(|_, name, record| {
+            suspects.extend((record.is_suspected && record.times_left_out == 1).then_some(name))
+        })
         .unwrap();
     assert_eq!(suspects, ["A", "B", "C"]);
 }

@@ -90,6 +90,12 @@ impl WorkList {
         self.all.left()
     }
 
+    /// Whether this shard may leave its items to the others. Half of all `shards` may, so that some are left.
+    pub fn may_give_up(&self, shards: usize) -> bool {
+        let mut tickets = Tickets::new(format!("{}/tickets/giving-up", self.folder), vec![0; shards / 2]);
+        self.has_joined && tickets.take(&self.remote.connection).is_ok_and(|ticket| ticket.is_some())
+    }
+
     /// The next item for this shard, if there is one now.
     pub fn claim(&mut self) -> Option<u32> {
         loop {
