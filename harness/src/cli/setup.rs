@@ -77,6 +77,9 @@ pub fn use_remote(host: &Host, config: &Config, purpose: RemoteUse) -> Result<()
     }
     if let Some(address) = address {
         let deadline = config.run.budget.filter(|_| purpose != RemoteUse::Look).map(|budget| host.started + budget.0);
+        if is_trusted {
+            address.make_folder();
+        }
         host.connect_remote(&address, is_trusted && purpose != RemoteUse::Look, deadline);
     }
     Ok(())

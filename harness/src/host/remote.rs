@@ -34,7 +34,7 @@ impl Host {
             listeners.iter().for_each(|listener| listener.on(Event::Warning(&text)));
         });
         let options = RemoteOptions { name: address.to_string(), is_writable, has_threads: true, warn };
-        let client = Client::new(address, is_writable, Arc::clone(&self.runtime), stop);
+        let client = Client::new(address, Arc::clone(&self.runtime), stop);
         if let Err(error) = client.and_then(|client| self.store.connect(Box::new(client), options)) {
             self.store.go_on_without_remote();
             self.tell(Event::Warning(&format!("going on without the remote {address}: {error}")));

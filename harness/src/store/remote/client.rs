@@ -36,6 +36,16 @@ pub enum Address {
     Folder(PathBuf),
 }
 
+impl Address {
+    /// Makes a missing folder for its owner alone. Without its parent, the file system is likely not mounted. A
+    /// failure shows when the remote is used.
+    pub fn make_folder(&self) {
+        if let Self::Folder(folder) = self {
+            let _ = std::fs::DirBuilder::new().mode(0o700).create(folder);
+        }
+    }
+}
+
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -56,21 +66,11 @@ pub struct Client {
 }
 
 impl Client {
-    /// Makes no request. A folder that `is_writable` is made for its owner alone, if its parent exists.
-    pub fn new(
-        address: &Address,
-        is_writable: bool,
-        runtime: Arc<Runtime>,
-        stop: CancellationToken,
-    ) -> io::Result<Self> {
+    /// Makes no request.
+    pub fn new(address: &Address, runtime: Arc<Runtime>, stop: CancellationToken) -> io::Result<Self> {
         let (store, prefix): (Box<dyn ObjectStore>, &str) = match address {
             Address::Bucket { bucket, prefix } => (Box::new(bucket_builder(bucket).build()?), prefix),
-            Address::Folder(folder) => {
-                if is_writable && folder.parent().is_some_and(Path::is_dir) {
-                    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-                }
-                (Box::new(LocalFileSystem::new_with_prefix(fs::canonicalize(folder)?)?), "")
-            }
+            Address::Folder(folder) => (Box::new(LocalFileSystem::new_with_prefix(fs::canonicalize(folder)?)?), ""),
         };
         let root = ObjectPath::from_iter(prefix.split('/').chain([LAYOUT]));
         Ok(Self { store, root, runtime, stop, started: Instant::now() })

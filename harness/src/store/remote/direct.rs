@@ -39,8 +39,11 @@ fn with_remote<T>(
     work: impl FnOnce(&Remote) -> Result<T, Unavailable>,
 ) -> io::Result<T> {
     let (runtime, problem) = (Arc::new(tokio::runtime::Runtime::new()?), Arc::new(OnceLock::new()));
+    if is_writable {
+        address.make_folder();
+    }
     let unusable = |error| io::Error::other(format!("cannot use the remote {address}: {error}"));
-    let client = Client::new(address, is_writable, runtime, Default::default()).map_err(unusable)?;
+    let client = Client::new(address, runtime, Default::default()).map_err(unusable)?;
     let noted = Arc::clone(&problem);
     let warn = Box::new(move |text: &str| drop(noted.set(text.to_owned())));
     let options = RemoteOptions { name: address.to_string(), is_writable, has_threads: true, warn };

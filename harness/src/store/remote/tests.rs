@@ -29,6 +29,7 @@ impl Shared {
 
     fn machine(&self, store: &str) -> Host {
         let host = self.without_remote(store);
+        self.address().make_folder();
         host.connect_remote(&self.address(), true, None);
         host
     }
