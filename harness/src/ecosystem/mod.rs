@@ -66,6 +66,8 @@ pub struct EcosystemInfo {
     /// Those of its own keys that select packages.
     pub selecting_keys: &'static [&'static str],
     pub goals: &'static [Goal],
+    /// Whether resolving takes so long that a large run should do it as it goes.
+    pub plans_in_batches: bool,
     /// The kind of step that a package's dependents wait for.
     pub compiling: StepKind,
     /// The kinds of assertion of which even a release of its compiler has some.
@@ -126,11 +128,17 @@ pub enum Subjects<'a> {
     Probes,
     /// By its name in [`Selection::closures`].
     Package(&'a str),
+    Packages(&'a BTreeSet<&'a str>),
 }
 
 impl Subjects<'_> {
     pub fn has_package(self, name: &str) -> bool {
-        self == Self::All || self == Subjects::Package(name)
+        match self {
+            Self::All => true,
+            Self::Probes => false,
+            Self::Package(own) => own == name,
+            Self::Packages(names) => names.contains(name),
+        }
     }
 
     pub fn has_probes(self) -> bool {

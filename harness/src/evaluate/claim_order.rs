@@ -20,6 +20,8 @@ pub struct ClaimOrder {
     pub places: Vec<u32>,
     /// By place: the work that it adds to those before it.
     pub seconds: Vec<f64>,
+    /// By place: the new causes to expect of it.
+    pub risks: Vec<f64>,
 }
 
 /// What an order is made from.
@@ -39,7 +41,7 @@ impl Prospects<'_> {
         let sides = (config.variants.len() - usize::from(config.runs_baseline_on_failure())) as f64;
         let chains = self.chains(packages);
         let (mut parts, mut part_seconds) = (HashMap::new(), Vec::new());
-        let (mut candidates, mut lengths) = (Vec::new(), Vec::new());
+        let (mut candidates, mut lengths, mut risks) = (Vec::new(), Vec::new(), Vec::new());
         for (name, needs) in packages {
             let own = if config.packages.goal == Goal::Test { costs.seconds_of(StepKind::Test, name).0 } else { 0.0 };
             let prospect = past.prospect((name, None), own, relations[name], started);
@@ -51,6 +53,7 @@ impl Prospects<'_> {
             });
             let seconds = sides * own * prospect.runs;
             candidates.push(Candidate { value: prospect.value, parts: parts.collect(), seconds, is_first: false });
+            risks.push(prospect.risk);
             lengths.push(chains[name.as_str()] + EARLY_START * own);
         }
 
@@ -64,7 +67,7 @@ impl Prospects<'_> {
         let start = |&place: &u32| starts[place as usize].min(work / jobs as f64 - lengths[place as usize]);
         let mut places = Vec::from_iter(0..packages.len() as u32);
         places.sort_by(|a, b| start(a).total_cmp(&start(b)));
-        ClaimOrder { places, seconds }
+        ClaimOrder { places, seconds, risks }
     }
 
     /// For each package, the longest chain of compilations that ends with its own.

@@ -49,7 +49,7 @@ impl<'a> Claims<'a> {
     ) -> Option<Self> {
         let config = prospects.config;
         let ((shard, own), remote) = (config.share.as_ref()?, driver.host.store.remote().map(Arc::clone)?);
-        let ClaimOrder { mut places, mut seconds } = prospects.order(packages, shard.count * driver.jobs(config));
+        let ClaimOrder { mut places, mut seconds, .. } = prospects.order(packages, shard.count * driver.jobs(config));
         let names = Vec::from_iter(packages.iter().map(|(name, _)| name.clone()));
         let mut share =
             BTreeSet::from_iter((0..).zip(&names).filter(|(_, name)| own.contains(*name)).map(|(item, _)| item));

@@ -29,16 +29,7 @@ impl Intake {
         knowledge: &Knowledge<'_>,
         run: &Run,
     ) -> io::Result<Self> {
-        if config.run.budget.is_some() {
-            let (past, baseline) = (knowledge.past, Rc::new(run.variants[0].clone()));
-            // Whoever names a package wants to see it on both sides.
-            let trusts_record = !driver.fresh && config.packages.only.is_none();
-            judge.recall(|name| EarlierResult {
-                has_passed: past.has_passed_last(name),
-                shared_failure: if trusts_record { past.failure_shared_with_baseline(name) } else { None },
-                baseline: Rc::clone(&baseline),
-            });
-        }
+        recall(config, judge, driver.fresh, (knowledge.past, run));
         // A stored failure calls for its baseline, which may be stored too.
         for _ in 0..1 + usize::from(config.runs_baseline_on_failure()) {
             driver.look_up(judge.subjects(&driver.steps).flat_map(|(_, steps)| steps).collect())?;
@@ -65,6 +56,11 @@ impl Intake {
         Ok(intake)
     }
 
+    /// For a judge that has been given its subjects by another. `risks` has one for each of them.
+    pub fn without_admission(taken_up: Vec<usize>, risks: impl Iterator<Item = f64>) -> Self {
+        Self { admission: None, taken_up, risks: risks.enumerate().collect() }
+    }
+
     /// Says whether the judge has anything new to do.
     pub fn use_core(&mut self, judge: &mut RunJudge<'_>, driver: &Driver<'_>) -> bool {
         let Some(subject) = self.admission.as_mut().and_then(|admission| admission.next(driver)) else {
@@ -81,11 +77,11 @@ impl Intake {
 
     /// For a `run` that has its rows.
     pub fn summary(&self, config: &Config, judge: &RunJudge<'_>, past: &Past, run: &Run) -> Option<Budget> {
-        let (budget, admission, left_out) = (config.run.budget?, self.admission.as_ref()?, run.left_out());
+        let (budget, left_out) = (config.run.budget?, run.left_out());
         let is_left_out = |subject: usize| left_out.contains(judge.name_of(subject));
         let all: f64 = self.risks.iter().map(|(_, risk)| risk).sum();
         let missed: f64 = self.risks.iter().filter(|(subject, _)| is_left_out(*subject)).map(|(_, risk)| risk).sum();
-        let too_long = admission.tried_anyway().iter().filter(|&&subject| is_left_out(subject));
+        let too_long = self.admission.iter().flat_map(Admission::tried_anyway).filter(|&&subject| is_left_out(subject));
         let regressed = left_out
             .iter()
             .filter(|name| past.has_open_regression(name) || config.repeated_regressions.contains(**name));
@@ -98,6 +94,20 @@ impl Intake {
             lacks_history: past.is_unknown,
             earlier_regressions: regressed.map(|name| (*name).to_owned()).collect(),
         })
+    }
+}
+
+/// Under a budget, tells the judge how its subjects fared before. `run` has its variants.
+pub fn recall(config: &Config, judge: &mut RunJudge<'_>, fresh: bool, (past, run): (&Past, &Run)) {
+    if config.run.budget.is_some() {
+        let baseline = Rc::new(run.variants[0].clone());
+        // Whoever names a package wants to see it on both sides.
+        let trusts_record = !fresh && config.packages.only.is_none();
+        judge.recall(|name| EarlierResult {
+            has_passed: past.has_passed_last(name),
+            shared_failure: if trusts_record { past.failure_shared_with_baseline(name) } else { None },
+            baseline: Rc::clone(&baseline),
+        });
     }
 }
 

@@ -1,5 +1,6 @@
 //! Connects the other modules: it plans steps, and drives judges through the scheduler to a run's folder.
 
+mod batches;
 mod budget;
 mod claim_order;
 mod claims;
@@ -20,6 +21,7 @@ mod totals;
 mod what_fits;
 mod whole_run;
 
+pub use batches::Batches;
 pub use budget::working_time;
 pub use claim_order::Prospects;
 pub use claims::Claims;

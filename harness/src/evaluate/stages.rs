@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::io;
 use std::time::Duration;
 
+use super::batches::Batches;
 use super::claims::Claims;
 use super::driver::{Driver, Watch};
 use super::intake::Intake;
@@ -37,6 +38,8 @@ pub enum Workload<'a, 'c> {
     /// All are known, and have their steps.
     Planned(Vec<Target>, RelationsByName),
     Claimed(&'a mut Claims<'c>),
+    /// All are known, and get their steps as their turn comes.
+    InBatches(Batches<'a>),
 }
 
 struct Snapshots<'a> {
@@ -125,6 +128,7 @@ impl<'a> Evaluation<'a> {
     fn compare(&mut self, run: &mut Run, workload: Workload<'_, '_>, past: &Past) -> Result<Vec<Target>, Fault> {
         let mut judge = RunJudge::new(self.config, run, std::mem::take(&mut self.files));
         let (deadline, jobs) = (self.driver.deadline, self.driver.jobs(self.config));
+        let mut batches = None;
         let (mut intake, mut claims) = match workload {
             Workload::Planned(targets, relations) => {
                 judge.add(targets);
@@ -133,10 +137,19 @@ impl<'a> Evaluation<'a> {
                 (Intake::begin(self.config, &mut judge, &mut self.driver, &knowledge, run)?, None)
             }
             Workload::Claimed(claims) => (Intake::default(), Some(claims)),
+            Workload::InBatches(all) => {
+                batches = Some(all);
+                (Intake::default(), None)
+            }
         };
-        let next_claim = Cell::new(None);
+        let (next_claim, unplanned_rows) = (Cell::new(None), Cell::new(0));
         let (mut done, mut has_regression) = (None, false);
         let use_core = |judge: &mut RunJudge<'_>, driver: &mut Driver<'_>| {
+            if let Some(batches) = &mut batches {
+                return batches
+                    .use_core(judge, driver, (past, run))
+                    .inspect(|_| unplanned_rows.set(batches.unplanned_rows()));
+            }
             let Some(claims) = &mut claims else { return Ok(intake.use_core(judge, driver)) };
             claims.use_core(judge, driver, jobs).inspect(|_| next_claim.set(Some(claims.next_try())))
         };
@@ -155,11 +168,12 @@ impl<'a> Evaluation<'a> {
             let next_report = self.snapshots.write_if_due(driver, |folder| {
                 let mut so_far = run.clone();
                 let left_out = judge.add_results(&mut so_far, &driver.steps, OpenSubjects::Omitted);
-                folder.update(&running(so_far, left_out), &mut judge.files)
+                folder.update(&running(so_far, left_out + unplanned_rows.get()), &mut judge.files)
             });
             let next_claim = next_claim.get().filter(|&time| driver.is_idle() || time > driver.now());
             Watch::GoOn { until: next_report.into_iter().chain(next_claim).min() }
         })?;
+        let intake = batches.as_ref().map_or(intake, Batches::intake);
         if verdict.is_none() && self.driver.is_out_of_time() {
             judge.stop(intake.taken_up(), &mut self.driver.steps);
         }
@@ -173,7 +187,11 @@ impl<'a> Evaluation<'a> {
             Some(_) if !self.driver.host.is_interrupted() => OpenSubjects::OverBudget,
             _ => OpenSubjects::Interrupted,
         };
+        batches.iter().for_each(|batches| batches.add_the_rest(&mut judge, open));
         let results = judge.add_results(run, &self.driver.steps, open);
+        if batches.is_some() {
+            run.results.sort_by(|one, other| one.package.cmp(&other.package));
+        }
         run.unfinished = has_stopped.then_some(Unfinished { why: WhyUnfinished::FailFast, results });
         if open == OpenSubjects::OverBudget {
             run.budget = intake.summary(self.config, &judge, past, run);

@@ -7,7 +7,7 @@ use super::evaluator::installed;
 use super::relations::relations_in_graph;
 use super::stages::{Evaluation, Workload};
 use super::totals::count_steps;
-use super::{Claims, Evaluator, Prospects, working_time};
+use super::{Batches, Claims, Evaluator, Prospects, working_time};
 use crate::config::Config;
 use crate::ecosystem::{Selection, Subjects};
 use crate::fault::Fault;
@@ -20,6 +20,10 @@ use crate::report;
 use crate::run_folder::RunFolder;
 use crate::schedule::Costs;
 use crate::toolchain::Toolchain;
+
+/// A run of more packages than this resolves them in batches of the second number, if its ecosystem does.
+const MOST_PLANNED_AT_ONCE: usize = 1000;
+const BATCH: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -61,7 +65,11 @@ pub fn run(
 ) -> Result<Run, Fault> {
     let (host, config, mut graph) = (evaluator.host, request.config, evaluator.empty_graph()?);
     evaluator.ecosystem.info().name.clone_into(&mut run.ecosystem);
-    let (toolchains, targets) = match prepare(evaluator, request, &mut graph) {
+    let is_in_batches = evaluator.ecosystem.info().plans_in_batches
+        && !config.claims_work
+        && config.probes.is_empty()
+        && request.selection.outline(&[])?.len() > MOST_PLANNED_AT_ONCE;
+    let (toolchains, targets) = match prepare(evaluator, request, is_in_batches || config.claims_work, &mut graph) {
         Ok(prepared) => prepared,
         Err(_) if host.is_interrupted() => (Vec::new(), Vec::new()),
         Err(_) if request.within_budget.is_interrupted() => {
@@ -80,17 +88,20 @@ pub fn run(
     run.variants = summaries(config, &toolchains, &mut evaluation.files);
     run.variants[0].release_assertions = evaluator.ecosystem.info().release_assertions.to_vec();
     let (variants, mut claims) = (installed(config.variants.iter().zip(&toolchains)), None);
-    if config.claims_work && !host.is_interrupted() {
+    let mut workload = Workload::Planned(targets, relations);
+    if (config.claims_work || is_in_batches) && !host.is_interrupted() {
         let (costs, compiling) = (Costs::recorded(host), evaluator.ecosystem.info().compiling);
         let prospects = Prospects { config, past: &past, costs: &costs, compiling, started: &run.started };
         let (packages, plan) = (request.selection.closures()?, request.selection.planner(&variants, false)?);
-        claims = Claims::join(&prospects, &packages, plan, &evaluation.driver, &run);
+        if is_in_batches {
+            let sizes = (BATCH, evaluation.driver.jobs(config));
+            workload =
+                Workload::InBatches(Batches::new((config, request.within_budget), &prospects, &packages, plan, sizes));
+        } else {
+            claims = Claims::join(&prospects, &packages, plan, &evaluation.driver, &run);
+        }
     }
-    evaluation.judge(
-        &mut run,
-        claims.as_mut().map_or(Workload::Planned(targets, relations), Workload::Claimed),
-        past,
-    )?;
+    evaluation.judge(&mut run, claims.as_mut().map_or(workload, Workload::Claimed), past)?;
     match try_newest_versions(&mut evaluation, request, &toolchains, &mut run) {
         Err(_) if request.within_budget.is_interrupted() && !host.is_interrupted() => {}
         tried => tried?,
@@ -122,15 +133,16 @@ pub fn shard_of(config: &Config, run: &Run, claims: Option<&Claims<'_>>) -> Opti
     })
 }
 
-/// A shard that claims its work gets no targets yet.
+/// A run that `plans_as_it_goes` gets no targets yet.
 fn prepare(
     evaluator: &Evaluator<'_>,
     RunRequest { config, selection, within_budget, .. }: &RunRequest<'_>,
+    plans_as_it_goes: bool,
     graph: &mut Graph,
 ) -> Result<(Vec<Toolchain>, Vec<Target>), Fault> {
     let toolchains =
         Evaluator { host: within_budget, ..evaluator.clone() }.toolchains(&Vec::from_iter(&config.variants))?;
-    if config.claims_work {
+    if plans_as_it_goes {
         return Ok((toolchains, Vec::new()));
     }
     evaluator.host.announce("Resolving and downloading");

@@ -50,6 +50,22 @@ pub enum Work {
 }
 
 impl Target {
+    /// A package of which only the name is known.
+    pub fn bare(name: &str, variant: usize, work: Work) -> Self {
+        Self {
+            name: name.to_owned(),
+            probe: false,
+            variant,
+            version: None,
+            is_replaced: false,
+            work,
+            shortcut: None,
+            differences: BTreeMap::new(),
+            added_features: Vec::new(),
+            past_bound: None,
+        }
+    }
+
     pub fn subject(&self) -> Subject<'_> {
         Subject { name: &self.name, probe: self.probe }
     }

@@ -61,7 +61,6 @@ pub struct Comparison {
 /// The `template` gives all but the two variants, and the pattern for those.
 pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Comparison, Fault> {
     let request = &proposal.request;
-    ecosystem::of(&template)?;
     let subdir = Path::new(request.subdir.as_deref().unwrap_or_default());
     if !subdir.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
         return Err(Mistake::new("`subdir` must be a folder within the repository").into());

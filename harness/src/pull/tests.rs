@@ -2,7 +2,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::Request;
+use super::{Request, find_packages};
+use crate::config::Config;
+use crate::host::Host;
 
 fn read(text: &str) -> Value {
     serde_json::to_value(Request::find(text).unwrap().unwrap()).unwrap()
@@ -119,6 +121,29 @@ proptest! {
             prop_assert!(text.get(mistake.place.unwrap().span).is_some());
         }
     }
+}
+
+#[test]
+fn without_a_configuration_a_folders_files_tell_its_packages_and_their_ecosystem() {
+    let found = |files: &[(&str, &str)]| {
+        let (store, folder) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        for (name, text) in files {
+            std::fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
+            std::fs::write(folder.path().join(name), text).unwrap();
+        }
+        let mut config = Config::load_template(None, &[]).unwrap();
+        let names = find_packages(&Host::silent(store.path()), &mut config, &folder.path().canonicalize().unwrap());
+        (config.ecosystem.value, names.unwrap().join(" "))
+    };
+    let workspace = [
+        ("Cargo.toml", "workspace.members = ['member']"),
+        ("member/Cargo.toml", "package.name = 'member'"),
+        ("member/src/lib.rs", ""),
+    ];
+    assert_eq!(found(&workspace), ("cargo".into(), "member".into()));
+    assert_eq!(found(&[&workspace[..], &[("x.py", ""), ("configure", "")]].concat()).1, "");
+    let project = "name = 'Mine'\nuuid = '7876af07-990d-54b4-ab0e-23690620f79a'";
+    assert_eq!(found(&[("Project.toml", project)]), ("julia".into(), "Mine".into()));
 }
 
 #[test]

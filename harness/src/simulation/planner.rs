@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::atomic::Ordering;
 
 use super::script::{add_step, step};
 use super::world::VARIANTS;
@@ -17,6 +18,7 @@ impl World {
         let compiled = RefCell::default();
         Box::new(move |subjects, graph| {
             let packages = self.packages.iter().filter(|package| subjects.has_package(package.name));
+            self.planned.fetch_add(packages.clone().count(), Ordering::Relaxed);
             let rows = packages.flat_map(|package| [(package, 0), (package, 1)]);
             Ok(rows
                 .map(|(package, variant)| planner.target(package, variant, graph, &mut compiled.borrow_mut()))
@@ -39,18 +41,8 @@ impl Planner<'_> {
         let needs = self.world.precompiles.then(|| (self.precompile(package.name, variant, graph, compiled), true));
         let key = Key::of(VARIANTS[variant]).with(&package.version).finish();
         let test = step(StepKind::Test, package.name, VARIANTS[variant], needs.as_slice());
-        Target {
-            name: package.name.to_owned(),
-            probe: false,
-            variant,
-            version: package.version.map(String::from),
-            is_replaced: false,
-            work: Work::Step { step: graph.add(Step { key, limits: self.limits, ..test }), pass_means: None },
-            shortcut: None,
-            differences: Default::default(),
-            added_features: Vec::new(),
-            past_bound: None,
-        }
+        let work = Work::Step { step: graph.add(Step { key, limits: self.limits, ..test }), pass_means: None };
+        Target { version: package.version.map(String::from), ..Target::bare(package.name, variant, work) }
     }
 
     fn precompile(&self, name: &'static str, variant: usize, graph: &mut Graph, compiled: &mut Compiled) -> StepId {

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use super::{Script, Simulation, Timeline};
 use crate::config::Config;
 use crate::ecosystem::Subjects;
 use crate::evaluate::{
-    Claims, Driver, Evaluation, Prospects, Workload, count_steps, new_run, relations, shard_of, working_time,
+    Batches, Claims, Driver, Evaluation, Prospects, Workload, count_steps, new_run, relations, shard_of, working_time,
 };
 use crate::history::{self, ImportedRun, Past};
 use crate::host::Host;
@@ -47,6 +48,10 @@ pub struct World {
     /// Whether packages are precompiled in steps of their own.
     pub precompiles: bool,
     pub writes_reports: bool,
+    /// How many packages are planned at a time, if not all.
+    pub batch: Option<usize>,
+    /// How many packages its runs have planned so far.
+    pub planned: AtomicUsize,
 }
 
 impl World {
@@ -69,6 +74,8 @@ impl World {
             started: None,
             precompiles: true,
             writes_reports: true,
+            batch: None,
+            planned: AtomicUsize::new(0),
         }
     }
 
@@ -119,18 +126,27 @@ impl World {
         let processor = Some(Key::of("compilers").with(&self.compilers).finish());
         let mut graph = Graph::new(Machine { processor, ..Machine::default() });
         let (plan, past) = (self.planner(config.limits), Past::load(host, config).unwrap());
-        let targets = if part.is_some() { Vec::new() } else { plan(Subjects::All, &mut graph).unwrap() };
+        let targets =
+            if part.is_some() || self.batch.is_some() { Vec::new() } else { plan(Subjects::All, &mut graph).unwrap() };
         let mut driver = Driver::new(host, simulation, graph, self.fresh);
         driver.deadline = config.run.budget.map(|budget| working_time(budget.0));
-        let mut claims = part.and_then(|_| {
-            let (costs, compiling) = (Costs::recorded(host), StepKind::Precompile);
-            let prospects = Prospects { config, past: &past, costs: &costs, compiling, started: &run.started };
-            let packages = self.packages.iter().map(|package| (package.name.to_owned(), package.needs.clone()));
-            Claims::join(&prospects, &Vec::from_iter(packages), plan, &driver, &run)
-        });
-        let closures = self.packages.iter().map(|package| (package.name, package.needs.iter().copied()));
-        let workload =
-            claims.as_mut().map_or_else(|| Workload::Planned(targets, relations(closures)), Workload::Claimed);
+        let (costs, compiling) = (Costs::recorded(host), StepKind::Precompile);
+        let prospects = Prospects { config, past: &past, costs: &costs, compiling, started: &run.started };
+        let packages = || Vec::from_iter(self.packages.iter().map(|one| (one.name.to_owned(), one.needs.clone())));
+        let mut claims = None;
+        let workload = match (part, self.batch) {
+            (Some(_), _) => {
+                claims = Claims::join(&prospects, &packages(), plan, &driver, &run);
+                claims.as_mut().map_or(Workload::Planned(targets, Default::default()), Workload::Claimed)
+            }
+            (None, Some(size)) => {
+                Workload::InBatches(Batches::new((config, host), &prospects, &packages(), plan, (size, self.jobs)))
+            }
+            (None, None) => {
+                let closures = self.packages.iter().map(|package| (package.name, package.needs.iter().copied()));
+                Workload::Planned(targets, relations(closures))
+            }
+        };
         let while_running = (self.writes_reports && part.is_none()).then_some(&mut folder);
         let mut evaluation = Evaluation::new(config, driver, while_running, self.fail_fast);
         evaluation.judge(&mut run, workload, past).unwrap();

@@ -144,3 +144,17 @@ fn a_workspaces_pre_release_is_tried_on_the_dependents_that_the_list_has() {
     );
     assert_eq!(states("2.0.0", "pub fn old() {}", 0), ["pass", "pass", "pass", "pass", skipped]);
 }
+
+#[test]
+fn a_saved_lock_does_not_keep_a_crate_from_a_toolchain_that_proves_older() {
+    let (project, _server) = Project::with_crates(&[
+        Crate::new("below", "1.0.0", "").library(""),
+        Crate::new("below", "1.1.0", "rust-version = \"1.82\"").library(""),
+        Crate::new("user", "1.0.0", "[dependencies]\nbelow = \"1\"").library(""),
+    ]);
+    project.configure(rust(&conda("rust", "1.84.0"), "select = [\"user\"]\ngoal = \"check\""));
+    project.call(&["plan", "--save", "plan"]).exits(0);
+    project.edit("plan/plan.json", "1.84.0", RUST);
+    project.call(&["run", "--plan", "plan", "--out", "out"]).exits(0).says(&["versions are for Rust 1.84.0"]);
+    project.results().assert_all_pass(&project);
+}

@@ -35,8 +35,7 @@ fn a_packages_change_is_tried_on_its_dependents_with_its_coverage() {
         &report,
         &[
             "**1 cause breaks 1 of 3 packages.**",
-            "`Strict 1.0.0 needs Library ",
-            ", not 1.1.0`",
+            "| `Strict` | `head` | `Strict 1.0.0 needs Library >=1.0.0, <1.0.1, not 1.1.0` |",
             "pkgeval pr checkout --base ",
         ],
     );

@@ -168,6 +168,8 @@ fn selections_add_up_and_every_form_of_registry_gives_the_same_ones() {
         assert_eq!(all, "Core1 1.0.0, HugeLoner excluded, Middle 1.0.0, Top 2.0.0, Zip_jll no-tests", "{source}");
     }
     assert_eq!(plan("top = 2"), "Core1 1.0.0, Middle 1.0.0");
+    assert!(["Core1 1.0.0", "Middle 1.0.0"].contains(&plan("top = 2\nsample = 1").as_str()));
+    assert_eq!(plan("sample = 3\nseed = 1").split(", ").count(), 3);
     assert_eq!(plan("dependents_of = [\"Core1\"]\nselect = [\"Top@1\", \"UUIDs\"]"), "Middle 1.0.0, Top 1.0.0, UUIDs");
     assert_eq!(server.downloads("/package"), 0);
 

@@ -75,6 +75,7 @@ static INFO: EcosystemInfo = EcosystemInfo {
     own_keys: Some(SchemaGenerator::subschema_for::<keys::Raw>),
     selecting_keys: &["lockfile", "git"],
     goals: &[Goal::Test, Goal::Build, Goal::Check, Goal::Clippy, Goal::Doc],
+    plans_in_batches: true,
     compiling: StepKind::Compile,
     release_assertions: &[AssertionKind::Runtime],
     threads: "RUST_TEST_THREADS",

@@ -66,6 +66,7 @@ static INFO: EcosystemInfo = EcosystemInfo {
     own_keys: None,
     selecting_keys: &[],
     goals: &[Goal::Test, Goal::Load, Goal::Precompile],
+    plans_in_batches: false,
     compiling: StepKind::Precompile,
     release_assertions: &[],
     threads: "JULIA_NUM_THREADS",

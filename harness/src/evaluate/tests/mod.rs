@@ -1,6 +1,7 @@
 //! Judging, scheduling and resuming, in simulated runs.
 
 mod any_order;
+mod batches;
 mod budget;
 mod confirming;
 mod order;

@@ -85,7 +85,9 @@ fn rivals<'a>(request: &Request<'a>, metadata: &'a Metadata, lock: &'a Lock) -> 
             let is_it = |one: &&Dependency| one.name == published.name && one.req.matches(&published.version);
             user.dependencies.iter().filter(is_it).filter(counts).map(move |dependency| (user, dependency))
         });
-        let uses = Vec::from_iter(uses);
+        let mut uses = Vec::from_iter(uses);
+        // The crate's own bound is the one to name.
+        uses.sort_by_key(|(user, _)| user.name != request.choice.name);
         // A crate that asks another registry for that name means another crate.
         let is_ours = uses.iter().any(|(_, one)| one.registry.is_none() || request.registry.is_some());
         is_ours.then_some(Rival { place, published, own, uses })

@@ -1,0 +1,76 @@
+//! A run that plans its packages as it goes.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::remote::two_regress;
+use super::{names, statuses, verdicts};
+use crate::judge::{Conclusion, conclusion};
+use crate::model::Run;
+use crate::report::headline;
+use crate::simulation::{Does, Simulation, Turn, World};
+
+fn in_batches(packages: &'static str, size: usize) -> World {
+    let mut world = World::new(packages);
+    (world.batch, world.writes_reports) = (Some(size), false);
+    world
+}
+
+#[test]
+fn batches_of_any_size_give_the_results_of_a_whole_plan() {
+    let packages = "Also:Broken Base Blocked:Broken Breaks:Middle Fine:Middle Middle:Base";
+    let findings = |run: Run| (verdicts(&run), statuses(&run, "old"), statuses(&run, "new"), run.complete);
+    let whole = findings(World::new(packages).run(&two_regress));
+    assert_eq!(whole.0.len(), 3);
+    for size in [1, 4, 6, 50] {
+        assert_eq!(findings(in_batches(packages, size).run(&two_regress)), whole, "{size}");
+    }
+}
+
+#[test]
+fn planning_stays_a_batch_ahead_and_keeps_the_cores_busy() {
+    let mut world = in_batches(names(60), 10);
+    world.precompiles = false;
+    let tests = AtomicUsize::new(0);
+    let run = world.run(&|_| {
+        let started = tests.fetch_add(1, Ordering::Relaxed) / 2;
+        assert!(world.planned.load(Ordering::Relaxed) <= started + 12, "after {started}");
+        Does::Take(10.0)
+    });
+    assert_eq!((tests.into_inner(), conclusion(&run)), (120, Conclusion::AllClear));
+    assert!(run.seconds < 1.01 * 600.0, "{}", run.seconds);
+}
+
+#[test]
+fn a_budget_leaves_packages_unplanned_and_the_next_run_starts_with_them() {
+    let mut world = in_batches("A B C D E F G H I J", 3);
+    (world.settings, world.precompiles, world.jobs) = ("budget = \"45s\"".into(), false, 1);
+    let run = world.run(&|_| Does::Take(10.0));
+    assert_eq!(headline(&run), "No regression in the 4 of 10 packages that fit, which should show 40% of new causes.");
+    assert_eq!((run.results.len(), world.planned.load(Ordering::Relaxed)), (20, 6));
+
+    // What was left out because there was no time to confirm it is no all-clear.
+    (world.compilers, world.settings) = ([0, 2], "budget = \"15s\"".into());
+    let run = world.run(&|turn: &Turn<'_>| if turn.is_baseline() { Does::Take(60.0) } else { Does::Crash("new") });
+    assert_eq!(conclusion(&run), Conclusion::None);
+    assert!(!["A", "B", "C", "D"].contains(&run.changes[0].subject.as_str()), "{:?}", verdicts(&run));
+}
+
+#[test]
+fn a_run_that_stops_early_accounts_for_the_packages_that_it_never_planned() {
+    let world = in_batches(names(30), 5);
+    let host = world.host();
+    let mut simulation = Simulation::new(&host, &world.timeline, &|_| Does::Pass);
+    simulation.at_each_time = Box::new(|now| {
+        if now >= 3.0 {
+            host.interrupt();
+        }
+    });
+    let run = world.run_with(&host, simulation);
+    assert_eq!((run.results.len(), run.complete, conclusion(&run)), (60, false, Conclusion::None));
+
+    let mut world = in_batches(names(30), 5);
+    world.fail_fast = true;
+    let run = world.run(&|turn| if turn.is_baseline() { Does::Pass } else { Does::Fail("new") });
+    assert_eq!((run.results.len() + run.unfinished.unwrap().results, conclusion(&run)), (60, Conclusion::Regression));
+    assert!(world.planned.load(Ordering::Relaxed) < 30);
+}
