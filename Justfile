@@ -21,7 +21,7 @@ bench *arguments:
     cargo build --release
     python3 bench/compare.py "$@"
 
-# Race pkgeval against plain cargo on 100 crates
+# Race pkgeval against Crater's strategy on 100 crates, and profile it
 bench-crates *arguments:
     cargo build --release
     python3 bench/crates.py "$@"

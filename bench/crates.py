@@ -1,11 +1,11 @@
-"""Races pkgeval against plain cargo with a fresh container and target folder for each crate.
+"""Races pkgeval against plain cargo with a shared target folder for each worker, and says where pkgeval's time goes.
 
-pkgeval runs with `share_features` and without. All have the same toolchains, image, settings and cores, and find the
-crates in cargo's download cache. pkgeval's time includes resolving, and plain cargo's does not. The verdicts are
-compared as well.
+Both have the same toolchains, image, settings and cores, and find the crates in cargo's download cache. pkgeval's time
+includes resolving, and plain cargo's does not. Neither confirms its verdicts, which are compared as well.
 """
 
 import argparse
+import csv
 import gzip
 import json
 import os
@@ -13,108 +13,178 @@ import shutil
 import subprocess
 import time
 import tomllib
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from dataclasses import astuple, dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-HOME = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
-VARIABLES = {
-    "CARGO_BUILD_JOBS": "1",
-    "CARGO_INCREMENTAL": "0",
-    "CARGO_PROFILE_DEV_DEBUG": "0",
-    "CARGO_HOME": "/tmp/cargo",
-    "CARGO_TARGET_DIR": "/tmp/target",
-    "RUSTC": "/opt/toolchain/bin/rustc",
-    "RUSTFLAGS": "--cap-lints=warn",
-}
-MANIFEST = """[workspace]
-resolver = "2"
-[package]
-name = "user"
-version = "0.0.0"
-edition = "2021"
-rust-version = "{rust}"
-[lib]
-path = "lib.rs"
-[dependencies]
-{package} = "{bound}"
-"""
+import plain_cargo
+
+T = TypeVar("T")
 
 
-def fetch(folder: Path, package: str, bound: str, rust: str) -> None:
-    folder.mkdir(parents=True)
-    (folder / "Cargo.toml").write_text(MANIFEST.format(rust=rust, package=package, bound=bound))
-    (folder / "lib.rs").touch()
-    env = os.environ | {"CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS": "fallback"}
-    subprocess.run(["cargo", "fetch", "--quiet"], cwd=folder, env=env, check=True)
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    # Of the processes that were started from here, which no container's is.
+    own_cpu: float
+    machine_cpu: float
 
 
-def plain(folder: Path, row: dict[str, Any], store: Path) -> bool:
-    """With the image and the toolchain that the row's own step had."""
-    step = json.loads(gzip.decompress(next((store / "entries/steps" / row["step"]).rglob("*.gz")).read_bytes()))
-    mounts = {"/opt/toolchain": step["inputs"][0]["read-only"]["host"], "/crate": folder}
-    mounts |= {f"/tmp/cargo/{name}": HOME / name for name in ("registry", "config.toml") if (HOME / name).exists()}
-    command = ["docker", "run", "--rm", "--network=none", "--cpus=1", "--workdir=/crate"]
-    command += [f"--volume={host}:{target}:ro" for target, host in mounts.items()]
-    command += [f"--env={name}={value}" for name, value in VARIABLES.items()]
-    command += [step["image"], "/opt/toolchain/bin/cargo", "check", "--frozen"]
-    with (folder.parent / f"{row['package']}.{row['variant']}.log").open("w") as log:
-        return subprocess.run(command, stdout=log, stderr=log, check=False).returncode == 0
+@dataclass(frozen=True)
+class Step:
+    """All but `seconds` is CPU time. A step that fails has no measures, so its time is in no part."""
+
+    title: str
+    passed: bool
+    seconds: float
+    cpu: float
+    rustc: float
+    tests: float
 
 
-def evaluate(program: Path, folder: Path, config: str) -> tuple[float, dict[str, Any]]:
-    """From an empty store, except for the toolchains."""
-    folder.mkdir(parents=True)
-    (folder / "pkgeval.toml").write_text(config)
-    env = os.environ | {"PKGEVAL_STORE": str(folder / "store")}
+@dataclass(frozen=True)
+class Run:
+    cost: Cost
+    rows: list[dict[str, Any]]
+    steps: list[Step]
 
-    def pkgeval(*arguments: str | Path) -> float:
-        started = time.monotonic()
-        with (folder / "progress.log").open("a") as log:
-            command = [program, *arguments, "--config", folder / "pkgeval.toml"]
+
+def measure(work: Callable[[], T]) -> tuple[Cost, T]:
+    def now() -> tuple[float, float, float]:
+        user, nice, system, _, _, hard, soft = map(int, Path("/proc/stat").read_text().split()[1:8])
+        busy = (user + nice + system + hard + soft) / os.sysconf("SC_CLK_TCK")
+        return time.monotonic(), os.times().children_user + os.times().children_system, busy
+
+    before = now()
+    result = work()
+    return Cost(*(end - start for start, end in zip(before, now(), strict=True))), result
+
+
+def configuration(variants: list[dict[str, str]], crates: list[str], goal: str, more: str = "") -> str:
+    tables = ["[[variant]]\n" + "".join(f'{key} = "{value}"\n' for key, value in one.items()) for one in variants]
+    packages = f'[packages]\ngoal = "{goal}"\nselect = {json.dumps(crates)}\n{more}'
+    return 'ecosystem = "cargo"\nrun.confirm = 1\n' + "".join(tables) + packages
+
+
+class Pkgeval:
+    def __init__(self, program: Path, folder: Path, jobs: int) -> None:
+        self.program, self.folder, self.jobs, self.store = program, folder, jobs, folder / "store"
+
+    def call(self, *arguments: str | Path) -> None:
+        command = [self.program, *arguments, "--config", self.folder / "pkgeval.toml", f"--jobs={self.jobs}"]
+        env = os.environ | {"PKGEVAL_STORE": str(self.store)}
+        with (self.folder / "progress.log").open("a") as log:
             if subprocess.run(command, env=env, stdout=log, stderr=log, check=False).returncode not in (0, 1):
-                raise SystemExit(f"pkgeval failed; see {folder / 'progress.log'}")
-        return time.monotonic() - started
+                raise SystemExit(f"pkgeval failed; see {self.folder / 'progress.log'}")
 
-    pkgeval("build")
-    seconds = pkgeval("run", "--out", folder / "out")
-    run = json.loads((folder / "out/results.json").read_text())
-    records = (json.loads(file.read_text())["record"] for file in folder.glob("store/entries/steps/*/*/record.json"))
-    cpu = sum(record["usage"]["cpu_seconds"] for record in records)
-    print(f"{folder.name}: {seconds:.0f} s; {cpu:.0f} s of CPU inside its steps: {run['steps']}", flush=True)
-    return seconds, run
+    def forget(self) -> None:
+        """Leaves only the toolchains in the store."""
+        (self.store / "history.sqlite").unlink(missing_ok=True)
+        for kind in self.store.glob("entries/*"):
+            if kind.name != "toolchains":
+                shutil.rmtree(kind)
+
+    def run(self, name: str, config: str) -> Run:
+        (self.folder / "pkgeval.toml").write_text(config)
+        self.call("build")
+        stored = self.records()
+        cost, _ = measure(lambda: self.call("run", "--out", self.folder / name))
+        rows = json.loads((self.folder / name / "results.json").read_text())["results"]
+        return Run(cost, rows, self.steps(self.records() - stored))
+
+    def records(self) -> set[Path]:
+        return set(self.store.glob("entries/steps/*/*/record.json"))
+
+    def steps(self, records: set[Path]) -> list[Step]:
+        steps = []
+        for file in records:
+            record = json.loads(file.read_text())["record"]
+            usage, measures = record["usage"], record["finding"].get("measures", {})
+            title = file.with_name("log").read_text(errors="replace").splitlines()[0].removeprefix("pkgeval: ")
+            parts = (measures.get(name, 0.0) for name in ("compile_seconds", "test_seconds"))
+            steps.append(Step(title, bool(measures), usage["seconds"], usage["cpu_seconds"], *parts))
+        return sorted(steps, key=lambda step: -step.cpu)
+
+    def toolchain(self, row: dict[str, Any]) -> plain_cargo.Toolchain:
+        """That of the row's own step."""
+        stored = next((self.store / "entries/steps" / row["step"]).glob("*/container.json.gz"))
+        container = json.loads(gzip.decompress(stored.read_bytes()))
+        folder = self.store / container["inputs"][0]["read-only"]["host"]
+        return plain_cargo.Toolchain(row["variant"], folder, container["image"])
+
+
+def profile(cost: Cost, steps: list[Step], file: Path) -> None:
+    with file.open("w", newline="") as table:
+        csv.writer(table).writerows([[field.name for field in fields(Step)], *map(astuple, steps)])
+    parts = {
+        "rustc and its linker": sum(step.rustc for step in steps),
+        "running tests": sum(step.tests for step in steps),
+        "cargo, build scripts and pkgeval's scripts": sum(s.cpu - s.rustc - s.tests for s in steps if s.passed),
+        "steps that fail": sum(step.cpu for step in steps if not step.passed),
+        "pkgeval, with resolving and copying": cost.own_cpu,
+    }
+    parts["the engine, and whatever else ran on the machine"] = cost.machine_cpu - sum(parts.values())
+    print(f"  CPU time of {len(steps)} steps, each of which is in {file}:")
+    for name, seconds in parts.items():
+        print(f"  {seconds:8.1f} s  {name}")
+
+
+def exits_with_0(row: dict[str, Any]) -> bool:
+    return bool(row["status"] == "pass" or row["reason"] == "no-tests")
+
+
+def race(ours: Pkgeval, variants: list[dict[str, str]], selected: list[str], goal: str) -> None:
+    folder = ours.folder / f"plain-{goal}"
+    shutil.rmtree(folder, ignore_errors=True)
+    crates = {one.partition("@")[0]: folder / one for one in selected}
+    for one in selected:
+        plain_cargo.prepare(folder / one, one, goal, variants[0]["conda"])
+
+    ours.forget()
+    cold = ours.run(f"cold-{goal}", configuration(variants, selected, goal))
+    runs = {"a cold run": cold}
+    print(f"{goal} of {len(crates)} crates, with {ours.jobs} at a time:")
+    profile(cold.cost, cold.steps, ours.folder / f"steps-{goal}.csv")
+
+    ran = [row for row in cold.rows if "step" in row]
+    toolchains = [ours.toolchain(row) for row in {row["variant"]: row for row in ran}.values()]
+    theirs, calls = measure(lambda: plain_cargo.run(crates, goal, toolchains, folder / "targets", ours.jobs))
+    shutil.rmtree(folder / "targets", ignore_errors=True)
+    inside, passes = sum(call.cpu_seconds for call in calls.values()), sum(call.passed for call in calls.values())
+    print(f"  plain cargo: {theirs.seconds:.0f} s; {passes} of {len(calls)} calls pass")
+    print(f"  {inside:8.1f} s  of CPU time in its containers, and {theirs.machine_cpu - inside:.1f} s outside them")
+
+    # A variable that differs keeps it from sharing any step with the earlier candidate.
+    candidate = variants[-1] | {"env.CANDIDATE": "new"}
+    runs["a new candidate"] = ours.run(f"new-{goal}", configuration([*variants[:-1], candidate], selected, goal))
+    if goal == "check":
+        ours.forget()
+        runs["share_features"] = ours.run("shared", configuration(variants, selected, goal, "share_features = true"))
+    for name, run in runs.items():
+        passing = {(row["package"], row["variant"]) for row in run.rows if exits_with_0(row)}
+        differing = [row for row, call in calls.items() if (row in passing) != call.passed]
+        seconds, inside = run.cost.seconds, sum(step.cpu for step in run.steps)
+        print(f"  {name}: {seconds:.0f} s, {theirs.seconds / seconds:.2f} times as fast; other verdicts: {differing}")
+        print(f"  {inside:8.1f} s  of CPU time in {len(run.steps)} steps, and {run.cost.own_cpu:.1f} s in pkgeval")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pkgeval", type=Path, default=Path("target/release/pkgeval"))
-    parser.add_argument("--config", type=Path, default=Path("bench/crates.toml"), help="a file of the same form")
-    parser.add_argument("--folder", type=Path, default=Path("target/bench"), help="its `crates` is emptied first")
+    parser.add_argument("--config", type=Path, default=Path("bench/crates.toml"), help="for its variants and `select`")
+    parser.add_argument("--folder", type=Path, default=Path("target/bench"), help="it works in `crates` there")
+    parser.add_argument("--goal", choices=["check", "test"], action="append", help="repeatable; both by default")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="take only every Nth crate")
+    parser.add_argument("--select", nargs="+", metavar="CRATE", help="in the place of the configuration's")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="pkgeval's cores, and plain cargo's workers")
     options = parser.parse_args()
     folder = options.folder.resolve() / "crates"
-    shutil.rmtree(folder, ignore_errors=True)
-    exact = options.config.read_text()
-    settings = tomllib.loads(exact)
-    rust = settings["variant"][0]["conda"]
-    for name in settings["packages"]["select"]:
-        fetch(folder / "downloads" / name, name, "*", rust)
-    configs = {"shared": exact.replace("[packages]", "[packages]\nshare_features = true"), "exact": exact}
-    ours = {way: evaluate(options.pkgeval, folder / way, config) for way, config in configs.items()}
-
-    _, run = ours["exact"]
-    rows = [row for row in run["results"] if "step" in row]
-    for name, row in {row["package"]: row for row in rows}.items():
-        fetch(folder / "plain" / name, name, f"={row['version']}", rust)
-    started = time.monotonic()
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        passed = list(pool.map(lambda row: plain(folder / "plain" / row["package"], row, folder / "exact/store"), rows))
-    theirs = time.monotonic() - started
-    print(f"plain cargo: {theirs:.0f} s; {sum(passed)} of {len(rows)} pass")
-    verdicts = {(row["package"], row["variant"]): passes for row, passes in zip(rows, passed)}
-    for way, (seconds, run) in ours.items():
-        own = {(row["package"], row["variant"]): row["status"] == "pass" for row in run["results"]}
-        differing = [row for row, passes in verdicts.items() if own[row] != passes]
-        print(f"plain cargo takes {theirs / seconds:.2f} times as long as {way}; verdicts that differ: {differing}")
+    folder.mkdir(parents=True, exist_ok=True)
+    settings = tomllib.loads(options.config.read_text())
+    ours = Pkgeval(options.pkgeval.resolve(), folder, options.jobs)
+    for goal in options.goal or ["check", "test"]:
+        race(ours, settings["variant"], (options.select or settings["packages"]["select"])[:: options.every], goal)
 
 
 if __name__ == "__main__":

@@ -44,6 +44,9 @@ pub struct Container {
     /// Whether its processes may ask to have their instructions counted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub counts_instructions: bool,
+    /// Whether it may be one that other such steps have used. It must then run nothing but the compiler's own tools.
+    #[serde(skip)]
+    pub is_reusable: bool,
 }
 
 /// Something that the container finds at `target`.
@@ -94,6 +97,7 @@ impl Container {
             prints_stack: None,
             pinned: false,
             counts_instructions: false,
+            is_reusable: false,
         }
     }
 

@@ -7,6 +7,7 @@ use bollard::models::SystemInfo;
 use bollard::query_parameters::ListContainersOptions;
 
 use super::outage::Outage;
+use super::reused::Waiting;
 use super::socket::engine_address;
 use super::{ImageId, SandboxError};
 use crate::host::Host;
@@ -22,6 +23,7 @@ pub struct Docker {
     pub(super) client: bollard::Docker,
     pub(super) info: SystemInfo,
     pub(super) outage: Outage,
+    pub(super) waiting: Waiting,
     /// By the image's id: whether it has what `address.sh` needs.
     gives_address: Mutex<HashMap<String, bool>>,
 }
@@ -59,7 +61,13 @@ impl Docker {
         }
         let connect = async {
             let client = bollard::Docker::connect_with_host(&address)?.negotiate_version().await?;
-            Ok(Self { info: client.info().await?, client, outage: Outage::default(), gives_address: Mutex::default() })
+            Ok(Self {
+                info: client.info().await?,
+                client,
+                outage: Outage::default(),
+                waiting: Waiting::default(),
+                gives_address: Mutex::default(),
+            })
         };
         let docker: Self = host.wait(connect)?.map_err(|source| SandboxError::Unreachable { address, source })?;
         if is_confined_snap(&docker.info) { Err(SandboxError::Snap) } else { Ok(docker) }

@@ -1,5 +1,6 @@
 //! The only code that knows Docker: images, and commands run in containers under limits.
 
+mod cgroup;
 mod container;
 mod engine;
 mod image;
@@ -7,6 +8,7 @@ mod instructions;
 mod masked;
 mod network;
 mod outage;
+mod reused;
 mod run;
 mod shared_image;
 mod shell;
@@ -103,4 +105,7 @@ pub trait Sandbox: Send + Sync {
         log: &mut dyn FnMut(&[u8]),
         at_end: &dyn Fn(),
     ) -> Result<Exit, SandboxError>;
+
+    /// Removes whatever it has kept for further steps.
+    fn clear(&self, _: &Host) {}
 }

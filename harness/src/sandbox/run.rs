@@ -9,18 +9,19 @@ use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig, Moun
 use bollard::query_parameters::{AttachContainerOptions, CreateContainerOptions};
 use futures_util::StreamExt;
 
+use super::cgroup::Cgroup;
 use super::engine::failed;
 use super::engine::security_options;
 use super::instructions::Counters;
 use super::network::inherited_variables;
-use super::stage::{AUTHORITIES, COUNTERS, HOME, REPORT, Stage, total_length};
+use super::stage::{AUTHORITIES, HOME, REPORT, Stage, total_length};
 use super::watch::{TIME_TO_EXIT, stop_line};
-use super::{Capacity, Container, Docker, Exit, Facts, Sandbox, SandboxError};
+use super::{Capacity, Container, Docker, Exit, Sandbox, SandboxError};
 use crate::host::Host;
 use crate::model::{Ending, Key, Stop, Usage};
 use crate::store::remove_tree;
 
-const SUPERVISE: &str = include_str!("supervise.sh");
+const SUPERVISE: &str = concat!(include_str!("supervise.sh"), include_str!("counters.sh"), "exit $status");
 const ADDRESS: &str = include_str!("address.sh");
 /// What that script needs, and gives up before the step begins.
 const ADDRESS_CAPABILITIES: [&str; 5] = ["NET_ADMIN", "CHOWN", "SETUID", "SETGID", "SETPCAP"];
@@ -40,11 +41,26 @@ pub(super) struct Created<'a> {
     docker: &'a Docker,
     host: &'a Host,
     pub id: String,
+    is_kept: bool,
+}
+
+impl<'a> Created<'a> {
+    pub fn of(docker: &'a Docker, host: &'a Host, id: String) -> Self {
+        Self { docker, host, id, is_kept: false }
+    }
+
+    /// Gives its id to a caller who will remove it.
+    pub fn keep(mut self) -> String {
+        self.is_kept = true;
+        std::mem::take(&mut self.id)
+    }
 }
 
 impl Drop for Created<'_> {
     fn drop(&mut self) {
-        self.docker.remove(self.host, &self.id);
+        if !self.is_kept {
+            self.docker.remove(self.host, &self.id);
+        }
     }
 }
 
@@ -64,11 +80,19 @@ impl Sandbox for Docker {
         if self.is_away() {
             self.recover(host)?;
         }
-        let result = self.run_once(host, container, outputs, log, at_end);
+        let passed = if container.is_reusable { self.pass_in_reused(host, container, outputs, log) } else { Ok(None) };
+        let result = match passed.transpose() {
+            Some(result) => result.inspect(|_| at_end()),
+            None => self.run_once(host, container, outputs, log, at_end),
+        };
         if matches!(result, Err(SandboxError::Engine { .. } | SandboxError::Disconnected)) {
             self.recover(host)?;
         }
         result
+    }
+
+    fn clear(&self, host: &Host) {
+        self.remove_all_waiting(host);
     }
 }
 
@@ -101,8 +125,8 @@ impl Docker {
             }
         })??;
 
-        let counters = stage.read_facts(COUNTERS);
-        let mut out_of_memory = count(&counters, &["memory.events.oom_kill", "memory.oom_control.oom_kill"]) > Some(0);
+        let cgroup = Cgroup::of(&stage);
+        let mut out_of_memory = cgroup.has_killed();
         if !stage.has_ended() && stopped.is_none() {
             // The supervisor died before it could speak: the kernel chose it, or somebody else did.
             let inspection =
@@ -112,11 +136,7 @@ impl Docker {
                 return Err(SandboxError::Vanished(exit_code));
             }
         }
-        let peak_memory = count(&counters, &["memory.peak", "memory.max_usage_in_bytes"]);
-        // cgroup v2 has no peak before Linux 5.19, but it counts how often the limit was hit.
-        let kept_its_limit = peak_memory.is_some_and(|peak| peak < self.memory_limit(container) / 10 * 8)
-            || count(&counters, &["memory.events.oom"]) == Some(0);
-        if out_of_memory && kept_its_limit {
+        if out_of_memory && cgroup.has_kept_below(self.memory_limit(container)) {
             return Err(SandboxError::MachineMemory);
         }
         if exit_code != 0 && host.store.free_space()? < FULL_DISK {
@@ -134,12 +154,8 @@ impl Docker {
                 log(stop_line(Stop::DiskLimit, container.limits).as_bytes());
             }
         }
-        let out_of_processes = count(&counters, &["pids.events.max"]) > Some(0);
-        let cpu_nanoseconds = count(&counters, &["cpuacct.usage"])
-            .or(count(&counters, &["cpu.stat.usage_usec"]).map(|micros| micros.saturating_mul(1000)));
-        let usage =
-            Usage { seconds, cpu_seconds: cpu_nanoseconds.map(|nanoseconds| nanoseconds as f64 / 1e9), peak_memory };
-        let ending = Ending { exit_code, stopped, out_of_memory, out_of_processes };
+        let usage = Usage { seconds, cpu_seconds: cgroup.cpu_seconds(), peak_memory: cgroup.peak() };
+        let ending = Ending { exit_code, stopped, out_of_memory, out_of_processes: cgroup.has_refused_a_process() };
         Ok(Exit { ending, usage, facts, instructions: instructions.finish() })
     }
 
@@ -222,7 +238,7 @@ impl Docker {
             ..Default::default()
         };
         // With a name of our own it can be removed even if the engine's answer is lost.
-        let created = Created { docker: self, host, id: format!("pkgeval-{}", Key::random()) };
+        let created = Created::of(self, host, format!("pkgeval-{}", Key::random()));
         let options = CreateContainerOptions { name: Some(created.id.clone()), ..Default::default() };
         // If this request were given up, the removal could overtake it.
         host.finish(self.client.create_container(Some(options), body)).map_err(failed("create a container"))?;
@@ -247,9 +263,4 @@ impl Docker {
             None => Err(SandboxError::Disconnected),
         }
     }
-}
-
-/// A counter under any of its names: cgroup v1 and v2 spell them differently.
-fn count(counters: &Facts, names: &[&str]) -> Option<u64> {
-    names.iter().find_map(|name| counters.get(*name)?.parse().ok())
 }

@@ -20,7 +20,7 @@ pub const REPORT: &str = "/pkgeval/out/report";
 pub const COUNTERS: &str = "/pkgeval/out/counters";
 pub const AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
 /// How much is read of a text that a command has left.
-const MOST_TEXT: u64 = 16 << 20;
+pub const MOST_TEXT: u64 = 16 << 20;
 
 /// A file or folder of this machine that is mounted into a container.
 pub struct Mount {
@@ -162,6 +162,14 @@ impl Stage {
     /// Whether the supervisor has seen the command end.
     pub fn has_ended(&self) -> bool {
         self.read_facts(COUNTERS).contains_key("status")
+    }
+
+    /// Moves all that is in its scratch folder into that of `other`, but for the folder that has a mount of its own.
+    pub fn hand_over(&self, other: &Self) -> io::Result<()> {
+        let [from, to] = [self, other].map(|stage| stage.locate(Path::new(SCRATCH)));
+        let names = fs::read_dir(&from)?.map(|child| Ok(child?.file_name())).collect::<io::Result<Vec<_>>>()?;
+        let mut movable = names.iter().filter(|name| !Path::new(SHARED).ends_with(name));
+        movable.try_for_each(|name| fs::rename(from.join(name), to.join(name)))
     }
 
     /// In bytes.

@@ -159,7 +159,7 @@ pub(super) fn stop_line(reason: Stop, limits: Limits) -> String {
 }
 
 /// Returns once the stage holds more than `limit` bytes. It looks only when a fast disk could have got there.
-async fn outgrows(stage: &Stage, limit: u64) {
+pub(super) async fn outgrows(stage: &Stage, limit: u64) {
     let mut used = 0;
     while used <= limit {
         sleep(Duration::from_secs(((limit - used) / FAST_DISK).clamp(1, 60))).await;

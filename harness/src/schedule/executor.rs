@@ -87,6 +87,12 @@ impl<'a> Threads<'a> {
     }
 }
 
+impl Drop for Threads<'_> {
+    fn drop(&mut self) {
+        self.sandbox.clear(self.host);
+    }
+}
+
 impl Executor for Threads<'_> {
     fn capacity(&self) -> Capacity {
         self.sandbox.capacity()

@@ -30,6 +30,7 @@ mod registries;
 mod released;
 mod remote;
 mod reuse;
+mod reused_containers;
 mod rust_toolchains;
 mod secrets;
 mod shards;

@@ -38,6 +38,7 @@ pub fn compose(job: &CargoJob, step: &Step, inputs: &Inputs) -> Container {
     let mut container = Container::new(&installation.image, step.limits, command.into_iter().chain(options));
     container.workdir = at(place);
     container.counts_instructions = true;
+    container.is_reusable = step.rerun.is_none() && job.runs_no_crates_code();
     installation.mount(&mut container);
     container.add_text(at("step.sh"), DRIVER);
     container.add_text(at("build-scripts"), build_scripts(job));

@@ -30,6 +30,16 @@ impl CargoJob {
         self.project.own.as_ref().map_or(root, |own| &own.workspace)
     }
 
+    /// Whether only cargo and rustc run in it. Even a build script that an earlier step has run could have left
+    /// files that make them run its code.
+    pub fn runs_no_crates_code(&self) -> bool {
+        let is_inert = |&(node, _): &(usize, bool)| {
+            let one = self.project.crate_of(node);
+            !one.has_build_script && !one.is_macro && one.place.is_none()
+        };
+        self.overlay.is_none() && self.closure().iter().all(is_inert)
+    }
+
     /// All that its build is made of, each with whether it is on the host's side.
     pub fn closure(&self) -> BTreeSet<(usize, bool)> {
         let of = |&top: &usize| {

@@ -63,7 +63,8 @@ for word; do
     previous=$word
 done
 [[ -n $folder ]] || exec "$rustc" "$@"
-[[ $name != pkgeval_root ]] || exec "$rustc" "$@"
+# That crate is empty, and only asks for the others.
+[[ $name != pkgeval_root || -z $CARGO_PRIMARY_PACKAGE ]] || exit 0
 [[ $folder != */examples ]] || is_for_tests=1
 
 set -- "$rustc" "$@"

@@ -16,6 +16,9 @@ while read -r name folder; do
         ) || rm -r "${output%/*}"
     done
 done </pkgeval/build-scripts
+# cargo's questions to rustc take longer than a small crate. A reused container has the answers from its first step.
+answers=/pkgeval/target/.rustc_info.json
+[ -e $answers ] || [ ! -e /tmp/rustc_info.json ] || cp /tmp/rustc_info.json $answers
 # Two steps may each have run one build script, and cargo rebuilds whatever is older than the run that it finds.
 touch "$0"
 find /pkgeval/target/ -type f -exec touch -r "$0" {} +
@@ -57,4 +60,5 @@ if [ -s "$PKGEVAL_REPORT" ]; then
         fi
     fi
 fi
+[ -e /tmp/rustc_info.json ] || cp $answers /tmp/rustc_info.json 2>/dev/null
 exit $status
