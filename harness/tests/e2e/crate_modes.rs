@@ -94,6 +94,22 @@ fn documentation_is_built_with_private_items_and_again_as_on_docs_rs() {
 }
 
 #[test]
+fn rustdoc_is_asked_for_the_output_of_tests_only_where_one_is_meant_not_to_compile() {
+    let project = Project::new();
+    for (name, test) in [("usual", "```\n/// let _ = 1;"), ("failing", "```compile_fail\n/// absent();")] {
+        Crate::new(name, "1.0.0", "")
+            .library(&format!("/// {test}\n/// ```\npub fn f() {{}}"))
+            .write(&project.path(name));
+    }
+    let results = project.configure(rust(&conda("rust", RUST), "paths = [\"usual\", \"failing\"]")).run(&[], 0);
+    results.assert_all_pass(&project);
+    assert_eq!(
+        ["usual", "failing"].map(|name| project.log(results.row(name, "rust")).contains("successes:")),
+        [false, true]
+    );
+}
+
+#[test]
 fn the_cap_on_lints_holds_for_tests() {
     let project = Project::new();
     Crate::new("strict", "1.0.0", "")

@@ -231,7 +231,9 @@ fn settings(job: &CargoJob, vendored: &[&Locked]) -> Table {
     let registries =
         Table::from_iter(registries.map(|(name, index)| (name.clone(), toml! { index = (index.as_str()) }.into())));
     // What the compiler says of a documentation test that is meant not to compile is shown only on request.
-    let for_tests = (job.goal == Goal::Test).then(|| "--test-args=--show-output".to_owned());
+    // But rustdoc then no longer merges the tests of edition 2024, which takes several times as long.
+    let shows_output = job.goal == Goal::Test && project.mentions("compile_fail");
+    let for_tests = shows_output.then(|| "--test-args=--show-output".to_owned());
     let own = setting.rustdoc_flags.iter().filter(|_| !project.is_shared(job.node));
     let for_rustdoc = Vec::from_iter(own.cloned().chain(for_tests));
     // A crate is compiled once for the host and the target only if both have the same debug information.

@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use memchr::memmem;
 use semver::Version;
 use toml::Table;
+use walkdir::WalkDir;
 
 use super::own_settings;
+use crate::bounds;
 use crate::ecosystem::cargo::local::{Local, Tree};
 use crate::ecosystem::cargo::lock::Locked;
 use crate::ecosystem::cargo::resolve::{Crate, Node, Request, Resolution};
@@ -143,6 +146,18 @@ impl Project {
     pub fn own_file(&self, name: &str) -> Option<String> {
         let place = self.root(self.resolution.subject)?;
         own_settings::read(&place.join(name), self.own_folders(place))
+    }
+
+    /// Whether `word` is in the crate's own code or in its markdown, if cargo runs in its own folder.
+    pub fn mentions(&self, word: &str) -> bool {
+        let folders = self.root(self.resolution.subject).into_iter().flat_map(|place| self.own_folders(place));
+        let files = folders.flat_map(|(_, folder)| WalkDir::new(folder).follow_root_links(false)).flatten();
+        let is_text = |path: &Path| path.extension().is_some_and(|kind| kind == "rs" || kind == "md");
+        let mut texts = files.filter(|file| file.file_type().is_file() && is_text(file.path()));
+        // One that cannot be read may have it.
+        texts.any(|file| {
+            bounds::TEXT.read(file.path()).map_or(true, |text| memmem::find(&text, word.as_bytes()).is_some())
+        })
     }
 
     /// What the crate at `place` and its surroundings are made of, each with its own place.
