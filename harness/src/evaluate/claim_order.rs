@@ -13,6 +13,8 @@ use crate::schedule::Costs;
 
 /// A package starts this many times its length before the end, which leaves time for the reruns that confirm a difference.
 const EARLY_START: f64 = 8.0;
+/// The same for one that has passed. It may fail by chance, and telling that takes many more reruns.
+const EARLY_START_AFTER_A_PASS: f64 = 16.0;
 
 /// Packages in their order, and what each is expected to take.
 pub struct ClaimOrder {
@@ -54,7 +56,8 @@ impl Prospects<'_> {
             let seconds = sides * own * prospect.runs;
             candidates.push(Candidate { value: prospect.value, parts: parts.collect(), seconds, is_first: false });
             risks.push(prospect.risk);
-            lengths.push(chains[name.as_str()] + EARLY_START * own);
+            let early_start = if prospect.is_failing { EARLY_START } else { EARLY_START_AFTER_A_PASS };
+            lengths.push(chains[name.as_str()] + early_start * own);
         }
 
         let (mut seconds, mut starts, mut work) = (vec![0.0; packages.len()], vec![0.0; packages.len()], 0.0);
