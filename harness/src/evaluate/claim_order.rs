@@ -67,7 +67,9 @@ impl Prospects<'_> {
                 (candidates[turn.candidate].seconds + compiled, work / jobs as f64);
             work += seconds[turn.candidate];
         }
-        let start = |&place: &u32| starts[place as usize].min(work / jobs as f64 - lengths[place as usize]);
+        // A run with a budget does not get to the end of its order.
+        let end = if config.run.budget.is_some() { f64::INFINITY } else { work / jobs as f64 };
+        let start = |&place: &u32| starts[place as usize].min(end - lengths[place as usize]);
         let mut places = Vec::from_iter(0..packages.len() as u32);
         places.sort_by(|a, b| start(a).total_cmp(&start(b)));
         ClaimOrder { places, seconds, risks }

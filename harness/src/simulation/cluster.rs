@@ -47,6 +47,8 @@ pub struct ClusterRun {
     pub run: Result<Run, String>,
     /// Until the last machine had ended.
     pub seconds: f64,
+    /// When each machine had ended.
+    pub ends: Vec<f64>,
     /// Of each machine.
     pub timelines: Vec<Arc<Timeline>>,
     pub traffic: Traffic,
@@ -111,20 +113,21 @@ impl<'a> Cluster<'a> {
                     if host.is_interrupted() {
                         std::fs::remove_dir_all(out).unwrap();
                     }
-                    run
+                    (run, clock.now().as_secs_f64())
                 })
             });
             Vec::from_iter(Vec::from_iter(threads).into_iter().map(|thread| thread.join().unwrap()))
         });
+        let ends = Vec::from_iter(runs.iter().map(|(_, end)| *end));
         let traffic = self.bucket.lock().unwrap().traffic.clone();
         self.bucket.lock().unwrap().epoch += clock.now();
         let run = match machines.len() {
-            1 => Ok(runs.remove(0)),
+            1 => Ok(runs.remove(0).0),
             _ => self.with_host(|host| {
                 shard::merge(host, &outs, &folder.path().join("merged")).map_err(|fault| fault.describe())
             }),
         };
-        ClusterRun { run, seconds: clock.now().as_secs_f64(), timelines, traffic }
+        ClusterRun { run, seconds: clock.now().as_secs_f64(), ends, timelines, traffic }
     }
 
     /// On a further machine, by itself.

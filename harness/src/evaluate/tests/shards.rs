@@ -67,6 +67,18 @@ fn long_packages_of_one_cause_are_confirmed_while_the_short_ones_run() {
 }
 
 #[test]
+fn only_two_idle_shards_wait_for_a_long_package_and_they_take_it_over_if_its_shard_dies() {
+    let (mut world, mut machines) = (World::new(super::names(10)), machines(5));
+    (world.precompiles, world.jobs) = (false, 1);
+    let script = |turn: &Turn<'_>| Does::Take(if turn.subject() == "P0" { 300.0 } else { 1.0 });
+    machines[1..].iter_mut().for_each(|machine| machine.starts_at = 5.0);
+    machines[0].dies_at = Some(200.0);
+    let ran = Cluster::new(&world, &script).run(&machines);
+    assert_eq!(Vec::from_iter(ran.ends.iter().map(|&end| end < 100.0)), [false, false, false, true, true]);
+    assert_eq!(statuses(&ran.run.unwrap(), "new"), ["pass"; 10]);
+}
+
+#[test]
 fn a_machine_that_fails_every_step_leaves_its_packages_to_the_others() {
     let (world, mut machines) = (world(), machines(2));
     machines[0].is_broken = true;

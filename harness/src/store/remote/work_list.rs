@@ -16,6 +16,8 @@ use crate::model::Key;
 
 /// How often a busy shard looks for dead ones.
 const LOOK_FOR_DEAD: Duration = Duration::from_secs(20);
+/// How many shards that have nothing to do stay, in case a busy one dies.
+const STAND_BY: usize = 2;
 
 /// What one process of a shard says of itself.
 #[derive(Clone, Serialize, Deserialize)]
@@ -150,11 +152,13 @@ impl WorkList {
             return Err(Unavailable);
         }
         let mut live = self.live_processes()?;
+        if self.has_nothing_to_claim() && self.are_enough_waiting(&live)? {
+            return Ok(true);
+        }
         live.sort_by_key(|process| process.path != self.awaited);
         let (mut waiting, mut covered) = (Vec::new(), BTreeSet::from_iter(self.status.items.iter().copied()));
         for process in live {
-            // One that is late with its status may have died a moment ago.
-            let is_late = self.remote.age(&process)? > 2 * RENEWAL;
+            let is_late = self.is_late(&process)?;
             match self.remote.connection.get::<Status>(&process.path)?.whole() {
                 Some(status @ Status { stage: Stage::Finished | Stage::Stopped, .. }) => {
                     self.note_end(&process, status)
@@ -169,7 +173,7 @@ impl WorkList {
                 }
             }
         }
-        if !self.orphaned.is_empty() || !self.given.is_empty() || !self.unclaimed().is_empty() {
+        if !self.has_nothing_to_claim() {
             return Ok(false);
         }
         covered.extend(self.ended.values().flat_map(|(_, finished)| finished));
@@ -179,6 +183,28 @@ impl WorkList {
             self.given.clone_from(&missing);
         }
         Ok(missing.is_empty())
+    }
+
+    fn has_nothing_to_claim(&self) -> bool {
+        self.orphaned.is_empty() && self.given.is_empty() && self.unclaimed().is_empty()
+    }
+
+    /// Only the shards before this one count, so the first that wait never leave.
+    fn are_enough_waiting(&self, live: &[ObjectInfo]) -> Result<bool, Unavailable> {
+        let mut earlier = Vec::from_iter(live.iter().filter(|process| process.path < self.own_path()));
+        earlier.sort_by_key(|process| &process.path);
+        let mut waiting = 0;
+        for process in earlier.into_iter().take(2 * STAND_BY) {
+            let status = self.remote.connection.get::<Status>(&process.path)?.whole();
+            waiting +=
+                usize::from(status.is_some_and(|status| status.stage == Stage::Waiting) && !self.is_late(process)?);
+        }
+        Ok(waiting >= STAND_BY)
+    }
+
+    /// One that is late with its status may have died a moment ago.
+    fn is_late(&self, process: &ObjectInfo) -> Result<bool, Unavailable> {
+        Ok(self.remote.age(process)? > 2 * RENEWAL)
     }
 
     /// Gives the other processes that have not ended, and takes note of those that have.
