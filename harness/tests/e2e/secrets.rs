@@ -183,7 +183,8 @@ fn no_token_gets_out_of_an_address_a_build_a_request_or_a_mistake() {
     call(&["slurm", "--shards", "1", "--out", "cluster", "--", &exported]).exits(3).says(&["A_TOKEN=***"]);
 
     call(&["pr", &dead("Pull")]).exits(3).says(&["git fetch failed"]);
-    call(&["run", &dead("Stray")]).exits(2).says(&["unexpected argument"]);
+    call(&["plan", &dead("Stray")]).exits(2).says(&["unexpected argument"]);
+    call(&["run", &dead("Side"), "--package", "A"]).exits(2).says(&["not the address of a pull request"]);
     let request = format!("@pkgeval runtests(configuration = (env = [\"A_TOKEN={}\"],))", token("Request"));
     call(&["trigger", "parse", &request]).exits(0).json();
     for (clone_url, code) in [(dead("Clone"), 3), (format!("file://{}", checkout.display()), 0)] {

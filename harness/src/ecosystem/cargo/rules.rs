@@ -62,7 +62,9 @@ pub fn choose(selected: &Selected<'_>) -> Result<Option<(CrateList, Vec<Choice>)
 fn source(selected: &Selected<'_>) -> Result<Written<RegistrySource>, Mistake> {
     match (&selected.keys.crate_list, &selected.registry) {
         (Some(source), _) => Ok(source.clone()),
-        (None, None) => Ok(Written::nowhere(RegistrySource::Default)),
+        (None, None) => Err(Mistake::new("choosing crates by a rule takes a list of all crates").help(
+            "set `crate_list` under [packages] to the registry's database dump or its index, as a file or a URL",
+        )),
         (None, Some(name)) => Err(selected.config.packages.registries[0]
             .mistake(format!("cargo cannot list the crates of `{name}`"))
             .help("set `crate_list` to its index, as a folder or a git URL")),

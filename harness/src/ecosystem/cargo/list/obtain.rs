@@ -18,9 +18,6 @@ use crate::host::{Host, archive, tree};
 use crate::model::{Key, without_credentials};
 use crate::store::EntryKind;
 
-/// The daily dump of the default registry.
-const USUAL: &str = "https://registry.invalid/db-dump.tar.gz";
-
 pub fn obtain(host: &Host, source: &Written<RegistrySource>) -> Result<CrateList, Fault> {
     let parse = |path: &Path| {
         host.announce("Reading the list of crates");
@@ -40,10 +37,7 @@ pub fn obtain(host: &Host, source: &Written<RegistrySource>) -> Result<CrateList
         })
     };
     match &source.value {
-        RegistrySource::Default => download(USUAL).map_err(|fault| match host.is_interrupted() {
-            true => fault,
-            false => io::Error::other(format!("{}; `crate_list` can name a copy of it", fault.describe())).into(),
-        }),
+        RegistrySource::Default => unreachable!("a key that is written names its source"),
         RegistrySource::TarballUrl(url) => download(url),
         RegistrySource::Folder(path) | RegistrySource::Tarball(path) => {
             remembered(host, &tree::content_id(&host.store, path)?, || parse(path))
