@@ -17,7 +17,7 @@ fn steps_run(project: &Project) -> u64 {
 
 #[test]
 fn a_second_machine_repeats_a_run_without_a_step_and_julia_loads_what_the_first_has_compiled() {
-    let (s3, mut project) = (S3::start(), Project::new());
+    let (s3, mut project) = (S3::start(), Project::new().with_own_store());
     s3.serve(&mut project);
     let built = Package::new("Built", "1.0.0").file("deps/build.jl", "write(\"made.jl\", \"const MADE = 1\")");
     let packages = project.add_packages(&[
