@@ -13,7 +13,7 @@ pub struct Bound(ByteSize);
 pub const TEXT: Bound = Bound(ByteSize::mib(32));
 /// A run's results, or a saved plan.
 pub const RESULTS: Bound = Bound(ByteSize::gib(2));
-/// The TOML files of a packed registry, which are held in memory.
+/// The TOML files of a packed registry, or a conda channel's index, which are held in memory.
 pub const REGISTRY: Bound = Bound(ByteSize::gib(1));
 /// The file in which a registry's index lists the versions of one crate.
 pub const INDEX_FILE: Bound = Bound(ByteSize::mib(256));
@@ -31,11 +31,14 @@ impl Bound {
     /// An error does not name the file.
     pub fn read(self, path: &Path) -> io::Result<Vec<u8>> {
         let file = std::fs::File::open(path)?;
-        let size = file.metadata()?.len();
-        self.check(size)?;
+        self.check(file.metadata()?.len())?;
         // A pipe or a device has no size to go by.
-        let mut bytes = Vec::with_capacity(size as usize);
-        file.take(self.0.as_u64() + 1).read_to_end(&mut bytes)?;
+        self.read_from(file)
+    }
+
+    pub fn read_from(self, source: impl Read) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        source.take(self.0.as_u64() + 1).read_to_end(&mut bytes)?;
         self.check(bytes.len() as u64).map(|()| bytes)
     }
 }

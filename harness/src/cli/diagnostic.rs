@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report};
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 use super::output::{code, say};
 use crate::fault::{Fault, Mistake};
@@ -29,15 +29,10 @@ fn render(mistake: &Mistake, in_colour: bool) -> String {
         let help = mistake.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
         return format!("error: {}{help}", mistake.message);
     };
-    let mut diagnostic = MietteDiagnostic::new(&mistake.message)
-        .with_label(LabeledSpan::new_primary_with_span(None, place.span.clone()));
-    diagnostic.help.clone_from(&mistake.help);
-    let report = Report::new(diagnostic)
-        .with_source_code(NamedSource::new(place.file.path.display().to_string(), secret::blank(&place.file.text)));
-    let theme = if in_colour { GraphicalTheme::default() } else { GraphicalTheme::unicode_nocolor() };
-    let mut text = String::new();
-    match GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).render_report(&mut text, report.as_ref()) {
-        Ok(()) => text,
-        Err(_) => format!("error: {}: {}", place.file.path.display(), mistake.message),
-    }
+    let (path, text) = (place.file.path.display().to_string(), secret::blank(&place.file.text));
+    let span = text.floor_char_boundary(place.span.start)..text.ceil_char_boundary(place.span.end);
+    let snippet = Snippet::source(&text).path(path).annotation(AnnotationKind::Primary.span(span));
+    let help = mistake.help.iter().map(|help| Level::HELP.message(help));
+    let report = Level::ERROR.primary_title(&mistake.message).element(snippet).elements(help);
+    if in_colour { Renderer::styled() } else { Renderer::plain() }.render(&[report])
 }

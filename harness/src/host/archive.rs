@@ -29,9 +29,14 @@ pub fn open(tarball: &Path) -> io::Result<tar::Archive<impl Read + use<>>> {
 
 /// Refuses a member that would land outside `destination`, by its name or through a link.
 pub fn unpack(tarball: &Path, destination: &Path) -> io::Result<()> {
+    unpack_from(open(tarball)?, destination)
+}
+
+/// As [`unpack`], for a tarball that is no file of its own.
+pub fn unpack_from(mut tarball: tar::Archive<impl Read>, destination: &Path) -> io::Result<()> {
     fs::create_dir_all(destination)?;
     let mut size = 0_u64;
-    for member in open(tarball)?.entries()? {
+    for member in tarball.entries()? {
         let mut member = member?;
         size = size.saturating_add(member.size());
         bounds::ARCHIVE.check(size)?;

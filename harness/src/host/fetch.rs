@@ -96,12 +96,6 @@ impl Host {
             .user_agent(concat!("pkgeval/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(Duration::from_secs(30))
             .read_timeout(Duration::from_mins(3))
-            // Other dependencies turn these on. A tarball that is served with a `Content-Encoding`
-            // would then arrive decoded, and miss its checksum.
-            .no_gzip()
-            .no_deflate()
-            .no_brotli()
-            .no_zstd()
             .build()
             .map_err(FetchError::Client)?;
         Ok(self.http.get_or_init(|| client))

@@ -32,11 +32,13 @@ pub use pin::{pin, releases};
 pub use published::{WantedBuild, is_published, nightly_after};
 pub use tarball::Download;
 
+#[derive(Clone, Copy)]
 struct Provider<'a> {
     host: &'a Host,
     docker: &'a Docker,
     compiler: &'a dyn Compiler,
     effort: Effort,
+    channels: &'a conda::Channels,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,14 +51,14 @@ enum Effort {
 }
 
 /// Why a toolchain is not at hand.
-enum Halt {
+enum Unavailable {
     NotStored,
     /// This one version cannot be had, though others may.
     Unusable(Fault),
     Fault(Fault),
 }
 
-impl Halt {
+impl Unavailable {
     fn into_fault(self) -> Fault {
         match self {
             Self::Unusable(fault) | Self::Fault(fault) => fault,
@@ -65,7 +67,7 @@ impl Halt {
     }
 }
 
-impl<E: Into<Fault>> From<E> for Halt {
+impl<E: Into<Fault>> From<E> for Unavailable {
     fn from(error: E) -> Self {
         Self::Fault(error.into())
     }
@@ -101,8 +103,8 @@ pub fn obtain(
     compiler: &dyn Compiler,
     variants: &[&Variant],
 ) -> Result<Vec<Toolchain>, Fault> {
-    let provider = Provider { host, docker, compiler, effort: Effort::Full };
-    let all = || -> Result<Vec<Toolchain>, Halt> {
+    let provider = Provider { host, docker, compiler, effort: Effort::Full, channels: &conda::Channels::default() };
+    let all = || -> Result<Vec<Toolchain>, Unavailable> {
         // Every source is looked up first and builds come last, so that no mistake shows late.
         let mut located = Vec::new();
         for (index, variant) in variants.iter().enumerate() {
@@ -117,6 +119,7 @@ pub fn obtain(
                 variants[*downloaded].name, variants[*built].name
             )));
         }
+        provider.download_beside_image(variants, &mut located)?;
         let mut toolchains = Vec::new();
         for (index, source) in located {
             toolchains.push((index, provider.install(variants[index], source)?));
@@ -124,7 +127,7 @@ pub fn obtain(
         toolchains.sort_by_key(|(index, _)| *index);
         Ok(toolchains.into_iter().map(|(_, toolchain)| toolchain).collect())
     };
-    all().map_err(Halt::into_fault)
+    all().map_err(Unavailable::into_fault)
 }
 
 /// As [`obtain`], for a search that can step around a version: the inner error says why it must.
@@ -136,11 +139,12 @@ pub fn obtain_if_usable(
     variant: &Variant,
     retry: bool,
 ) -> Result<Result<Toolchain, String>, Fault> {
-    let provider = Provider { host, docker, compiler, effort: if retry { Effort::Full } else { Effort::Sparing } };
+    let effort = if retry { Effort::Full } else { Effort::Sparing };
+    let provider = Provider { host, docker, compiler, effort, channels: &conda::Channels::default() };
     match provider.locate(variant).and_then(|source| provider.install(variant, source)) {
         Ok(toolchain) => Ok(Ok(toolchain)),
-        Err(Halt::Unusable(fault) | Halt::Fault(fault @ Fault::Mistake(_))) => Ok(Err(fault.describe())),
-        Err(halt) => Err(halt.into_fault()),
+        Err(Unavailable::Unusable(fault) | Unavailable::Fault(fault @ Fault::Mistake(_))) => Ok(Err(fault.describe())),
+        Err(why) => Err(why.into_fault()),
     }
 }
 
@@ -151,11 +155,11 @@ pub fn stored(
     compiler: &dyn Compiler,
     variant: &Variant,
 ) -> Result<Option<Toolchain>, Fault> {
-    let provider = Provider { host, docker, compiler, effort: Effort::Dry };
+    let provider = Provider { host, docker, compiler, effort: Effort::Dry, channels: &conda::Channels::default() };
     match provider.locate(variant).and_then(|source| provider.install(variant, source)) {
         Ok(toolchain) => Ok(Some(toolchain)),
-        Err(Halt::NotStored) => Ok(None),
-        Err(halt) => Err(halt.into_fault()),
+        Err(Unavailable::NotStored) => Ok(None),
+        Err(why) => Err(why.into_fault()),
     }
 }
 
@@ -172,7 +176,7 @@ fn find_where<T: DeserializeOwned>(
 }
 
 impl Provider<'_> {
-    fn locate(&self, variant: &Variant) -> Result<Located, Halt> {
+    fn locate(&self, variant: &Variant) -> Result<Located, Unavailable> {
         if let Some(packed) = &variant.packed {
             let unpacked = self.unpack_file(variant, &packed.tarball, None)?;
             return Ok(Located::Ready(Unpacked {
@@ -195,7 +199,7 @@ impl Provider<'_> {
         }
     }
 
-    fn locate_git(&self, variant: &Variant, git: &GitSource) -> Result<Located, Halt> {
+    fn locate_git(&self, variant: &Variant, git: &GitSource) -> Result<Located, Unavailable> {
         let repository = Repository::at(self.host, &git.repository).map_err(|fault| fault.at(&variant.source.place))?;
         let commit = self.commit(variant, git, &repository)?;
         if let Some(commit) = &commit
@@ -207,24 +211,59 @@ impl Provider<'_> {
     }
 
     /// A working tree may have none yet.
-    fn commit(&self, variant: &Variant, git: &GitSource, repository: &Repository<'_>) -> Result<Option<String>, Halt> {
+    fn commit(
+        &self,
+        variant: &Variant,
+        git: &GitSource,
+        repository: &Repository<'_>,
+    ) -> Result<Option<String>, Unavailable> {
         if git.is_working_tree() {
             return Ok(repository.working_commit()?);
         }
         let rev = git.rev.as_deref().unwrap_or("HEAD");
         if self.effort == Effort::Dry && repository.must_fetch(rev)? {
-            return Err(Halt::NotStored);
+            return Err(Unavailable::NotStored);
         }
         Ok(Some(repository.commit(rev).map_err(|fault| fault.at(&variant.source.place))?))
     }
 
-    fn install(&self, variant: &Variant, source: Located) -> Result<Toolchain, Halt> {
+    /// Where our image has to be built first, the compilers are downloaded in that time.
+    fn download_beside_image(
+        &self,
+        variants: &[&Variant],
+        located: &mut [(usize, Located)],
+    ) -> Result<(), Unavailable> {
+        let has_own_images = variants.iter().all(|variant| variant.image.is_some());
+        if has_own_images || self.docker.find_image(self.host, Purpose::Run, None)?.is_some() {
+            return Ok(());
+        }
+        let (host, stop_downloads) = self.host.with_own_interrupt();
+        let downloader = Provider { host: &host, ..*self };
+        std::thread::scope(|scope| {
+            let downloads = scope.spawn(|| located.iter_mut().try_for_each(|(_, source)| downloader.download(source)));
+            self.image(Purpose::Run, None).inspect_err(|_| stop_downloads.cancel())?;
+            downloads.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    /// Does the part of an installation that needs no image.
+    fn download(&self, source: &mut Located) -> Result<(), Unavailable> {
+        match source {
+            Located::Conda(request) => self.download_likely_packages(request)?,
+            Located::Download(parts) => *source = Located::Ready(self.install_downloads(parts)?),
+            Located::Published(build) => *source = Located::Ready(self.install_published(build)?),
+            Located::Ready(_) | Located::Git(_) => {}
+        }
+        Ok(())
+    }
+
+    fn install(&self, variant: &Variant, source: Located) -> Result<Toolchain, Unavailable> {
         let image = self.image(Purpose::Run, variant.image.as_deref())?;
         let unpacked = match source {
             Located::Ready(unpacked) => unpacked,
-            Located::Conda(request) => self.install_conda(*request, &image)?,
+            Located::Conda(request) => self.install_conda(&request, &image)?,
             Located::Download(parts) => self.install_downloads(&parts)?,
-            Located::Published(build) => self.install_published(build)?,
+            Located::Published(build) => self.install_published(&build)?,
             Located::Git(checkout) => self.build(variant, *checkout)?,
         };
         // Its own path matters to a conda environment and to a build tree with absolute links, but
@@ -257,9 +296,9 @@ impl Provider<'_> {
         })
     }
 
-    fn image(&self, purpose: Purpose, own: Option<&str>) -> Result<ImageId, Halt> {
+    fn image(&self, purpose: Purpose, own: Option<&str>) -> Result<ImageId, Unavailable> {
         match self.effort == Effort::Dry {
-            true => self.docker.find_image(self.host, purpose, own)?.ok_or(Halt::NotStored),
+            true => self.docker.find_image(self.host, purpose, own)?.ok_or(Unavailable::NotStored),
             false => Ok(self.docker.image(self.host, purpose, own)?),
         }
     }
@@ -271,11 +310,11 @@ impl Provider<'_> {
         kind: EntryKind,
         key: Key,
         is_shared: bool,
-        make: impl FnOnce(&Draft) -> Result<T, Halt>,
-    ) -> Result<Entry<T>, Halt> {
+        make: impl FnOnce(&Draft) -> Result<T, Unavailable>,
+    ) -> Result<Entry<T>, Unavailable> {
         let store = &self.host.store;
         if self.effort == Effort::Dry {
-            return store.find(kind, key)?.ok_or(Halt::NotStored);
+            return store.find(kind, key)?.ok_or(Unavailable::NotStored);
         }
         let _alone = store.exclusive(&key.to_string())?;
         if is_shared { store.find_shared_or_make(kind, key, make) } else { store.find_or_make(kind, key, make) }
@@ -295,7 +334,7 @@ impl Provider<'_> {
         self.find_where(EntryKind::Toolchains, key, |()| true).is_ok_and(|entry| entry.is_some())
     }
 
-    fn unless_dry(&self) -> Result<(), Halt> {
-        if self.effort == Effort::Dry { Err(Halt::NotStored) } else { Ok(()) }
+    fn unless_dry(&self) -> Result<(), Unavailable> {
+        if self.effort == Effort::Dry { Err(Unavailable::NotStored) } else { Ok(()) }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Compiler, Download, Effort, Halt, Provider, Toolchain, Unpacked};
+use super::{Compiler, Download, Effort, Provider, Toolchain, Unavailable, Unpacked};
 use crate::config::{GitSource, Source, Variant};
 use crate::fault::Fault;
 use crate::host::git::Repository;
@@ -75,7 +75,7 @@ impl Provider<'_> {
         git: &GitSource,
         repository: &Repository<'_>,
         commit: &str,
-    ) -> Result<Option<Build>, Halt> {
+    ) -> Result<Option<Build>, Unavailable> {
         if commit.ends_with(DIRTY) || !takes_published(self.compiler, git, repository) {
             return Ok(None);
         }
@@ -95,19 +95,19 @@ impl Provider<'_> {
         Ok(found?)
     }
 
-    pub(super) fn install_published(&self, build: Build) -> Result<Unpacked, Halt> {
+    pub(super) fn install_published(&self, build: &Build) -> Result<Unpacked, Unavailable> {
         let store = &self.host.store;
-        let (unpacked, url) = match build.files {
+        let (unpacked, url) = match &build.files {
             Files::Stored(Note { url, toolchain }) => {
-                let entry = store.find::<()>(EntryKind::Toolchains, toolchain)?;
+                let entry = store.find::<()>(EntryKind::Toolchains, *toolchain)?;
                 let entry = entry.ok_or_else(|| std::io::Error::other(format!("the store has lost {url}")))?;
-                (Unpacked::at(toolchain, self.installation_in(&entry.data())?), url)
+                (Unpacked::at(*toolchain, self.installation_in(&entry.data())?), url.clone())
             }
             Files::OnServer(parts) => {
-                let unpacked = self.install_downloads(&parts).map_err(|halt| match halt {
+                let unpacked = self.install_downloads(parts).map_err(|why| match why {
                     // It has expired since it was looked up.
-                    Halt::Fault(fault) if fetch_error(&fault).is_some_and(FetchError::is_missing) => {
-                        Halt::Unusable(fault)
+                    Unavailable::Fault(fault) if fetch_error(&fault).is_some_and(FetchError::is_missing) => {
+                        Unavailable::Unusable(fault)
                     }
                     other => other,
                 })?;
@@ -115,7 +115,7 @@ impl Provider<'_> {
                 (unpacked, store.share_note(build.key, note)?.record.url)
             }
         };
-        Ok(Unpacked { commit: Some(build.commit), published: Some(url), ..unpacked })
+        Ok(Unpacked { commit: Some(build.commit.clone()), published: Some(url), ..unpacked })
     }
 }
 
