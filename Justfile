@@ -16,12 +16,12 @@ test *arguments:
 ci:
     .ci/run
 
-# Race pkgeval against plain Pkg, a shared depot and the floor
+# Compare pkgeval with plain Pkg, a shared depot and the floor
 bench *arguments:
     cargo build --release
     python3 bench/compare.py "$@"
 
-# Race pkgeval against Crater's strategy on 100 crates, and profile it
+# Compare pkgeval with Crater's strategy on 100 crates, and profile it
 bench-crates *arguments:
     cargo build --release
     python3 bench/crates.py "$@"

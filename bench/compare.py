@@ -1,4 +1,4 @@
-"""Races pkgeval against plain Pkg, a shared depot and the floor. docs/performance.md has the method."""
+"""Compares pkgeval with plain Pkg, a shared depot and the floor. docs/performance.md has the method."""
 
 import argparse
 import json
@@ -15,7 +15,7 @@ from opponents import Done, Job, Opponents
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pkgeval", type=Path, default=Path("target/release/pkgeval"))
-    parser.add_argument("--folder", type=Path, default=Path("target/bench"), help="its `race` is emptied first")
+    parser.add_argument("--folder", type=Path, default=Path("target/bench"), help="its `compare` is emptied first")
     parser.add_argument("--julia", action="append", help="a conda-forge version or an installation; twice for two")
     parser.add_argument("--packages", type=int, default=60, help="how many to generate")
     parser.add_argument("--test-seconds", type=float, default=2)
@@ -75,7 +75,7 @@ def show_verdicts(cold: Measured, with_pkg: dict[Job, Done]) -> None:
 
 def main() -> None:
     options = arguments()
-    program, folder, cores = options.pkgeval.resolve(), options.folder.resolve() / "race", len(os.sched_getaffinity(0))
+    program, folder, cores = options.pkgeval.resolve(), options.folder.resolve() / "compare", len(os.sched_getaffinity(0))
     shutil.rmtree(folder, ignore_errors=True)
     julias = [
         Path(one).resolve() if Path(one).is_dir() else conda_julia(program, one, folder.parent)

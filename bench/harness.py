@@ -56,7 +56,7 @@ def evaluate(
         for name, julia in variants.items()
     ]
     folder.mkdir(parents=True, exist_ok=True)
-    # No opponent confirms its verdicts, so that is left out of the race.
+    # No other method confirms its verdicts, so that is left out.
     (folder / "pkgeval.toml").write_text(
         "".join(sections) + f"[packages]\n{packages}\n[run]\nconfirm = 1\ndebugger = false\n"
     )

@@ -45,8 +45,12 @@ impl Score {
 
     pub fn add(&mut self, day: &Day, Played { run, picks }: &Played) {
         let mut members = BTreeMap::<_, Vec<_>>::new();
-        for (&name, outcome) in day.results.iter().filter(|_| day.is_scored) {
-            outcome.cause.into_iter().for_each(|cause| members.entry(cause).or_default().push(name));
+        for (&name, outcome) in &day.results {
+            if let Some(cause) = outcome.cause
+                && day.is_scored
+            {
+                members.entry(cause).or_default().push(name);
+            }
         }
         self.causes.extend(members.into_values().map(|open| Cause {
             members: open.len(),

@@ -76,7 +76,8 @@ pub fn use_remote(host: &Host, config: &Config, purpose: RemoteUse) -> Result<()
         host.store.keep_entries_local();
     }
     if let Some(address) = address {
-        let deadline = config.run.budget.filter(|_| purpose != RemoteUse::Look).map(|budget| host.started + budget.0);
+        let budget = if purpose == RemoteUse::Look { None } else { config.run.budget };
+        let deadline = budget.map(|budget| host.started + budget.0);
         if is_trusted {
             address.make_folder();
         }

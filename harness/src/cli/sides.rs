@@ -69,7 +69,7 @@ fn variant(text: &str, info: &EcosystemInfo, github: &str) -> Result<Side, Fault
     } else if let Some(number) = ["pr:", "#", "pull/"].iter().find_map(|start| number(text.strip_prefix(start)?)) {
         Ok(pull(&upstream, number))
     } else if is_url(text) {
-        let found = text.rsplit_once("/pull/").filter(|_| !text.contains('@'));
+        let found = if text.contains('@') { None } else { text.rsplit_once("/pull/") };
         let found = found.and_then(|(repository, rest)| Some(pull(repository, number(rest)?)));
         let help = "for a repository or a tarball, write a configuration; `pkgeval init` starts one";
         Ok(found.ok_or_else(|| Mistake::new(format!("`{text}` is not the address of a pull request")).help(help))?)

@@ -78,7 +78,9 @@ impl Counters {
             let ended = self.running.extract_if(.., |(process, _)| !Path::new(&format!("/proc/{process}")).exists());
             self.counts.extend(ended.filter_map(|(_, mut counter)| read(&mut counter)));
             let process = request.peer_cred().ok().and_then(|peer| parent(peer.pid()?));
-            if let Some(process) = process.filter(|_| self.running.len() < self.most_running) {
+            if let Some(process) = process
+                && self.running.len() < self.most_running
+            {
                 self.running.extend(open(process).map(|counter| (process, counter)));
             }
         }

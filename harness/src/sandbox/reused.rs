@@ -89,7 +89,7 @@ impl Docker {
         let text = read_left(&stage.locate(Path::new(LOG))).filter(|text| (text.len() as u64) < MOST_TEXT);
         let is_within_limits =
             !cgroup.has_killed() && !cgroup.has_refused_a_process() && stage.disk_usage() <= container.limits.disk;
-        let Some(text) = text.filter(|_| cgroup.status() == Some(0) && is_within_limits) else { return Ok(None) };
+        let (Some(text), Some(0), true) = (text, cgroup.status(), is_within_limits) else { return Ok(None) };
         let before = std::mem::replace(&mut reused.cpu_seconds, cgroup.cpu_seconds().unwrap_or_default());
         // The peak may be an earlier step's.
         let usage =

@@ -21,7 +21,7 @@ use crate::store::StepCosts;
 pub use frozen::Frozen;
 pub use merge::merge;
 pub use slurm::{Submission, submit};
-use split::Prices;
+use split::PackageCosts;
 
 pub const MOST_SHARDS: usize = 10_000;
 
@@ -62,12 +62,12 @@ fn divide(
     costs: StepCosts,
 ) -> Result<Vec<BTreeSet<String>>, Fault> {
     let costs = Costs::new(costs);
-    let price = |kind, name: &str| costs.seconds_of(kind, name).0;
+    let cost = |kind, name: &str| costs.seconds_of(kind, name).0;
     let compiling = ecosystem::of(config)?.info().compiling;
-    let prices = Prices { test: &|name| price(StepKind::Test, name), compile: &|name| price(compiling, name) };
+    let costs = PackageCosts { test: &|name| cost(StepKind::Test, name), compile: &|name| cost(compiling, name) };
     let processes = f64::from(1 + config.performance.processes.0 / 2);
-    let probes = config.probes.iter().map(|probe| processes * price(StepKind::Probe, &probe.name)).sum();
-    Ok(split::split(&selection.closures()?, count, &prices, probes))
+    let probes = config.probes.iter().map(|probe| processes * cost(StepKind::Probe, &probe.name)).sum();
+    Ok(split::split(&selection.closures()?, count, &costs, probes))
 }
 
 /// In the fixed split, the first shard has all probes, since their timings are judged together.

@@ -8,7 +8,7 @@ use fixedbitset::FixedBitSet;
 const ROUNDS: usize = 12;
 
 /// What evaluating a package takes, in seconds.
-pub struct Prices<'a> {
+pub struct PackageCosts<'a> {
     pub test: &'a dyn Fn(&str) -> f64,
     pub compile: &'a dyn Fn(&str) -> f64,
 }
@@ -38,7 +38,7 @@ impl Item<'_> {
 pub fn split(
     packages: &[(String, Vec<&str>)],
     count: usize,
-    prices: &Prices<'_>,
+    costs: &PackageCosts<'_>,
     head_start: f64,
 ) -> Vec<BTreeSet<String>> {
     let mut known = HashMap::new();
@@ -46,9 +46,9 @@ pub fn split(
     for (name, needs) in packages {
         let compiles = needs.iter().copied().chain([name.as_str()]).map(|name| {
             let number = known.len();
-            *known.entry(name).or_insert_with(|| (number, (prices.compile)(name)))
+            *known.entry(name).or_insert_with(|| (number, (costs.compile)(name)))
         });
-        items.push(Item { name, test: (prices.test)(name), compiles: compiles.collect() });
+        items.push(Item { name, test: (costs.test)(name), compiles: compiles.collect() });
     }
     let alone = |item: &Item<'_>| item.adds_to(&Share::default());
     items.sort_by(|a, b| alone(b).total_cmp(&alone(a)));
@@ -94,7 +94,7 @@ mod tests {
             |number: usize| (format!("P{number}"), Vec::from_iter(libraries[number / 100].iter().map(String::as_str)));
         let packages: Vec<_> = (0..400).map(package).collect();
         let test = |name: &str| if name.ends_with('7') { 300.0 } else { 30.0 };
-        let shards = split(&packages, 4, &Prices { test: &test, compile: &|_| 5.0 }, 0.0);
+        let shards = split(&packages, 4, &PackageCosts { test: &test, compile: &|_| 5.0 }, 0.0);
         assert_eq!(BTreeSet::from_iter(shards.iter().flatten()).len(), shards.iter().map(BTreeSet::len).sum::<usize>());
         assert_eq!(shards.iter().flatten().count(), 400);
 

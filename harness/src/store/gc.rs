@@ -37,8 +37,8 @@ impl Store {
             // Only the rename happens under the lock; the slow removal comes when `trash` is dropped.
             let trash = self.scratch_path();
             let _guard = lock(&self.root.join("gc.lock"), Access::Exclusive)?;
-            let fate = candidate.fate(&self.root, Some(self.lease.id))?;
-            if matches!(fate, Fate::Removed) {
+            let removal = candidate.removal(&self.root, Some(self.lease.id))?;
+            if matches!(removal, Removal::Removed) {
                 fs::rename(&candidate.folder, trash.path())?;
                 if !candidate.is_cache
                     && let Some(slot) = candidate.folder.parent()
@@ -47,7 +47,7 @@ impl Store {
                     let _ = std::fs::remove_dir(slot);
                 }
             }
-            Ok(fate)
+            Ok(removal)
         })
     }
 }
@@ -55,10 +55,10 @@ impl Store {
 /// What [`Store::collect`] would do. It does not open the store, since even that writes to it.
 pub fn preview_collection(root: &Path, max_size: u64) -> Result<Collection, StoreError> {
     super::root::check(root)?;
-    Ok(shrink(root, max_size, |candidate| candidate.fate(root, None))?)
+    Ok(shrink(root, max_size, |candidate| candidate.removal(root, None))?)
 }
 
-fn shrink(root: &Path, max_size: u64, remove: impl Fn(&Candidate) -> io::Result<Fate>) -> io::Result<Collection> {
+fn shrink(root: &Path, max_size: u64, remove: impl Fn(&Candidate) -> io::Result<Removal>) -> io::Result<Collection> {
     let mut candidates = candidates(root)?;
     candidates.sort_by_key(|candidate| candidate.used);
     let mut collection =
@@ -68,9 +68,9 @@ fn shrink(root: &Path, max_size: u64, remove: impl Fn(&Candidate) -> io::Result<
             break;
         }
         match remove(&candidate)? {
-            Fate::InUse => collection.in_use += 1,
-            Fate::AlreadyGone => collection.left -= candidate.size,
-            Fate::Removed => {
+            Removal::InUse => collection.in_use += 1,
+            Removal::AlreadyGone => collection.left -= candidate.size,
+            Removal::Removed => {
                 collection.removed += 1;
                 collection.freed += candidate.size;
                 collection.left -= candidate.size;
@@ -80,7 +80,7 @@ fn shrink(root: &Path, max_size: u64, remove: impl Fn(&Candidate) -> io::Result<
     Ok(collection)
 }
 
-enum Fate {
+enum Removal {
     Removed,
     InUse,
     AlreadyGone,
@@ -88,14 +88,14 @@ enum Fate {
 
 impl Candidate {
     /// Whatever was used since the oldest other process began may be mounted in a running container.
-    fn fate(&self, root: &Path, own_lease: Option<Key>) -> io::Result<Fate> {
+    fn removal(&self, root: &Path, own_lease: Option<Key>) -> io::Result<Removal> {
         let Ok(used) = std::fs::metadata(&self.folder).and_then(|metadata| metadata.modified()) else {
-            return Ok(Fate::AlreadyGone);
+            return Ok(Removal::AlreadyGone);
         };
         let work = root.join("work");
         let others = lease::all(&work)?.into_iter().filter(|&id| Some(id) != own_lease);
         let oldest = others.filter_map(|id| lease::held_since(&work, id)).min();
-        Ok(if oldest.is_some_and(|since| self.is_cache || used >= since) { Fate::InUse } else { Fate::Removed })
+        Ok(if oldest.is_some_and(|since| self.is_cache || used >= since) { Removal::InUse } else { Removal::Removed })
     }
 }
 

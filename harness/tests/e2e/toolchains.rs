@@ -34,7 +34,8 @@ fn official_releases_come_from_a_mirror_once_and_only_with_the_right_checksum() 
     let arch = std::env::consts::ARCH;
     let listed = |version: &str, stable: bool, honest: bool| {
         let path = format!("bin/linux/julia-{version}.tar.gz");
-        let sha256 = Some(tarball(&project, version, &path)).filter(|_| honest).unwrap_or_else(|| "0".repeat(64));
+        let real = tarball(&project, version, &path);
+        let sha256 = if honest { real } else { "0".repeat(64) };
         let url = format!("https://julialang-s3.julialang.org/{path}");
         let other = json!({"url": "elsewhere.tar.gz", "triplet": format!("{arch}-linux-musl"), "sha256": ""});
         (

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use super::imports;
-use super::project::{Asker, Project, ProjectError, RemoteSource, read_toml};
+use super::project::{Project, ProjectError, ProjectOwner, RemoteSource, read_toml};
 use super::release::{Dependency, EXTENSIONS, Origin, Release};
 use super::version::{self, Version};
 use crate::bounds;
@@ -123,11 +123,11 @@ impl Package {
 
         let (mut by_path, mut remote) = (Vec::new(), Vec::new());
         if julia >= SOURCES {
-            let asker = match self.release.origin {
-                Origin::Registry(_) => Asker::Registered(self.release.uuid),
-                Origin::Local(..) | Origin::Stdlib(_) => Asker::User,
+            let owner = match self.release.origin {
+                Origin::Registry(_) => ProjectOwner::Registered(self.release.uuid),
+                Origin::Local(..) | Origin::Stdlib(_) => ProjectOwner::User,
             };
-            remote.extend(project.remote_sources(asker, &wanted).chain(self.project.remote_sources(asker, &wanted)));
+            remote.extend(project.remote_sources(owner, &wanted).chain(self.project.remote_sources(owner, &wanted)));
             by_path.extend(project.source_paths().map(|path| base.join(path)));
             by_path.extend(self.project.source_paths().map(|path| self.folder.join(path)));
         }
@@ -153,7 +153,7 @@ impl Package {
     /// The repositories that its own dependencies come from. Pkg heeds them unless it has the package from a registry.
     pub fn remote_sources(&self, julia: Version) -> Vec<RemoteSource> {
         let are_heeded = julia >= SOURCES && matches!(self.release.origin, Origin::Local(..));
-        if are_heeded { self.project.remote_sources(Asker::User, &[]).collect() } else { Vec::new() }
+        if are_heeded { self.project.remote_sources(ProjectOwner::User, &[]).collect() } else { Vec::new() }
     }
 
     /// The part of a project file that gives the scripts in `subfolder` their syntax. Under Pkg they have that of

@@ -72,7 +72,7 @@ struct Source {
 
 /// Whose project names a repository.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Asker {
+pub enum ProjectOwner {
     User,
     Registered(Uuid),
     Stranger,
@@ -81,7 +81,7 @@ pub enum Asker {
 /// An entry of `[sources]` that names a repository, or only a revision of the one that the registry has.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct RemoteSource {
-    pub asker: Asker,
+    pub owner: ProjectOwner,
     pub name: String,
     pub url: Option<String>,
     pub rev: Option<String>,
@@ -153,12 +153,12 @@ impl Project {
     }
 
     /// Those of its own dependencies, and of what is `wanted` besides.
-    pub fn remote_sources(&self, asker: Asker, wanted: &[Dependency]) -> impl Iterator<Item = RemoteSource> {
+    pub fn remote_sources(&self, owner: ProjectOwner, wanted: &[Dependency]) -> impl Iterator<Item = RemoteSource> {
         let is_needed = |name: &str| self.deps.contains_key(name) || wanted.iter().any(|one| *one.name == *name);
         let is_remote = |source: &Source| source.path.is_none() && (source.url.is_some() || source.rev.is_some());
         let remote = self.sources.iter().filter(move |(name, source)| is_needed(name) && is_remote(source));
         remote.map(move |(name, Source { url, rev, subdir, .. })| RemoteSource {
-            asker,
+            owner,
             name: name.clone(),
             url: url.clone(),
             rev: rev.clone(),

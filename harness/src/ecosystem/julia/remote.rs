@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::project::{Asker, Project, RemoteSource};
+use super::project::{Project, ProjectOwner, RemoteSource};
 use super::registry::LazyRegistry;
 use super::release::{Origin, Release};
 use super::sources::{Sources, Unavailable};
@@ -52,9 +52,9 @@ impl<'a> RemoteSources<'a> {
     /// The outer error is the harness's.
     fn fetch(&self, source @ RemoteSource { name, rev, subdir, .. }: &RemoteSource) -> Result<Fetched, Fault> {
         let gone = |why: String| Ok(Err(Unavailable::Gone(why)));
-        let (repository, asker) = match self.address(source)? {
-            Some((url, true)) => (Repository::mirror(self.host, &url)?, Asker::User),
-            Some((url, false)) => (Repository::anonymous_mirror(self.host, &url)?, Asker::Stranger),
+        let (repository, owner) = match self.address(source)? {
+            Some((url, true)) => (Repository::mirror(self.host, &url)?, ProjectOwner::User),
+            Some((url, false)) => (Repository::anonymous_mirror(self.host, &url)?, ProjectOwner::Stranger),
             None => return Ok(Ok(None)),
         };
         let rev = rev.as_deref().unwrap_or("HEAD");
@@ -77,22 +77,22 @@ impl<'a> RemoteSources<'a> {
             Project::read(&tree::keep(&self.host.store, draft, hash)?.data()).ok().flatten().unwrap_or_default();
         match project.release(Origin::Local(hash, None)) {
             Ok(Some(release)) if *release.name == **name => {
-                Ok(Ok(Some((Arc::new(release), project.remote_sources(asker, &[]).collect()))))
+                Ok(Ok(Some((Arc::new(release), project.remote_sources(owner, &[]).collect()))))
             }
             _ => gone(format!("{rev} of that repository is not the package {name}")),
         }
     }
 
     /// The address to fetch, and whether with the user's credentials.
-    fn address(&self, RemoteSource { asker, name, url, .. }: &RemoteSource) -> Result<Option<(String, bool)>, Fault> {
+    fn address(&self, RemoteSource { owner, name, url, .. }: &RemoteSource) -> Result<Option<(String, bool)>, Fault> {
         let on_public_host = url.clone().filter(|url| is_on_public_host(url)).map(|url| (url, false));
         let Ok(registry) = self.registry.get() else { return Ok(on_public_host) };
         let Some(listing) = registry.named(name) else { return Ok(on_public_host) };
         let is_private = !registry.is_public(Some(listing.uuid));
-        let is_insider = match *asker {
-            Asker::User => true,
-            Asker::Registered(uuid) => !registry.is_public(Some(uuid)),
-            Asker::Stranger => false,
+        let is_insider = match *owner {
+            ProjectOwner::User => true,
+            ProjectOwner::Registered(uuid) => !registry.is_public(Some(uuid)),
+            ProjectOwner::Stranger => false,
         };
         let bare = |url: &str| url.trim_end_matches('/').trim_end_matches(".git").to_owned();
         let own =
@@ -129,9 +129,15 @@ mod tests {
         let host = Host::silent(&folder.path().join("store"));
         let registry = LazyRegistry::new(&host, &sources);
         let with_credentials = |name: &str| {
-            [Asker::User, Asker::Registered(id(2)), Asker::Registered(id(1)), Asker::Stranger].map(|asker| {
+            [
+                ProjectOwner::User,
+                ProjectOwner::Registered(id(2)),
+                ProjectOwner::Registered(id(1)),
+                ProjectOwner::Stranger,
+            ]
+            .map(|owner| {
                 let url = Some(format!("https://a.invalid/{name}"));
-                let source = RemoteSource { asker, name: name.to_owned(), url, rev: None, subdir: None };
+                let source = RemoteSource { owner, name: name.to_owned(), url, rev: None, subdir: None };
                 RemoteSources::new(&host, &registry, false).address(&source).unwrap().map(|(_, is_private)| is_private)
             })
         };

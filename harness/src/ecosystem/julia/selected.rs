@@ -49,7 +49,10 @@ impl Selected<'_> {
     /// With `past_bounds`: for each of a variant's `own` packages that is a new major version, the release that it follows.
     pub fn predecessors(&self, own: &Overrides) -> Result<HashMap<Uuid, Version>, RegistryError> {
         let mut predecessors = HashMap::new();
-        for (uuid, release) in own.iter().filter(|_| self.config.packages.past_bounds == Some(true)) {
+        if self.config.packages.past_bounds != Some(true) {
+            return Ok(predecessors);
+        }
+        for (uuid, release) in own {
             let listing = self.registry.if_loaded().and_then(|registry| registry.get(*uuid));
             let published = listing.map(|listing| listing.published()).transpose()?.unwrap_or_default();
             let newest = published.iter().find(|published| !published.yanked).map(|published| published.version);

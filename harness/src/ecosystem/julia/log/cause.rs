@@ -3,7 +3,7 @@
 use super::chain::{CHILD_GAP, Chain};
 use super::findings::Findings;
 use super::normalize;
-use super::report::{Complaint, Kind, Report};
+use super::report::{Kind, Report, ToolError};
 use super::rules::{self, Relay};
 use super::shared_cause;
 use crate::ecosystem::wording;
@@ -100,16 +100,16 @@ fn exception(chain: &Chain, root: &Report, phase: Phase) -> Diagnosis {
         _ => site.or(chain.failed_package()).or(root.tested.as_deref()),
     };
     // A tool that is fed through a pipe makes its caller fail in any way at all.
-    let complaint = root.complaint.as_ref().filter(|complaint| {
-        let fatal =
-            matches!(complaint.reason, Reason::Link | Reason::BinaryDependency) || rules::is_machines(complaint.reason);
-        root.ran_a_process() || fatal && root.at - complaint.at <= CHILD_GAP
+    let tool_error = root.tool_error.as_ref().filter(|tool_error| {
+        let fatal = matches!(tool_error.reason, Reason::Link | Reason::BinaryDependency)
+            || rules::is_machines(tool_error.reason);
+        root.ran_a_process() || fatal && root.at - tool_error.at <= CHILD_GAP
     });
-    let mut diagnosis = match complaint {
-        Some(complaint) => complained(complaint, thrower),
+    let mut diagnosis = match tool_error {
+        Some(tool_error) => complained(tool_error, thrower),
         None => thrown(root, phase, thrower),
     };
-    let lines = complaint.map(|complaint| &complaint.line).into_iter();
+    let lines = tool_error.map(|tool_error| &tool_error.line).into_iter();
     let relay = chain.relays.last().and_then(|relay| relay.lines.first());
     let lines = lines.chain(root.lines.iter().take(8)).chain(site_line).chain(relay);
     diagnosis.failure.evidence = normalize::evidence(lines);
@@ -138,9 +138,9 @@ fn thrown(root: &Report, phase: Phase, thrower: Option<&str>) -> Diagnosis {
 fn without_root(chain: &Chain, findings: &Findings, phase: Phase) -> Option<Diagnosis> {
     let thrower = chain.failed_package();
     let relay = chain.relays.last();
-    let complaint = relay.map_or(&findings.complaint, |relay| &relay.complaint);
-    let (mut diagnosis, evidence) = if let Some(complaint) = complaint {
-        (complained(complaint, thrower), normalize::evidence([&complaint.line]))
+    let tool_error = relay.map_or(&findings.tool_error, |relay| &relay.tool_error);
+    let (mut diagnosis, evidence) = if let Some(tool_error) = tool_error {
+        (complained(tool_error, thrower), normalize::evidence([&tool_error.line]))
     } else {
         let relay = relay?;
         let (reason, what) = match relay.relay {
@@ -192,16 +192,16 @@ fn false_test(test: &Report) -> Diagnosis {
     diagnosis
 }
 
-fn complained(complaint: &Complaint, thrower: Option<&str>) -> Diagnosis {
-    let gist = normalize::code(&complaint.gist);
-    let what = match complaint.reason {
+fn complained(tool_error: &ToolError, thrower: Option<&str>) -> Diagnosis {
+    let gist = normalize::code(&tool_error.gist);
+    let what = match tool_error.reason {
         Reason::Link if gist.is_empty() => "Linking failed".to_owned(),
         Reason::Link if gist.starts_with("-l") => format!("Linker cannot find {gist}"),
         Reason::Link => format!("Undefined symbol {gist}"),
         _ => gist.clone(),
     };
-    let mut diagnosis = Diagnosis::new(complaint.reason, &what, Owner::or_subject(thrower));
-    if complaint.reason == Reason::Link && !gist.is_empty() {
+    let mut diagnosis = Diagnosis::new(tool_error.reason, &what, Owner::or_subject(thrower));
+    if tool_error.reason == Reason::Link && !gist.is_empty() {
         diagnosis.failure.detail = Some(wording::abridged(&gist));
     }
     diagnosis

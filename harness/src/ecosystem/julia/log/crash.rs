@@ -7,7 +7,7 @@ use crate::model::{Failure, Reason};
 
 /// What a process said before it died.
 #[derive(Debug, Clone)]
-pub struct LastWords {
+pub struct FatalMessage {
     /// The number of the line.
     pub at: u64,
     /// The number of the last line at which a banner can still belong to these words.
@@ -39,7 +39,7 @@ pub struct Crash {
     pub finished: bool,
     pub signal: Option<Signal>,
     pub banner: Option<String>,
-    pub words: Option<LastWords>,
+    pub words: Option<FatalMessage>,
     pub trace: Backtrace,
 }
 
@@ -77,7 +77,7 @@ impl Signal {
     }
 
     /// Whether this is how a process dies after `words`.
-    pub fn follows(self, words: &LastWords) -> bool {
+    pub fn follows(self, words: &FatalMessage) -> bool {
         match words.reason {
             Reason::IllegalInstruction | Reason::GcCorruption | Reason::Codegen | Reason::MemoryLimit => true,
             _ => self.number == 6,
@@ -101,7 +101,7 @@ impl Crash {
         let assertion = words.and_then(|words| native::failed_assertion(&words.line));
         let (reason, (what, place)) = match (&assertion, words) {
             // One assertion guards all of the verifier's rules.
-            (_, Some(LastWords { broken_rule: Some(rule), .. })) => {
+            (_, Some(FatalMessage { broken_rule: Some(rule), .. })) => {
                 (Reason::Codegen, (format!("Invalid LLVM IR: {}", llvm_message(rule)), String::new()))
             }
             (Some(assertion), _) => {

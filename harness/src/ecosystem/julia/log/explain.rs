@@ -184,9 +184,9 @@ fn end(findings: &Findings, chain: &Chain) -> End {
     }
 
     let crash = findings.crashes.all().last().map(|crash| crash.at);
-    let words = findings.last_words.as_ref().map(|words| words.at);
-    let complaint = findings.complaint.as_ref().map(|complaint| complaint.at);
-    let trouble = last_error.map(|error| error.at).max(crash).max(words).max(complaint);
+    let words = findings.fatal_message.as_ref().map(|words| words.at);
+    let tool_error = findings.tool_error.as_ref().map(|tool_error| tool_error.at);
+    let trouble = last_error.map(|error| error.at).max(crash).max(words).max(tool_error);
     // A test summary clears the mere words before it. It does not clear an error with a stack,
     // because buffered output is written after the error that ends the process.
     let proven = last_error.is_some_and(|error| error.traced)

@@ -89,7 +89,7 @@ pub fn survived(
 
 /// Last words that no banner has followed.
 fn unannounced(findings: &Findings) -> Option<Crash> {
-    let words = findings.last_words.clone()?;
+    let words = findings.fatal_message.clone()?;
     let (at, on_worker) = (words.at, words.on_worker);
     Some(Crash { at, end: at, process: at, on_worker, words: Some(words), ..Crash::default() })
 }

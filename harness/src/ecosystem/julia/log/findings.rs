@@ -2,14 +2,14 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use super::crash::{Crash, InternalError, LastWords, Signal};
+use super::crash::{Crash, FatalMessage, InternalError, Signal};
 use super::crashes::Crashes;
 use super::envelope::Envelope;
 use super::failed_tests::{FailedTests, Summary};
 use super::frames::Backtrace;
 use super::margin::{indentation, is_frame, unwrapped};
 use super::marks::{self, Mark};
-use super::report::{Complaint, Counts, Kind, Report};
+use super::report::{Counts, Kind, Report, ToolError};
 use super::rules::{self, Relay};
 use super::verifier;
 use crate::model::{Reason, STOP_MARKER};
@@ -23,7 +23,7 @@ const RECENT_LINES: usize = 32;
 const FOREIGN_NAMES: usize = 256;
 /// How many lines may come between a process's last words and its banner.
 const REACH: u64 = 20;
-/// How many lines may come between a tool's complaint and the exception that it leads to.
+/// How many lines may come between a tool's error and the exception that it leads to.
 const COMPLAINT_REACH: u64 = 200;
 
 /// The record that takes the next line, if that continues it.
@@ -64,19 +64,19 @@ pub struct Findings {
     pub tests: FailedTests,
     pub crashes: Crashes,
     /// Last words that no banner has followed.
-    pub last_words: Option<LastWords>,
+    pub fatal_message: Option<FatalMessage>,
     pub interruption: Option<Interruption>,
     pub stop: Option<StopLine>,
     /// The method, and the warning and error, of the first refused overwriting.
     pub overwriting: Option<(String, Vec<String>)>,
-    pub complaint: Option<Complaint>,
+    pub tool_error: Option<ToolError>,
     pub envelope: Envelope,
     recent_lines: VecDeque<String>,
     foreign_names: HashSet<String>,
     /// The rule of the module that is being dumped.
     dumped_rule: Option<String>,
     overwritten: Option<(String, String)>,
-    quoted_symbol: Option<Complaint>,
+    quoted_symbol: Option<ToolError>,
     open: Open,
     /// How many lines in a row the open backtrace has not taken.
     strays: u8,
@@ -192,7 +192,7 @@ impl Findings {
 
     fn record(&mut self, mark: Mark, line: &str, text: &str, quoted: bool) {
         let (at, on_worker) = (self.lines, self.on_worker);
-        let words = |reason, reach, exits| LastWords {
+        let words = |reason, reach, exits| FatalMessage {
             broken_rule: None,
             at,
             reach: at.saturating_add(reach),
@@ -202,7 +202,7 @@ impl Findings {
             exits,
             on_worker,
         };
-        let complaint = |reason| Complaint { at, reason, line: line.to_owned(), gist: text.to_owned() };
+        let tool_error = |reason| ToolError { at, reason, line: line.to_owned(), gist: text.to_owned() };
         let was_open = std::mem::take(&mut self.open);
         self.strays = 0;
         if matches!(mark, Mark::Signal | Mark::InternalError) {
@@ -216,17 +216,17 @@ impl Findings {
             Mark::Signal => self.open_signal(line),
             Mark::Assertion => {
                 let broken_rule = if line.contains("verifyLLVMIR") { self.dumped_rule.take() } else { None };
-                self.hear(LastWords { broken_rule, ..words(Reason::RuntimeAssertion, REACH, false) });
+                self.hear(FatalMessage { broken_rule, ..words(Reason::RuntimeAssertion, REACH, false) });
             }
             Mark::InvalidModule => {
                 self.dumped_rule = self.broken_rule();
-                self.hear(LastWords {
+                self.hear(FatalMessage {
                     broken_rule: self.dumped_rule.clone(),
                     ..words(Reason::Codegen, u64::MAX, false)
                 });
             }
             Mark::BrokenRule => {
-                self.hear(LastWords { broken_rule: Some(text.to_owned()), ..words(Reason::Codegen, REACH, false) });
+                self.hear(FatalMessage { broken_rule: Some(text.to_owned()), ..words(Reason::Codegen, REACH, false) });
             }
             Mark::ForeignName => {
                 if self.foreign_names.len() < FOREIGN_NAMES {
@@ -234,12 +234,12 @@ impl Findings {
                 }
                 self.open = was_open;
             }
-            Mark::LastWords(reason) => self.hear(words(reason, REACH, false)),
+            Mark::FatalMessage(reason) => self.hear(words(reason, REACH, false)),
             Mark::Dump(reason) => self.hear(words(reason, u64::MAX, false)),
             // A node that cannot be selected is printed with all its operands.
             Mark::LlvmError(reason) => {
                 let broken_rule = if text.contains("ERROR: Broken") { self.broken_rule() } else { None };
-                self.hear(LastWords { broken_rule, ..words(reason, 10 * REACH, true) });
+                self.hear(FatalMessage { broken_rule, ..words(reason, 10 * REACH, true) });
             }
             Mark::InternalError => {
                 self.crashes.close_internal();
@@ -248,13 +248,13 @@ impl Findings {
             }
             Mark::Overwritten => self.overwritten = Some((text.to_owned(), line.to_owned())),
             Mark::Tool(reason) => {
-                self.complain(complaint(reason));
+                self.complain(tool_error(reason));
                 self.open = was_open;
                 self.continue_open(line);
             }
             Mark::QuotedSymbol => {
                 if self.quoted_symbol.as_ref().is_none_or(|first| at - first.at > REACH) {
-                    self.quoted_symbol = Some(complaint(Reason::Link));
+                    self.quoted_symbol = Some(tool_error(Reason::Link));
                 }
                 self.open = was_open;
                 self.continue_open(line);
@@ -262,7 +262,7 @@ impl Findings {
             Mark::LinkerFailed => {
                 let symbol = self.quoted_symbol.take().filter(|symbol| at - symbol.at <= REACH);
                 let gist = String::new();
-                self.complain(symbol.unwrap_or(Complaint { gist, ..complaint(Reason::Link) }));
+                self.complain(symbol.unwrap_or(ToolError { gist, ..tool_error(Reason::Link) }));
             }
             _ => self.envelope.record(mark, at, text),
         }
@@ -275,7 +275,7 @@ impl Findings {
         report.tests_before = self.tests_printed;
         self.tests_printed.failed += u64::from(kind == Kind::TestFailure);
         self.tests_printed.errored += u64::from(kind == Kind::TestError);
-        report.complaint = self.complaint.take().filter(|c| self.lines - c.at <= COMPLAINT_REACH);
+        report.tool_error = self.tool_error.take().filter(|c| self.lines - c.at <= COMPLAINT_REACH);
         if self.overwriting.is_none() && text.contains("Method overwriting is not permitted") {
             let (method, warning) = self.overwritten.take().unzip();
             let lines = warning.into_iter().chain([line.to_owned()]).collect();
@@ -303,7 +303,7 @@ impl Findings {
         let Some(signal) = Signal::number_in(line).and_then(Signal::numbered) else {
             return self.interrupt(line, line.contains("User defined") || line.contains("Information"));
         };
-        let words = self.last_words.take();
+        let words = self.fatal_message.take();
         self.crashes.push(Crash {
             at: self.lines,
             end: self.lines,
@@ -335,24 +335,24 @@ impl Findings {
         verifier::broken_rule(self.recent_lines.iter().rev().skip(1).map(|line| unwrapped(line)))
     }
 
-    fn hear(&mut self, words: LastWords) {
+    fn hear(&mut self, words: FatalMessage) {
         // What goes wrong on the way out, right after a failure, is not its cause.
-        let echo = |first: &LastWords| {
+        let echo = |first: &FatalMessage| {
             words.at - first.at <= 2 && rules::precedence(first.reason) < rules::precedence(words.reason)
         };
-        if !self.last_words.as_ref().is_some_and(echo) {
-            self.last_words = Some(words);
+        if !self.fatal_message.as_ref().is_some_and(echo) {
+            self.fatal_message = Some(words);
         }
     }
 
-    /// A tool's first complaint is the cause of its later ones.
-    fn complain(&mut self, complaint: Complaint) {
-        let stale = |first: &Complaint| complaint.at.saturating_sub(first.at) > COMPLAINT_REACH / 2;
-        match &mut self.complaint {
-            Some(first) if !stale(first) && (first.reason == complaint.reason || rules::is_machines(first.reason)) => {
-                first.at = first.at.max(complaint.at)
+    /// A tool's first error is the cause of its later ones.
+    fn complain(&mut self, tool_error: ToolError) {
+        let stale = |first: &ToolError| tool_error.at.saturating_sub(first.at) > COMPLAINT_REACH / 2;
+        match &mut self.tool_error {
+            Some(first) if !stale(first) && (first.reason == tool_error.reason || rules::is_machines(first.reason)) => {
+                first.at = first.at.max(tool_error.at)
             }
-            slot => *slot = Some(complaint),
+            slot => *slot = Some(tool_error),
         }
     }
 

@@ -23,7 +23,7 @@ pub enum Mark {
     /// A C assertion's message.
     Assertion,
     /// Last words, which the signal follows at once.
-    LastWords(Reason),
+    FatalMessage(Reason),
     /// Last words, which a dump of any length follows.
     Dump(Reason),
     /// Last words, after which LLVM may exit with no signal.
@@ -38,10 +38,10 @@ pub enum Mark {
     InternalError,
     /// A warning that a method was defined twice: the method and its module.
     Overwritten,
-    /// A complaint from a tool that a package ran: the symbol, library or message.
+    /// An error from a tool that a package ran: the symbol, library or message.
     Tool(Reason),
     /// A symbol quoted after a source line, which only a later [`Mark::LinkerFailed`] proves to be
-    /// a linker's complaint.
+    /// a linker's error.
     QuotedSymbol,
     LinkerFailed,
     /// The name of the package under evaluation.
@@ -64,10 +64,10 @@ const RULES: &[(Mark, &str, &str)] = {
     use {Mark::*, Reason::*};
     &[
         (Signal, r"^ *(?:\[[0-9]+\] )?signal (?:\([0-9.-]+\)|[0-9]+ \(-?[0-9]+\)): (.+)", "[8] signal 11 (1): Segmentation fault"),
-        (LastWords(MemoryLimit), r"Assertion .*Cannot allocate [A-Za-z]+ memory.*", "julia: src/cgmemmgr.cpp:65: f: Assertion `m && \"Cannot allocate RW memory\"' failed."),
+        (FatalMessage(MemoryLimit), r"Assertion .*Cannot allocate [A-Za-z]+ memory.*", "julia: src/cgmemmgr.cpp:65: f: Assertion `m && \"Cannot allocate RW memory\"' failed."),
         (Assertion, r":[0-9]+: (?:.+: )?Assertion [`'‘].*['’] failed\.", "julia: src/gf.c:10: jl_f: Assertion `n > 0' failed."),
         (Assertion, r"Assertion failed: .*(?:, line [0-9]+\.?|: [0-9]+\))$", "Assertion failed: (n > 0), function jl_f, file gf.c, line 10."),
-        (LastWords(LlvmAssertion), r"^UNREACHABLE executed at .+", "UNREACHABLE executed at llvm/lib/IR/Type.cpp:40!"),
+        (FatalMessage(LlvmAssertion), r"^UNREACHABLE executed at .+", "UNREACHABLE executed at llvm/lib/IR/Type.cpp:40!"),
         (LlvmError(MemoryLimit), r"^LLVM ERROR: out of memory", "LLVM ERROR: out of memory"),
         (LlvmError(MemoryLimit), r"^(?:LLVM ERROR: .*Cannot allocate memory|could not allocate GC synchronization page|OpenBLAS(?: error)? ?: .*(?:Memory allocation|allocate too many memory)).*", "LLVM ERROR: Unable to allocate section memory: Cannot allocate memory"),
         (LlvmError(DiskLimit), r"^LLVM ERROR: .*(?:No space left on device|Disk quota exceeded)", "LLVM ERROR: IO failure on output stream: No space left on device"),
@@ -78,12 +78,12 @@ const RULES: &[(Mark, &str, &str)] = {
         (InvalidModule, r"(Failed to verify (?:function|module|loop)) '", "Failed to verify function 'julia_f_1', dumping entire module!"),
         (BrokenRule, r"^(?:Illegal (?:address space cast |(?:store|load) (?:of|to) |inttoptr$|ptrtoint$)|(?:Only gc|GC) tracked values may |Invalid derived pointer in jlcall).*", "Illegal inttoptr"),
         (Dump(GcCorruption), r"GC error \(probable corruption\)", "GC error (probable corruption) :"),
-        (LastWords(IllegalInstruction), r"(Unreachable reached) at 0x", "Unreachable reached at 0x7f00aa"),
-        (LastWords(IllegalInstruction), r"^(Invalid instruction) at 0x", "Invalid instruction at 0x7f00aa: 0x62, 0xf1"),
-        (LastWords(MemoryLimit), r"^(?:terminate called|libc\+\+abi: terminating) .*(?:std|St9):*bad_alloc.*", "terminate called after throwing an instance of 'std::bad_alloc'"),
-        (LastWords(ProcessLimit), r"^ +what\(\): +Resource temporarily unavailable", "  what():  Resource temporarily unavailable"),
-        (LastWords(Abort), r"^terminate called .+", "terminate called after throwing an instance of 'std::bad_cast'"),
-        (LastWords(Abort), r"^(?:(?:free|malloc|realloc|munmap_chunk|malloc_consolidate|mremap_chunk)\(\): |double free or corruption|corrupted (?:double-linked|size vs)|\*\*\* .+ \*\*\*: terminated).*", "free(): invalid pointer"),
+        (FatalMessage(IllegalInstruction), r"(Unreachable reached) at 0x", "Unreachable reached at 0x7f00aa"),
+        (FatalMessage(IllegalInstruction), r"^(Invalid instruction) at 0x", "Invalid instruction at 0x7f00aa: 0x62, 0xf1"),
+        (FatalMessage(MemoryLimit), r"^(?:terminate called|libc\+\+abi: terminating) .*(?:std|St9):*bad_alloc.*", "terminate called after throwing an instance of 'std::bad_alloc'"),
+        (FatalMessage(ProcessLimit), r"^ +what\(\): +Resource temporarily unavailable", "  what():  Resource temporarily unavailable"),
+        (FatalMessage(Abort), r"^terminate called .+", "terminate called after throwing an instance of 'std::bad_cast'"),
+        (FatalMessage(Abort), r"^(?:(?:free|malloc|realloc|munmap_chunk|malloc_consolidate|mremap_chunk)\(\): |double free or corruption|corrupted (?:double-linked|size vs)|\*\*\* .+ \*\*\*: terminated).*", "free(): invalid pointer"),
         (InternalError, r"Internal error: (?:encountered unexpected error|during type inference of|stack overflow in type inference).*", "Internal error: during type inference of"),
         (TestFailure, r"Test Failed at (.+:[0-9]+)$", "sums: Test Failed at /a/test/runtests.jl:3"),
         (TestError, r"Error During Test at (.+:[0-9]+)$", "Error During Test at /a/test/runtests.jl:3"),

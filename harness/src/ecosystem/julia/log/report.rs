@@ -39,7 +39,7 @@ pub enum Rank {
 
 /// What a tool such as a linker said shortly before an exception.
 #[derive(Debug, Clone)]
-pub struct Complaint {
+pub struct ToolError {
     pub at: u64,
     pub reason: Reason,
     pub line: String,
@@ -78,7 +78,7 @@ pub struct Report {
     pub initialising: bool,
     /// It was thrown in a precompiling child, whose output this report embeds.
     pub precompiling: bool,
-    pub complaint: Option<Complaint>,
+    pub tool_error: Option<ToolError>,
     /// The innermost frame is `getproperty`, so an undefined name was asked of a module.
     pub thrown_by_getproperty: bool,
     /// Its undefined name is one of which Julia had warned: a failed import from Base, or a clash of exports.
@@ -113,7 +113,7 @@ impl Report {
             relay: None,
             initialising: false,
             precompiling: false,
-            complaint: None,
+            tool_error: None,
             thrown_by_getproperty: false,
             name_is_foreign: false,
             traced: false,

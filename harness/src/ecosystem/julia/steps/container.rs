@@ -5,9 +5,9 @@ use std::collections::HashSet;
 
 use super::drivers::DRIVERS;
 use super::job::{Action, JuliaJob};
-use super::outputs::{COMPILED, DEPOT_ADDITIONS, HOME_ADDITIONS, SCRATCH_SPACES, TREE, latest_tree};
+use super::outputs::{COMPILED, DEPOT_ADDITIONS, HOME_ADDITIONS, SCRATCH_SPACES};
 use super::program::PROGRAMS;
-use super::unit::{Closure, Unit};
+use super::unit::{Closure, TREE, Unit};
 use super::{probe, results};
 use crate::ecosystem::julia::coverage;
 use crate::ecosystem::julia::package::{DEPOT, manifest_header};
@@ -247,9 +247,9 @@ fn add_packages(container: &mut Container, job: &JuliaJob, closure: &Closure<'_>
         }
         let is_subject = job.action.subject().is_some_and(|subject| subject.uuid() == unit.uuid());
         container.inputs.extend(match (package.release.tree(), is_subject, &job.action) {
-            (Some(_), true, _) => Some(Input::Copy { host: latest_tree(unit, inputs), target: package.path.clone() }),
+            (Some(_), true, _) => Some(Input::Copy { host: unit.latest_tree(inputs), target: package.path.clone() }),
             (Some(_), false, _) => {
-                Some(Input::ReadOnly { host: latest_tree(unit, inputs), target: package.path.clone() })
+                Some(Input::ReadOnly { host: unit.latest_tree(inputs), target: package.path.clone() })
             }
             (None, true, Action::Test { .. }) => {
                 Some(Input::Copy { host: package.folder.join("test"), target: format!("{}/test", package.path) })

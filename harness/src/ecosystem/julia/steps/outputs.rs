@@ -9,14 +9,13 @@ use fs_err as fs;
 use walkdir::WalkDir;
 
 use super::job::{Action, JuliaJob};
-use super::unit::{Closure, Unit};
+use super::unit::{Closure, TREE, Unit};
 use crate::host::tree;
 use crate::plan::Inputs;
 use crate::store::remove_tree;
 
 /// The names of the outputs.
 pub const COMPILED: &str = "compiled";
-pub const TREE: &str = "tree";
 pub const DEPOT_ADDITIONS: &str = "depot";
 pub const HOME_ADDITIONS: &str = "home";
 /// The folder of a depot in which even an empty folder counts.
@@ -27,13 +26,6 @@ pub struct Kept {
     pub files: Vec<String>,
     /// The packages and extensions that the step compiled although that was not its job.
     pub misses: Vec<String>,
-}
-
-/// The folder of a package as the steps so far have left it.
-pub fn latest_tree(unit: &Unit, inputs: &Inputs) -> std::path::PathBuf {
-    let mut entries = [unit.compile, unit.build].into_iter().flatten().filter_map(|step| inputs.get(&step));
-    let changed = entries.find(|entry| entry.record.finding.outputs.iter().any(|output| output == TREE));
-    changed.map_or_else(|| unit.package.folder.clone(), |entry| entry.data().join(TREE))
 }
 
 /// Removes from `folder` what is not worth keeping, and lists the rest.
@@ -48,7 +40,7 @@ pub fn sift(job: &JuliaJob, inputs: &Inputs, folder: &Path, passed: bool) -> io:
     if let Some(subject) = job.action.subject()
         && folder.join(TREE).exists()
     {
-        match passed && tree::fingerprint(&folder.join(TREE))? != tree::fingerprint(&latest_tree(subject, inputs))? {
+        match passed && tree::fingerprint(&folder.join(TREE))? != tree::fingerprint(&subject.latest_tree(inputs))? {
             true => files.push(TREE.to_owned()),
             false => remove_tree(&folder.join(TREE))?,
         }

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::outputs::latest_tree;
 use super::unit::Unit;
 use crate::model::Program;
 use crate::plan::{Inputs, Purpose};
@@ -52,7 +51,7 @@ impl Overlay {
     pub fn add_inputs(&self, container: &mut Container, inputs: &Inputs) {
         for unit in &self.folders {
             let target = format!("{PROGRAMS}/{}", unit.package.name());
-            container.inputs.push(Input::Copy { host: latest_tree(unit, inputs), target });
+            container.inputs.push(Input::Copy { host: unit.latest_tree(inputs), target });
         }
         for EditedPackage { unit, project, .. } in &self.packages {
             let file = format!("{PROGRAMS}/{}", project_file(unit.package.name()));

@@ -1,6 +1,7 @@
 //! A package together with the very dependencies that it is compiled against.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use uuid::Uuid;
@@ -9,7 +10,10 @@ use super::Setting;
 use crate::ecosystem::julia::package::Package;
 use crate::ecosystem::julia::release::EXTENSIONS;
 use crate::model::Key;
-use crate::plan::StepId;
+use crate::plan::{Inputs, StepId};
+
+/// The output of a step that has changed its package's folder.
+pub const TREE: &str = "tree";
 
 /// A package with the exact dependencies that it is compiled against, and the steps that build and precompile it.
 #[derive(Clone)]
@@ -41,6 +45,13 @@ impl Unit {
 
     pub fn uuid(&self) -> Uuid {
         self.package.release.uuid
+    }
+
+    /// The package's folder as the steps so far have left it.
+    pub fn latest_tree(&self, inputs: &Inputs) -> PathBuf {
+        let mut entries = [self.compile, self.build].into_iter().flatten().filter_map(|step| inputs.get(&step));
+        let changed = entries.find(|entry| entry.record.finding.outputs.iter().any(|output| output == TREE));
+        changed.map_or_else(|| self.package.folder.clone(), |entry| entry.data().join(TREE))
     }
 }
 
