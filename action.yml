@@ -27,23 +27,46 @@ runs:
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
-        find Cargo.* harness/src images configs -type f -print0 | sort -z | xargs -0 sha256sum |
+        find Cargo.* harness/build.rs harness/src images configs -type f -print0 | sort -z | xargs -0 sha256sum |
           sha256sum | sed 's/^/hash=/; s/ .*//' >>"$GITHUB_OUTPUT"
         echo "$RUNNER_TEMP/pkgeval/bin" >>"$GITHUB_PATH"
         echo "PKGEVAL_STORE=$RUNNER_TEMP/pkgeval-store" >>"$GITHUB_ENV"
 
+    - id: release
+      shell: bash
+      # A composite action gets these two only through `env`.
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+        REF: ${{ github.action_ref }}
+      run: |
+        [[ $REF = v* ]] && grep -qFx "version = \"${REF#v}\"" "$GITHUB_ACTION_PATH/Cargo.toml" || exit 0
+        archive=pkgeval-$(uname -m)-unknown-linux-musl.tgz
+        url=$GITHUB_SERVER_URL/$REPOSITORY/releases/download/$REF/$archive
+        cd "$(mktemp --directory --tmpdir="$RUNNER_TEMP")"
+        for file in "$url" "$url.sha256"; do
+          if ! curl --fail --silent --show-error --location --retry 3 --max-time 300 --remote-name "$file"; then
+            echo "::warning::pkgeval is compiled, since $file cannot be downloaded"
+            exit 0
+          fi
+        done
+        sha256sum "$archive" | diff - "$archive.sha256" || { echo "::error::$url fails its checksum"; exit 1; }
+        mkdir -p "$RUNNER_TEMP/pkgeval/bin"
+        tar --extract --file "$archive" --directory "$RUNNER_TEMP/pkgeval/bin" pkgeval
+        echo installed=true >>"$GITHUB_OUTPUT"
+
     - id: program
+      if: steps.release.outputs.installed != 'true'
       uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/pkgeval
         key: pkgeval-program-${{ runner.arch }}-${{ steps.source.outputs.hash }}
 
-    - if: steps.program.outputs.cache-hit != 'true'
+    - if: steps.release.outputs.installed != 'true' && steps.program.outputs.cache-hit != 'true'
       shell: bash
       # The repository may pin an older Rust.
       run: cargo +stable install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/pkgeval"
 
-    - if: steps.program.outputs.cache-hit != 'true'
+    - if: steps.release.outputs.installed != 'true' && steps.program.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/pkgeval

@@ -23,7 +23,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v6
-      - uses: OWNER/pkgeval@main
+      - uses: OWNER/pkgeval@TAG
         with:
           arguments: |
             plan
@@ -46,7 +46,7 @@ jobs:
         with:
           name: plan
           path: plan
-      - uses: OWNER/pkgeval@main
+      - uses: OWNER/pkgeval@TAG
         with:
           arguments: |
             build
@@ -72,7 +72,7 @@ jobs:
         with:
           name: built-plan
           path: plan
-      - uses: OWNER/pkgeval@main
+      - uses: OWNER/pkgeval@TAG
         with:
           arguments: |
             run
@@ -96,7 +96,7 @@ jobs:
         with:
           pattern: shard-*
       - id: merge
-        uses: OWNER/pkgeval@main
+        uses: OWNER/pkgeval@TAG
         with:
           arguments: |
             merge

@@ -30,7 +30,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: OWNER/pkgeval@main
+      - uses: OWNER/pkgeval@TAG
         with:
           # This counts only without a remote.
           store: pull-requests
