@@ -17,13 +17,13 @@ pub fn report(arguments: &Report) -> Result<u8, Fault> {
     if !(matches!(arguments.rendering.format, Format::Markdown)
         && arguments.rendering.out.as_deref().is_some_and(is_own_report))
     {
-        check_out(&arguments.rendering, &[&arguments.run])?;
+        check_out(arguments.rendering.out.as_deref(), &[&arguments.run])?;
     }
     show(&run_folder::load(&arguments.run)?, &|path| run_folder::read_file(&folder, path).ok(), &arguments.rendering)
 }
 
 pub fn compare(arguments: &Compare) -> Result<u8, Fault> {
-    check_out(&arguments.rendering, &[&arguments.earlier, &arguments.later])?;
+    check_out(arguments.rendering.out.as_deref(), &[&arguments.earlier, &arguments.later])?;
     let (earlier, later) = (load_here(&arguments.earlier)?, load_here(&arguments.later)?);
     let candidate = variant(&later, &arguments.later, arguments.variant.as_deref())?;
     let namesake = earlier.variants.iter().any(|variant| variant.name == candidate).then_some(candidate);
@@ -38,8 +38,8 @@ pub fn compare(arguments: &Compare) -> Result<u8, Fault> {
 }
 
 /// Refuses to write over one of the `inputs`, or over a file of any run.
-fn check_out(rendering: &Rendering, inputs: &[&Path]) -> Result<(), Mistake> {
-    let Some(file) = rendering.out.as_ref().and_then(|out| out.canonicalize().ok()).filter(|out| out.is_file()) else {
+pub fn check_out(out: Option<&Path>, inputs: &[&Path]) -> Result<(), Mistake> {
+    let Some(file) = out.and_then(|out| out.canonicalize().ok()).filter(|out| out.is_file()) else {
         return Ok(());
     };
     if inputs.iter().any(|input| is_same_file(input, &file)) || run_folder::is_part_of_a_run(&file) {

@@ -1,4 +1,4 @@
-//! Pure: a run, or a forecast, as text.
+//! Pure: a run, a series or a forecast as text.
 
 mod allocations;
 mod badge;
@@ -19,6 +19,7 @@ mod pages;
 mod performance;
 mod picture;
 mod retry;
+mod series;
 mod summary;
 mod syntax;
 mod terminal;
@@ -37,6 +38,7 @@ pub use markdown::markdown;
 pub use pages::{is_page, pages};
 pub use picture::picture;
 pub use retry::retry_list;
+pub use series::{Timeline, add_run, series_headline, series_html};
 pub use summary::headline;
 pub use terminal::{forecast, terminal, toolchains};
 

@@ -5,7 +5,7 @@ use crate::model::{
 };
 
 /// Each package with its outcome on the baseline and on the candidate.
-fn run_of(packages: impl IntoIterator<Item = (String, Outcome, Outcome)>) -> Run {
+pub(super) fn run_of(packages: impl IntoIterator<Item = (String, Outcome, Outcome)>) -> Run {
     let variants = ["base", "new"].map(|name| VariantSummary { name: name.to_owned(), ..VariantSummary::default() });
     let rows = packages.into_iter().flat_map(|(package, base, new)| {
         [("base", base), ("new", new)].map(|(variant, outcome)| PackageResult {

@@ -3,6 +3,7 @@
 mod causes;
 mod files;
 mod replace;
+mod series;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -10,4 +11,5 @@ mod writer;
 pub use causes::CauseFolder;
 pub use files::{folder_of, load, own_file, read_file, save};
 pub use replace::is_part_of_a_run;
+pub use series::find_series;
 pub use writer::RunFolder;

@@ -19,4 +19,13 @@ pub enum History {
         #[command(flatten)]
         store: StoreConfig,
     },
+    /// Write an HTML page for a series of runs: its causes by day, and each package's history
+    Report {
+        /// A run's folder, or a folder that has any number of them below it
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// The file to write
+        #[arg(long, short, value_name = "FILE")]
+        out: PathBuf,
+    },
 }

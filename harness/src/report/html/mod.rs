@@ -47,13 +47,21 @@ pub fn html(run: &Run, read: &dyn Fn(&str) -> Option<Vec<u8>>) -> String {
         "rows": rows(run, &index),
         "logs": logs(run, &causes, read),
     });
+    page("pkgeval report", include_str!("body.html"), include_str!("script.js"), &data)
+}
+
+/// A whole file, whose `script` finds the `data` in `#data`.
+pub(super) fn page(title: &str, body: &str, script: &str, data: &Value) -> String {
     // Nothing in the data can end its element if it has no `<`.
     let data = data.to_string().replace('<', "\\u003c");
-    let (style, body, script) = (include_str!("style.css"), include_str!("body.html"), include_str!("script.js"));
+    let style = include_str!("style.css");
+    // One file can import nothing, so the module takes the place of its import.
+    let line = |line| if str::starts_with(line, "import ") { include_str!("elements.js") } else { line };
+    let script = String::from_iter(script.split_inclusive('\n').map(line));
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width\">\n\
         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:\">\n\
-        <title>pkgeval report</title>\n<style>\n{style}</style>\n{body}\
+        <title>{title}</title>\n<style>\n{style}</style>\n{body}\
         <script id=\"data\" type=\"application/json\">{data}</script>\n<script type=\"module\">\n{script}</script>\n</html>\n"
     )
 }

@@ -1,7 +1,6 @@
 // @ts-check
-/// <reference lib="dom" />
-/// <reference lib="dom.iterable" />
 // Shows the run in `#data`. All of it is a stranger's text, so it only ever becomes text nodes.
+import { byId, fill, make, tableRow } from "./elements.js";
 
 /**
  * @typedef {{status: string, state: string, verdicts: string[], signature: ?string, blame: ?string,
@@ -17,53 +16,9 @@
 const STATUSES = ["pass", "crash", "fail", "killed", "blocked", "skip", "error"];
 const VERDICTS = ["regressed", "improved", "flaky", "changed"];
 
-/** @param {string} id */
-function byId(id) {
-  return /** @type {HTMLElement} */ (document.getElementById(id));
-}
-
 /** @type {Run} */
 const run = JSON.parse(byId("data").textContent ?? "");
 const [search, status, change] = ["search", "status", "change"].map((id) => /** @type {HTMLInputElement} */ (byId(id)));
-
-/**
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
- * @param {Array<Node | string | null>} children
- * @param {Partial<HTMLElementTagNameMap[Tag]>} [properties]
- */
-function make(tag, children, properties) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children.filter((child) => child !== null));
-  return element;
-}
-
-/**
- * @param {Array<Node | string | null>} cells
- * @param {"td" | "th"} [tag]
- */
-function tableRow(cells, tag = "td") {
-  return make("tr", cells.map((cell) => make(tag, [cell])));
-}
-
-/**
- * Fills `parent` a page at a time, since a browser lays out thousands of rows slowly.
- * @template Item
- * @param {HTMLElement} parent
- * @param {Item[]} items
- * @param {(item: Item) => HTMLElement} show
- * @param {number} page
- */
-function fill(parent, items, show, page) {
-  const shown = items.slice(0, page).map(show);
-  if (items.length > page) {
-    const more = make("button", [`Show more of the other ${items.length - page}`], {
-      onclick: () => fill(parent, items, show, page * 4),
-    });
-    shown.push(parent.tagName === "TBODY" ? tableRow([more]) : make("p", [more]));
-  }
-  parent.replaceChildren(...shown);
-}
 
 /**
  * @param {Array<[string, string, number]>} parts Each has a status, a label and a size.
