@@ -92,6 +92,7 @@ jobs:
     if: ${{ !cancelled() && needs.build.result == 'success' }}
     runs-on: ubuntu-latest
     steps:
+      - uses: actions/checkout@v6
       - uses: actions/download-artifact@v4
         with:
           pattern: shard-*
@@ -106,7 +107,9 @@ jobs:
             shard-4
             --out=report
       - if: ${{ !cancelled() && hashFiles('report/results.json') }}
-        run: pkgeval report report --format html --out report/report.html || [ $? = 1 ]
+        run: |
+          pkgeval history report --config assertions.toml --out report/series.html
+          pkgeval report report --format html --out report/report.html || [ $? = 1 ]
       - if: always()
         uses: actions/upload-artifact@v4
         with:

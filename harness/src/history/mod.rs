@@ -6,6 +6,7 @@ mod older;
 mod past;
 mod risk;
 mod series;
+mod timeline;
 
 pub use durations::durations;
 pub use import::{Imported, ImportedRun, import, import_paths};
@@ -13,3 +14,4 @@ pub use older::{check_merged_run, mark_older_regressions};
 pub use past::{Past, SavedHistory};
 pub use risk::{Prospect, Relations};
 pub use series::{record, record_shard};
+pub use timeline::add_run;

@@ -17,6 +17,7 @@ pub fn record(host: &Host, series: Option<Key>, run: &mut Run) {
             add_to_tracks(series, run);
         }
         add_to_packages(&mut series.packages, run);
+        super::add_run(&mut series.timeline, run);
     });
 }
 

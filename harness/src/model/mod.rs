@@ -23,6 +23,7 @@ mod reading;
 mod run;
 mod test_results;
 mod text;
+mod timeline;
 mod track;
 
 pub use bisection::{Bisection, Check, Sign, short_revision};
@@ -53,4 +54,5 @@ pub use test_results::{EarlyStop, FailedTest, SurvivedCrash, TestResults, TestRu
 pub use text::{
     brief_duration, counted, duration, file_name, printable, timestamp, without_credentials, without_escapes,
 };
+pub use timeline::{Breakage, BriefResult, CauseEvent, Results, RunSummary, Timeline, VariantTimeline};
 pub use track::{Moment, Track};

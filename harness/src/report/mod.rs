@@ -38,7 +38,7 @@ pub use markdown::markdown;
 pub use pages::{is_page, pages};
 pub use picture::picture;
 pub use retry::retry_list;
-pub use series::{Timeline, add_run, series_headline, series_html};
+pub use series::{series_headline, series_html};
 pub use summary::headline;
 pub use terminal::{forecast, terminal, toolchains};
 

@@ -35,5 +35,7 @@ fn a_history_of_the_first_release_goes_on_and_its_run_can_be_compared_with_a_new
     let results = project.run(&[], 1);
     assert_eq!(results.row("TestFailures", "broken")["history"]["failing_since"]["started"], "2026-12-29T21:16:41Z");
     assert_eq!(results.state("Passes", "good"), "skip not-needed");
+    let page = ["history", "report", "--config", "pkgeval.toml", "--out", "series.html"];
+    assert!(project.call(&page).exits(0).stdout.starts_with("1 open cause and 0 closed"));
     project.call(&["compare", fixture("release-0.1.0/run").to_str().unwrap(), "out"]).exits(0);
 }

@@ -21,8 +21,11 @@ pub enum History {
     },
     /// Write an HTML page for a series of runs: its causes by day, and each package's history
     Report {
-        /// A run's folder, or a folder that has any number of them below it
-        #[arg(required = true, value_name = "PATH")]
+        /// The configuration whose history is shown
+        #[arg(long, short, value_name = "FILE", required_unless_present = "paths", conflicts_with = "paths")]
+        config: Option<PathBuf>,
+        /// In its place: a run's folder, or a folder that has any number of them below it
+        #[arg(value_name = "PATH")]
         paths: Vec<PathBuf>,
         /// The file to write
         #[arg(long, short, value_name = "FILE")]

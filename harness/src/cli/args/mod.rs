@@ -57,7 +57,7 @@ pub enum Command {
     Merge(Merge),
     /// Submit the builds, the shards and their merge to Slurm
     Slurm(Slurm),
-    /// Work on the record by which runs are ordered
+    /// Seed the history of runs, or show it
     #[command(subcommand)]
     History(History),
     /// Print a finished run

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::timeline::{Breakage, CauseEvent, Timeline};
+use crate::model::{Breakage, CauseEvent, Timeline};
 
 /// One signature on one variant, from its first package's breaking to its last one's fix. If it comes back, it is a new one.
 pub struct SeriesCause<'a> {

@@ -1,21 +1,16 @@
 //! One HTML file for a series of runs: its causes by day, and each package's history.
 
 mod causes;
-mod record;
 #[cfg(test)]
 mod tests;
-mod timeline;
 
 use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
 use super::html::page;
-use crate::model::{counted, printable};
+use crate::model::{Results, Timeline, counted, printable};
 use causes::{SeriesCause, causes, days};
-pub use record::add_run;
-use timeline::Results;
-pub use timeline::Timeline;
 
 pub fn series_headline(timeline: &Timeline) -> String {
     let causes = causes(timeline);

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use super::*;
+use crate::history::add_run;
 use crate::model::{
     EarlyStop, FailedTest, Failure, Outcome, Phase, Rate, Reason, Run, SkipReason, TestResults, Verdict,
 };
@@ -124,6 +125,16 @@ fn a_run_that_is_added_late_closes_nothing_that_a_later_one_has_seen() {
     let mut timeline = daily([run([(PASS, crash())]), run([(PASS, crash())])]);
     add_run(&mut timeline, &Run { started: "2026-01-01T12:00:00Z".into(), ..run([(PASS, PASS)]) });
     assert_eq!(spans(&timeline), ["crash 01-"]);
+}
+
+#[test]
+fn an_older_copy_of_a_timeline_and_a_newer_one_merge_into_the_newer() {
+    let runs = [run([(PASS, crash())]), run([(PASS, PASS)]), run([(PASS, load())]), run([(PASS, load())])];
+    let (older, newer) = (daily(runs[..1].to_vec()), daily(runs));
+    for (mut own, other) in [(older.clone(), newer.clone()), (newer.clone(), older)] {
+        own.merge(other);
+        assert_eq!(own, newer);
+    }
 }
 
 #[test]

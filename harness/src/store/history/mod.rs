@@ -5,6 +5,7 @@ mod migrate;
 mod series;
 #[cfg(test)]
 mod tests;
+mod timeline;
 
 use std::io;
 use std::path::PathBuf;
@@ -51,6 +52,7 @@ impl Store {
                 SCHEMA => {}
                 newer => return Err(HistoryError::Newer(newer)),
             }
+            transaction.execute_batch(timeline::TABLE)?;
             let migrated = migrate::from_files(&transaction, &self.root)?;
             let result = work(&transaction)?;
             transaction.commit()?;

@@ -9,8 +9,8 @@ use rusqlite::types::Type;
 use rusqlite::{OptionalExtension, Row, Transaction, params};
 use serde::{Deserialize, Serialize};
 
-use super::{HistoryError, migrate};
-use crate::model::{Counts, Key, LastTest, Moment, PackageRecord, Track};
+use super::{HistoryError, migrate, timeline};
+use crate::model::{Counts, Key, LastTest, Moment, PackageRecord, Timeline, Track};
 use crate::store::Store;
 
 /// All that the history has of one series.
@@ -22,11 +22,14 @@ pub struct Series {
     pub tracks: BTreeMap<String, BTreeMap<String, Track>>,
     #[serde(default)]
     pub packages: BTreeMap<String, PackageRecord>,
+    #[serde(default)]
+    pub timeline: Timeline,
 }
 
 impl Series {
     /// Takes from another machine's copy all that is at least as new.
     pub(in crate::store) fn merge(&mut self, other: Self) {
+        self.timeline.merge(other.timeline);
         let later = self.last.cmp(&other.last);
         self.last = self.last.take().max(other.last);
         for (variant, tracks) in other.tracks {
@@ -84,7 +87,7 @@ impl Store {
     pub fn remove_series(&self, key: Key) -> Result<(), HistoryError> {
         self.remote().inspect(|remote| remote.remove_series(key));
         self.with_history(|database| {
-            ["series", "tracks", "packages"].into_iter().try_for_each(|table| {
+            ["series", "tracks", "packages", "timelines"].into_iter().try_for_each(|table| {
                 database.execute(&format!("DELETE FROM {table} WHERE series = ?"), [key.to_string()]).map(drop)
             })
         })
@@ -106,9 +109,9 @@ impl Store {
 }
 
 pub(super) fn read(database: &Transaction<'_>, key: Key) -> rusqlite::Result<Series> {
-    let key = [key.to_string()];
+    let (timeline, key) = (timeline::read(database, key)?, [key.to_string()]);
     let last = database.query_row("SELECT last_started FROM series WHERE series = ?", key.clone(), |row| row.get(0));
-    let mut series = Series { last: last.optional()?.flatten(), ..Series::default() };
+    let mut series = Series { last: last.optional()?.flatten(), timeline, ..Series::default() };
     let mut query = database.prepare("SELECT * FROM tracks WHERE series = ?")?;
     let mut rows = query.query(key.clone())?;
     while let Some(row) = rows.next()? {
@@ -166,6 +169,9 @@ fn parse<T: FromStr<Err: Error + Send + Sync + 'static>>(text: &str, column: usi
 pub(super) fn write(database: &Transaction<'_>, key: Key, before: &Series, after: &Series) -> rusqlite::Result<()> {
     let key = key.to_string();
     database.execute("REPLACE INTO series VALUES (?, ?)", params![key, after.last])?;
+    if after.timeline != before.timeline {
+        timeline::write(database, &key, &after.timeline)?;
+    }
     let mut replace = database.prepare("REPLACE INTO tracks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for (variant, tracks) in &after.tracks {
         let old = |package: &str| before.tracks.get(variant)?.get(package);

@@ -51,6 +51,14 @@ fn a_damaged_file_or_database_is_named_and_stays_as_it_is() {
 }
 
 #[test]
+fn a_database_without_timelines_opens_whole() {
+    let ((_root, store, _), key) = (released_store(), SERIES.parse().unwrap());
+    let before = read(&store, key);
+    Connection::open(store.history_file()).unwrap().execute_batch("DROP TABLE timelines").unwrap();
+    assert_eq!(read(&store, key), before);
+}
+
+#[test]
 fn a_later_schema_is_refused() {
     let (_root, store, _) = released_store();
     Connection::open(store.history_file()).unwrap().pragma_update(None, "user_version", SCHEMA + 1).unwrap();

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::timeline::{Breakage, BriefResult, CauseEvent, RunSummary, Timeline, VariantTimeline};
 use crate::judge::{self, Case, Certainty, Index, is_missing};
 use crate::model::{
-    Change, ChangeKind, Observation, Outcome, Phase, Rate, Run, SkipReason, Status, Subject, Track, Verdict,
-    short_revision,
+    Breakage, BriefResult, CauseEvent, Change, ChangeKind, Observation, Outcome, Phase, Rate, Run, RunSummary,
+    SkipReason, Status, Subject, Timeline, Track, VariantTimeline, Verdict, short_revision,
 };
 use crate::report::headline;
 

@@ -4,13 +4,32 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Phase, Reason, Status};
+use super::{Phase, Reason, Status};
 
 /// The runs of one series, with each change of a result and of a cause.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Timeline {
     pub runs: BTreeMap<String, RunSummary>,
     pub variants: BTreeMap<String, VariantTimeline>,
+}
+
+impl Timeline {
+    /// Adds what only `other` has. Where both have a run, `other` counts.
+    pub fn merge(&mut self, other: Self) {
+        self.runs.extend(other.runs);
+        for (variant, theirs) in other.variants {
+            let own = self.variants.entry(variant).or_default();
+            for (package, Results { changes, last_tested }) in theirs.results {
+                let results = own.results.entry(package).or_default();
+                results.changes.extend(changes);
+                results.last_tested = std::mem::take(&mut results.last_tested).max(last_tested);
+            }
+            for (signature, packages) in theirs.causes {
+                let cause = own.causes.entry(signature).or_default();
+                packages.into_iter().for_each(|(package, events)| cause.entry(package).or_default().extend(events));
+            }
+        }
+    }
 }
 
 /// What a timeline keeps of a run as a whole.
