@@ -91,6 +91,15 @@ impl<'a> Repository<'a> {
         self.run(&[&fetch, options, &["--", url], refspecs].concat(), &[]).map(drop)
     }
 
+    /// The mirror of a `URL` or a `URL#REV` with that commit and none of its history, and the id of the commit's tree.
+    pub fn shallow_mirror(host: &'a Host, address: &str) -> Result<(Self, String), GitError> {
+        let (url, rev) = address.split_once('#').unwrap_or((address, "HEAD"));
+        let mirror = Self::mirror(host, url)?;
+        mirror.fetch(&["--depth=1"], &[&format!("{rev}:refs/pkgeval/registry")])?;
+        let tree = mirror.text(&["rev-parse", "refs/pkgeval/registry^{tree}"])?;
+        Ok((mirror, tree))
+    }
+
     pub fn fetch_branches_and_tags(&self) -> Result<(), GitError> {
         self.fetch(&["--prune"], &["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"])
     }

@@ -1,7 +1,7 @@
 //! Which crates a run gets, and in which versions.
 
 use crate::crates::rust;
-use crate::support::{Crate, Project, RUST, commit_all, conda, has, write};
+use crate::support::{Call, Crate, Project, RUST, commit_all, conda, has, write};
 
 #[test]
 fn a_saved_plan_keeps_its_crates_versions_when_the_index_moves() {
@@ -77,6 +77,40 @@ fn rules_choose_from_the_registrys_index() {
     let states = ["direct", "maybe", "distant", "plain"].map(|name| results.state(name, "rust"));
     assert_eq!(states, ["pass", "pass", "pass", "skip not-dependent"]);
     assert_eq!(results.row("maybe", "rust")["added_features"][0], "fancy");
+}
+
+#[test]
+fn without_a_list_rules_choose_from_the_index_that_cargo_names() {
+    let (mut project, _server) = Project::with_crates(&library_and_users());
+    commit_all(&project.path("served"));
+    let local = url::Url::from_file_path(project.path("served")).unwrap().to_string();
+    Crate::new("library", "1.0.0", "[dependencies]\nstranger = \"1\"").library("").write(&project.path("library"));
+    let metadata = project.script("cd library && cargo metadata --format-version=1 --no-deps").output().unwrap();
+    let metadata = Call::from(metadata).exits(0).json();
+    let usual = metadata["packages"][0]["dependencies"][0]["source"].as_str().unwrap().replace("registry+", "");
+    // Neither git nor cargo can reach the real index.
+    write(project.path("gitconfig"), format!("[url \"{local}\"]\ninsteadOf = {usual}"));
+    project.env.push(("GIT_CONFIG_GLOBAL", project.path("gitconfig").display().to_string()));
+    project.env.extend([("GIT_ALLOW_PROTOCOL", "file".to_owned()), ("CARGO_NET_OFFLINE", "true".to_owned())]);
+    let plan = |settings: &str, registry: &str| {
+        write(project.path("home/config.toml"), settings);
+        let packages = format!("direct_dependents_of = [\"library\"]\n{registry}");
+        project.configure(rust(&conda("rust", RUST), &packages)).call(&["plan", "--json"])
+    };
+
+    let (near, replaced) =
+        (format!("registries.near.index = \"{local}\"\n"), "source.crates-io.replace-with = \"near\"");
+    for (settings, registry, index) in
+        [("", "", &usual), (&near, "registry = \"near\"", &local), (&(near.clone() + replaced), "", &local)]
+    {
+        let call = plan(settings, registry).exits(0);
+        has(&call.stderr, &[&format!("Fetching the index {index}")]);
+        assert_eq!([0, 1].map(|place| call.json()["packages"][place]["package"].clone()), ["direct", "maybe"]);
+    }
+    plan(&(near.replace("file://", "sparse+http://127.0.0.1:9") + replaced), "")
+        .exits(2)
+        .says(&["no git repository", "set `crate_list`"]);
+    plan("", "registry = \"absent\"").exits(2).says(&["pkgeval.toml:8:", "cannot list the crates of `absent`"]);
 }
 
 #[test]

@@ -41,7 +41,7 @@ pub struct Raw {
     lockfile: Option<Spanned<String>>,
     /// Repositories of crates, each perhaps with #rev.
     git: Vec<Spanned<String>>,
-    /// The registry's database dump or index, which rules choose crates from.
+    /// The registry's database dump or index, which rules choose crates from. The default is cargo's git index.
     crate_list: Option<Spanned<String>>,
     /// The features to turn on, by crate.
     features: BTreeMap<Spanned<String>, Vec<String>>,

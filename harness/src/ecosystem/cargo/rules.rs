@@ -9,7 +9,7 @@ use super::selected::Selected;
 use super::survey;
 use crate::config::{Goal, RegistrySource, Written};
 use crate::ecosystem::sample;
-use crate::fault::{Fault, Mistake};
+use crate::fault::Fault;
 use crate::model::SkipReason;
 
 /// Whether dependents are sought among the crates that the configuration names, and not in the registry.
@@ -34,7 +34,7 @@ pub fn choose(selected: &Selected<'_>) -> Result<Option<(CrateList, Vec<Choice>)
     if narrows(selected) || (!is_all && packages.top.is_none() && direct.is_empty() && any.is_empty()) {
         return Ok(None);
     }
-    let list = list::obtain(selected.tool.host, &source(selected)?)?;
+    let list = list_of_crates(selected)?;
     let is_known = |name: &str| list.get(name).is_some() || selected.local(name).is_some();
     if let Some(root) = direct.iter().chain(&any).find(|root| !is_known(&root.value)) {
         let mistake = root.mistake(format!("the list of crates has no `{}`", root.value));
@@ -59,16 +59,11 @@ pub fn choose(selected: &Selected<'_>) -> Result<Option<(CrateList, Vec<Choice>)
     Ok(Some((list, choices)))
 }
 
-fn source(selected: &Selected<'_>) -> Result<Written<RegistrySource>, Mistake> {
-    match (&selected.keys.crate_list, &selected.registry) {
-        (Some(source), _) => Ok(source.clone()),
-        (None, None) => Err(Mistake::new("choosing crates by a rule takes a list of all crates").help(
-            "set `crate_list` under [packages] to the registry's database dump or its index, as a file or a URL",
-        )),
-        (None, Some(name)) => Err(selected.config.packages.registries[0]
-            .mistake(format!("cargo cannot list the crates of `{name}`"))
-            .help("set `crate_list` to its index, as a folder or a git URL")),
-    }
+fn list_of_crates(selected: &Selected<'_>) -> Result<CrateList, Fault> {
+    let source = selected.keys.crate_list.clone().unwrap_or(Written::nowhere(RegistrySource::Default));
+    let place = selected.config.packages.registries[0].place.clone();
+    let registry = selected.registry.as_deref().map(|value| Written { value, place });
+    list::obtain(selected.tool.host, &source, || list::own_index(&selected.tool, registry))
 }
 
 /// In a change to a library, every other crate is there as its dependent. One that is none still gets a row.

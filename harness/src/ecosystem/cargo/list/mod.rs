@@ -3,6 +3,7 @@
 mod dump;
 mod index;
 mod obtain;
+mod own_index;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 pub use obtain::obtain;
+pub use own_index::own_index;
 
 /// A registry's crates in the order of their names, but for those whose every version is yanked.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

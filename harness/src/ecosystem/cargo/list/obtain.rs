@@ -18,7 +18,12 @@ use crate::host::{Host, archive, tree};
 use crate::model::{Key, without_credentials};
 use crate::store::EntryKind;
 
-pub fn obtain(host: &Host, source: &Written<RegistrySource>) -> Result<CrateList, Fault> {
+/// `own_index` gives the repository that is the default source.
+pub fn obtain(
+    host: &Host,
+    source: &Written<RegistrySource>,
+    own_index: impl FnOnce() -> Result<String, Fault>,
+) -> Result<CrateList, Fault> {
     let parse = |path: &Path| {
         host.announce("Reading the list of crates");
         let list = if path.is_dir() { read_folder(host, path) } else { read_tarball(host, path) };
@@ -36,24 +41,22 @@ pub fn obtain(host: &Host, source: &Written<RegistrySource>) -> Result<CrateList
             parse(file.path())
         })
     };
+    let fetch = |url: &str| {
+        host.announce(&format!("Fetching the index {}", without_credentials(url)));
+        let (mirror, tree) = Repository::shallow_mirror(host, url)?;
+        remembered(host, &tree, || {
+            let folder = host.store.scratch_path();
+            mirror.export(&tree, folder.path())?;
+            parse(folder.path())
+        })
+    };
     match &source.value {
-        RegistrySource::Default => unreachable!("a key that is written names its source"),
+        RegistrySource::Default => fetch(&own_index()?),
         RegistrySource::TarballUrl(url) => download(url),
         RegistrySource::Folder(path) | RegistrySource::Tarball(path) => {
             remembered(host, &tree::content_id(&host.store, path)?, || parse(path))
         }
-        RegistrySource::Git(url) => {
-            host.announce(&format!("Fetching the index {}", without_credentials(url)));
-            let (url, rev) = url.split_once('#').unwrap_or((url, "HEAD"));
-            let mirror = Repository::mirror(host, url)?;
-            mirror.fetch(&["--depth=1"], &[&format!("{rev}:refs/pkgeval/registry")])?;
-            let tree = mirror.text(&["rev-parse", "refs/pkgeval/registry^{tree}"])?;
-            remembered(host, &tree, || {
-                let folder = host.store.scratch_path();
-                mirror.export(&tree, folder.path())?;
-                parse(folder.path())
-            })
-        }
+        RegistrySource::Git(url) => fetch(url),
         RegistrySource::Named(name) => Err(source.mistake(format!("there is no file or folder `{name}`")).into()),
     }
 }

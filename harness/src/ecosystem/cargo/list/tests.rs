@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::*;
 use crate::config::{RegistrySource, Written};
+use crate::fault::Fault;
 use crate::host::{Host, git};
 
 /// `mid` uses `low`, and `top` uses `mid`. `old` no longer uses `low`, and `gone` is yanked.
@@ -70,9 +71,13 @@ fn unpack(files: &[(&str, &str)], folder: &Path) {
     }
 }
 
+fn no_default() -> Result<String, Fault> {
+    panic!("a list that is given takes the place of cargo's index")
+}
+
 fn read(source: RegistrySource) -> Result<CrateList, String> {
     let store = tempfile::tempdir().unwrap();
-    obtain(&Host::silent(store.path()), &Written::nowhere(source)).map_err(|fault| fault.describe())
+    obtain(&Host::silent(store.path()), &Written::nowhere(source), no_default).map_err(|fault| fault.describe())
 }
 
 fn read_packed(bytes: &[u8]) -> Result<CrateList, String> {
@@ -161,7 +166,7 @@ fn a_url_is_downloaded_again_only_when_its_tag_changes() {
     let host = Host::silent(store.path());
     let after_reading = |state| {
         tag.store(state, Ordering::SeqCst);
-        (obtain(&host, &source).unwrap().all().len(), downloads.load(Ordering::SeqCst))
+        (obtain(&host, &source, no_default).unwrap().all().len(), downloads.load(Ordering::SeqCst))
     };
     assert_eq!([0, 0, 1].map(after_reading), [(7, 1), (7, 1), (7, 2)]);
 }

@@ -148,10 +148,7 @@ fn download(host: &Host, url: &str, key: Key, fetch: impl Fn(&Path) -> Result<()
 
 fn clone(host: &Host, url: &str) -> Result<Files, Fault> {
     host.announce(&format!("Fetching the registry {}", without_credentials(url)));
-    let (url, rev) = url.split_once('#').unwrap_or((url, "HEAD"));
-    let mirror = Repository::mirror(host, url)?;
-    mirror.fetch(&["--depth=1"], &[&format!("{rev}:refs/pkgeval/registry")])?;
-    let tree = mirror.text(&["rev-parse", "refs/pkgeval/registry^{tree}"])?;
+    let (mirror, tree) = Repository::shallow_mirror(host, url)?;
     let key = Key::of("registry tree").with(&tree).finish();
     let entry = host.store.find_or_make(EntryKind::Downloads, key, |draft| mirror.export(&tree, &draft.data()))?;
     Ok(Files::Folder(entry.data()))
