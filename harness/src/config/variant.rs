@@ -10,9 +10,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use strum::IntoEnumIterator;
 
-use super::Spanned;
 use super::file::{File, Written};
 use super::limits::Time;
+use super::{Goal, Spanned};
 use crate::fault::{Fault, Mistake};
 use crate::model::{AssertionKind, DIRTY, Key, Location, is_url};
 
@@ -72,6 +72,11 @@ impl Variant {
             packed: None,
             needs_linter: false,
         }
+    }
+
+    /// Asks for the tools that its compiler must come with.
+    pub fn equip_for(&mut self, goal: Goal) {
+        self.needs_linter = goal == Goal::Clippy;
     }
 
     pub(super) fn is_pull_request(&self) -> bool {

@@ -10,7 +10,7 @@ use std::path::{Component, Path};
 
 use strum::IntoEnumIterator;
 
-use crate::config::{Code, Config, GitSource, Goal, Source, Variant, Written};
+use crate::config::{Code, Config, GitSource, Source, Variant, Written};
 use crate::ecosystem::{self, EcosystemInfo};
 use crate::fault::{Fault, Mistake};
 use crate::host::Host;
@@ -102,9 +102,10 @@ pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Com
     {
         name.clone_into(&mut variant.name);
         variant.image = variant.image.take().or_else(|| config.image.clone());
-        variant.needs_linter = config.packages.goal == Goal::Clippy;
         settings.apply(&mut config, variant, ecosystem.info(), &proposal.server)?;
     }
+    // Either side's settings may have changed the goal.
+    variants.iter_mut().for_each(|variant| variant.equip_for(config.packages.goal));
     config.variants = variants.into();
     match request.command {
         Command::RunTests => select_packages(&mut config, ecosystem.info(), proposal, packages),

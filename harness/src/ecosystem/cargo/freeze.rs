@@ -11,7 +11,6 @@ use super::resolve::{self, Request, Requirements, SavedLock};
 use super::saved::{SavedLocks, SavedSelection};
 use super::selected::Selected;
 use super::tool::Refusal;
-use crate::config::Goal;
 use crate::fault::Fault;
 use crate::host::Event;
 use crate::model::Key;
@@ -26,13 +25,7 @@ pub fn freeze(selected: &Selected<'_>, compilers: &[Option<String>]) -> Result<S
     let oldest =
         releases.min().map_or(selected.tool.version.clone(), |one| Version::new(one.major, one.minor, one.patch));
     // A lock holds for every platform and every `--cfg`.
-    let requirements = Requirements {
-        oldest: oldest.clone(),
-        triple: "all".to_owned(),
-        cfgs: Vec::new(),
-        tests: matches!(selected.config.packages.goal, Goal::Test | Goal::Clippy),
-        in_own_folder: super::steps::needs_own_folder(selected.config, selected.keys.cap_lints),
-    };
+    let requirements = selected.requirements(&oldest, "all", &[]);
 
     let wanted = Vec::from_iter(selected.choices.iter().filter(|choice| choice.skip.is_none()));
     let (mut locks, mut faults) = (SavedLocks::new(oldest), Vec::new());

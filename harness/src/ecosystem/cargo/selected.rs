@@ -1,15 +1,18 @@
 //! The selected crates, and what is asked of cargo for each.
 
+use semver::Version;
+
 use super::choice::Choice;
 use super::keys::CrateKeys;
 use super::list::{CrateList, Listed};
 use super::local::{Local, Locals};
 use super::lock::Locked;
 use super::repositories::Repositories;
-use super::resolve::Request;
+use super::resolve::{Request, Requirements};
 use super::saved::SavedLocks;
+use super::steps::needs_own_folder;
 use super::tool::Tool;
-use crate::config::Config;
+use crate::config::{Config, Goal};
 
 /// The crates that a configuration selects, with the local crates and pinned versions that go with them.
 pub struct Selected<'a> {
@@ -61,6 +64,17 @@ impl Selected<'_> {
     /// Whether the variant at `place` has a copy of its own of the crate.
     pub fn is_replaced(&self, choice: &Choice, place: usize) -> bool {
         self.own(choice, place).is_some_and(Local::is_of_variant)
+    }
+
+    /// For toolchains from `oldest` on, which compile for that `triple` and with those `cfgs`.
+    pub fn requirements(&self, oldest: &Version, triple: &str, cfgs: &[String]) -> Requirements {
+        Requirements {
+            oldest: oldest.clone(),
+            triple: triple.to_owned(),
+            cfgs: cfgs.to_vec(),
+            tests: matches!(self.config.packages.goal, Goal::Test | Goal::Clippy),
+            in_own_folder: needs_own_folder(self.config, self.keys.cap_lints),
+        }
     }
 
     /// For the variant at `place`, and for no toolchain in particular.
