@@ -92,6 +92,12 @@ pub trait Selection {
     /// without a download. They come in the order of their names.
     fn closures(&self) -> Result<Vec<(String, Vec<&str>)>, Fault>;
 
+    /// As [`Self::closures`], one at a time. Those of a whole registry can take more memory than all else.
+    fn each_closure<'s>(&'s self, take: &mut dyn FnMut(String, Vec<&'s str>)) -> Result<(), Fault> {
+        self.closures()?.into_iter().for_each(|(name, needs)| take(name, needs));
+        Ok(())
+    }
+
     /// Leaves out all other packages.
     fn keep_only(&mut self, names: &BTreeSet<String>);
 

@@ -30,7 +30,7 @@ pub fn forecast(
         })
         .collect();
     let mut graph = evaluator.map_or_else(|| Ok(Graph::default()), Evaluator::empty_graph)?;
-    let mut targets =
+    let mut planned =
         if at_hand.is_empty() { Vec::new() } else { selection.planner(&at_hand, true)?(Subjects::All, &mut graph)? };
     let counts = |variant: usize, probe: bool| probe || variant > 0 || !config.runs_baseline_on_failure();
     let wanted = |targets: &[Target]| {
@@ -38,15 +38,15 @@ pub fn forecast(
         Vec::from_iter(counted.filter_map(Target::first_step))
     };
     let (mut steps, reuse) = (Steps::new(graph), Reuse { store: &host.store, fresh: false });
-    reuse.steps_to_run(&mut steps, wanted(&targets), |_| false)?;
-    let failed = targets.iter().filter(|target| target.shortcut.is_some_and(|step| steps.has_failed(step)));
+    reuse.steps_to_run(&mut steps, wanted(&planned), |_| false)?;
+    let failed = planned.iter().filter(|target| target.shortcut.is_some_and(|step| steps.has_failed(step)));
     let failed = HashSet::<_>::from_iter(failed.map(|target| target.name.clone()));
-    targets.iter_mut().for_each(|target| target.settle_shortcut(!failed.contains(&target.name)));
-    let to_run = reuse.steps_to_run(&mut steps, wanted(&targets), |_| false)?;
+    planned.iter_mut().for_each(|target| target.settle_shortcut(!failed.contains(&target.name)));
+    let to_run = reuse.steps_to_run(&mut steps, wanted(&planned), |_| false)?;
 
     let costs = Costs::recorded(host);
     let targets: HashMap<_, _> =
-        targets.iter().map(|target| ((target.name.as_str(), target.probe, target.variant), target)).collect();
+        planned.iter().map(|target| ((target.name.as_str(), target.probe, target.variant), target)).collect();
     let (mut unplanned_seconds, mut unrecorded) = (0.0, 0);
     let compiling = ecosystem.info().compiling;
     let mut row = |name: &str, probe: bool, variant: usize, skip: Option<SkipReason>| {
@@ -99,6 +99,10 @@ pub fn forecast(
     let probes: Vec<_> = probes
         .map(|(name, variant)| PlannedProbe { probe: name.clone(), row: row(name, true, variant, None) })
         .collect();
+
+    // A budget's order needs the room.
+    drop(targets);
+    drop(planned);
 
     let own_cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let cores = evaluator.map(Evaluator::jobs).or(host.jobs).unwrap_or_else(own_cores);

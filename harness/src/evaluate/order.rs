@@ -24,7 +24,9 @@ pub struct Turn {
 
 /// A part is paid for by the first that needs it, which makes the others that need it cheaper.
 pub fn order(candidates: &[Candidate], part_seconds: &[f64]) -> Vec<Turn> {
-    let mut users = vec![Vec::new(); part_seconds.len()];
+    let mut counts = vec![0; part_seconds.len()];
+    candidates.iter().flat_map(|candidate| &candidate.parts).for_each(|&part| counts[part as usize] += 1);
+    let mut users = Vec::from_iter(counts.into_iter().map(Vec::with_capacity));
     let mut seconds = Vec::from_iter(candidates.iter().map(|candidate| candidate.seconds));
     for (place, candidate) in candidates.iter().enumerate() {
         for &part in &candidate.parts {

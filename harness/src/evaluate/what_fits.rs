@@ -26,25 +26,31 @@ pub fn apply(
 ) -> Result<(), Fault> {
     let Some(budget) = config.run.budget else { return Ok(()) };
     let (past, costs, now) = (Past::load(host, config)?, Costs::recorded(host), timestamp(SystemTime::now()));
-    let (closures, compiling) = (selection.closures()?, ecosystem::of(config)?.info().compiling);
-    let relations = relations(closures.iter().map(|(name, needs)| (name.as_str(), needs.iter().copied())));
-    let needs = HashMap::<&str, _>::from_iter(closures.iter().map(|(name, needs)| (name.as_str(), needs)));
+    let Closures { names, mut needs } = Closures::of(selection)?;
+    let named = needs.iter().map(|(name, needs)| (name.as_str(), needs.iter().map(|&need| names[need as usize])));
+    let (relations, compiling) = (relations(named), ecosystem::of(config)?.info().compiling);
 
-    let (mut parts, mut part_seconds) = (HashMap::new(), Vec::new());
+    // Each name has a part for each group of variants.
+    let groups = alike_variants(forecast);
+    let compile = |name: &str| if stored.contains(name) { 0.0 } else { costs.seconds_of(compiling, name).0 };
+    let for_groups = |seconds: f64| groups.iter().map(move |&(_, count)| f64::from(count) * seconds);
+    let mut part_seconds = Vec::from_iter(names.iter().map(|name| compile(name)).flat_map(for_groups));
+    let numbers = HashMap::<&str, u32>::from_iter(names.iter().copied().zip(0..));
     let (mut candidates, mut risks, mut regressions) = (Vec::new(), Vec::new(), Vec::new());
     for (place, rows) in forecast.packages.chunks(config.variants.len()).enumerate() {
         let (name, version) = (rows[0].package.as_str(), rows[rows.len() - 1].version.as_deref());
         let own = if config.packages.goal == Goal::Test { costs.seconds_of(StepKind::Test, name).0 } else { 0.0 };
         let prospect = past.prospect((name, version), own, relations.get(name).copied().unwrap_or_default(), &now);
         let mut candidate = Candidate { value: prospect.value, parts: Vec::new(), seconds: 0.0, is_first: false };
-        for (variant, _) in rows.iter().enumerate().filter(|(_, one)| one.row.action == PlannedAction::Run) {
-            candidate.seconds += own * prospect.runs;
-            let all = needs.get(name).into_iter().copied().flatten().copied().chain([name]);
-            for need in all.filter(|need| !stored.contains(need)) {
-                candidate.parts.push(*parts.entry((need, variant)).or_insert_with(|| {
-                    part_seconds.push(costs.seconds_of(compiling, need).0);
-                    part_seconds.len() as u32 - 1
-                }));
+        let mut all = needs.remove(name).unwrap_or_default();
+        all.push(numbers.get(name).copied().unwrap_or_else(|| {
+            part_seconds.extend(for_groups(compile(name)));
+            (part_seconds.len() / groups.len()) as u32 - 1
+        }));
+        for (group, &(variant, count)) in (0..).zip(&groups) {
+            if rows[variant].row.action == PlannedAction::Run {
+                candidate.seconds += f64::from(count) * own * prospect.runs;
+                candidate.parts.extend(all.iter().map(|need| need * groups.len() as u32 + group));
             }
         }
         if past.has_open_regression(name) {
@@ -77,6 +83,43 @@ pub fn apply(
     forecast.estimated_seconds = forecast.estimated_seconds.min(time);
     forecast.budget = Some(PlannedBudget { seconds: budget.0.as_secs_f64(), left_out: left_out.len(), expected_share });
     Ok(())
+}
+
+/// What each selected package needs, directly or not, by places among the `names`.
+struct Closures<'a> {
+    names: Vec<&'a str>,
+    needs: HashMap<String, Vec<u32>>,
+}
+
+impl<'a> Closures<'a> {
+    fn of(selection: &'a dyn Selection) -> Result<Self, Fault> {
+        let (mut names, mut places, mut needs) = (Vec::new(), HashMap::new(), HashMap::new());
+        selection.each_closure(&mut |name, all| {
+            let place = |&need: &&'a str| {
+                *places.entry(need).or_insert_with(|| {
+                    names.push(need);
+                    names.len() as u32 - 1
+                })
+            };
+            needs.insert(name, all.iter().map(place).collect());
+        })?;
+        Ok(Self { names, needs })
+    }
+}
+
+/// The groups of variants on which the same packages would run, each by its first variant and its size.
+fn alike_variants(forecast: &Forecast) -> Vec<(usize, u32)> {
+    let (variants, mut groups) = (forecast.variants.len(), Vec::<(usize, u32)>::new());
+    let runs = |variant: usize| {
+        forecast.packages.chunks(variants).map(move |rows| rows[variant].row.action == PlannedAction::Run)
+    };
+    for variant in 0..variants {
+        match groups.iter_mut().find(|(first, _)| runs(*first).eq(runs(variant))) {
+            Some((_, count)) => *count += 1,
+            None => groups.push((variant, 1)),
+        }
+    }
+    groups
 }
 
 fn leave_out(forecast: &mut Forecast, packages: &[usize]) {

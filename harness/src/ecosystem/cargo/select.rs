@@ -144,19 +144,26 @@ impl Selection for Selected<'_> {
     }
 
     fn closures(&self) -> Result<Vec<(String, Vec<&str>)>, Fault> {
-        if let Some(saved) = &self.saved {
-            let closure = |choice: &Choice| (choice.label.clone(), saved.needs(&choice.label).collect());
-            return Ok(self.choices.iter().map(closure).collect());
+        let mut closures = Vec::new();
+        self.each_closure(&mut |name, needs| closures.push((name, needs)))?;
+        Ok(closures)
+    }
+
+    fn each_closure<'s>(&'s self, take: &mut dyn FnMut(String, Vec<&'s str>)) -> Result<(), Fault> {
+        if self.saved.is_none() {
+            let unlisted = self.choices.iter().filter(|choice| choice.skip.is_none() && self.listed(choice).is_none());
+            survey::learn_needs(self, unlisted)?;
         }
-        let unlisted = self.choices.iter().filter(|choice| choice.skip.is_none() && self.listed(choice).is_none());
-        survey::learn_needs(self, unlisted)?;
         let mut in_list = self.list.as_ref().map(|list| list.closures());
-        let closures =
-            self.choices.iter().map(|choice| match in_list.as_mut().filter(|_| self.listed(choice).is_some()) {
-                Some(closure) => (choice.label.clone(), closure(&choice.name)),
-                None => (choice.label.clone(), choice.all_needs().map(String::as_str).collect()),
-            });
-        Ok(closures.collect())
+        for choice in &self.choices {
+            let needs = match (&self.saved, in_list.as_mut().filter(|_| self.listed(choice).is_some())) {
+                (Some(saved), _) => saved.needs(&choice.label).collect(),
+                (None, Some(closure)) => closure(&choice.name),
+                (None, None) => choice.all_needs().map(String::as_str).collect(),
+            };
+            take(choice.label.clone(), needs);
+        }
+        Ok(())
     }
 
     fn keep_only(&mut self, names: &BTreeSet<String>) {
