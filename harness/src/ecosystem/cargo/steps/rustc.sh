@@ -37,7 +37,7 @@ caller=$PPID
 if [[ $caller != "$PKGEVAL_CARGO" ]]; then
     { "$rustc" "$@"; } 2>"$said"
     status=$?
-    cat "$said" >&2
+    [[ ! -s $said ]] || cat "$said" >&2
     if ((status > 100)) || { ((status > 0)) && grep -aq 'LLVM ERROR' "$said"; }; then
         # Only the first megabyte of the step's report is read.
         if [[ ! -s $PKGEVAL_REPORT ]] || (($(wc -c <"$PKGEVAL_REPORT") < 500000)); then

@@ -20,13 +20,17 @@ done </pkgeval/build-scripts
 answers=/pkgeval/target/.rustc_info.json
 [ -e $answers ] || [ ! -e /tmp/rustc_info.json ] || cp /tmp/rustc_info.json $answers
 # Two steps may each have run one build script, and cargo rebuilds whatever is older than the run that it finds.
-touch "$0"
-find /pkgeval/target/ -type f -exec touch -r "$0" {} +
+: >/pkgeval/started
+find /pkgeval/target/ -type f -exec touch -r /pkgeval/started {} +
 
 # `rustc.sh` tells the calls of this cargo from those that the crate makes.
-# shellcheck disable=SC2016 # the inner shell expands these
-as_cargo='export PKGEVAL_CARGO=$$; verb=$1; shift; exec "$CARGO" "$verb" --message-format "$PKGEVAL_MESSAGES" "$@"'
-cargo() { sh -c "$as_cargo" sh "$@"; }
+cargo() (
+    read -r PKGEVAL_CARGO _ </proc/self/stat
+    export PKGEVAL_CARGO
+    verb=$1
+    shift
+    exec "$CARGO" "$verb" --message-format "$PKGEVAL_MESSAGES" "$@"
+)
 
 # With the features and the flags that docs.rs would use, which are those of a nightly.
 document_again() (
