@@ -103,7 +103,7 @@ impl TryFrom<toml::Value> for Time {
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
 #[schemars(with = "String")]
-struct Size(u64);
+pub(super) struct Size(pub u64);
 
 impl TryFrom<toml::Value> for Size {
     type Error = String;

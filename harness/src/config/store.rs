@@ -8,6 +8,7 @@ use strum::EnumString;
 
 use super::Spanned;
 use super::file::File;
+use super::limits::Size;
 use crate::fault::{Fault, Mistake};
 use crate::store::Address;
 
@@ -19,6 +20,8 @@ const MODE: &str = "PKGEVAL_REMOTE_MODE";
 pub struct StoreSettings {
     remote: Option<Address>,
     mode: Option<RemoteMode>,
+    /// In bytes.
+    pub max_run_size: Option<u64>,
 }
 
 /// What a command does with the remote.
@@ -38,6 +41,8 @@ pub(super) struct Raw {
     remote: Option<Spanned<String>>,
     /// A pull request's run does not write, whatever this says.
     mode: Option<RemoteMode>,
+    /// How much a large run of crates keeps of what it no longer needs. The default is "50GiB", or half of the free space.
+    max_run_size: Option<Size>,
 }
 
 impl Raw {
@@ -45,7 +50,8 @@ impl Raw {
         let read = |text: Spanned<String>| {
             address(text.get_ref(), |path| file.locate(path)).map_err(|mistake| mistake.at(file.place(text.span())))
         };
-        Ok(StoreSettings { remote: self.remote.map(read).transpose()?, mode: self.mode })
+        let max_run_size = self.max_run_size.map(|size| size.0);
+        Ok(StoreSettings { remote: self.remote.map(read).transpose()?, mode: self.mode, max_run_size })
     }
 }
 
@@ -134,7 +140,7 @@ mod tests {
     fn only_a_variable_lets_a_pull_requests_run_write() {
         use RemoteMode::*;
         let mode = |in_file, is_pull_request, variable: &str| {
-            let settings = StoreSettings { remote: None, mode: in_file };
+            let settings = StoreSettings { mode: in_file, ..StoreSettings::default() };
             settings.in_effect(is_pull_request, |name| (name == MODE).then(|| variable.to_owned())).unwrap().1
         };
         assert_eq!([mode(None, false, ""), mode(Some(ReadOnly), false, "")], [ReadWrite, ReadOnly]);

@@ -6,6 +6,7 @@ use super::budget::seconds_for_packages;
 use super::claim_order::{ClaimOrder, Prospects};
 use super::driver::Driver;
 use super::intake::{self, Intake};
+use super::kept_files::{KeptFiles, recall_passes};
 use super::working_time;
 use crate::config::Config;
 use crate::ecosystem::{PlanSubjects, Subjects};
@@ -14,7 +15,7 @@ use crate::history::Past;
 use crate::host::{Event, Host};
 use crate::judge::{OpenSubjects, RunJudge};
 use crate::model::{Outcome, Run, SkipReason};
-use crate::plan::{StepId, Target, Work};
+use crate::plan::{Graph, StepId, Target, Work};
 
 /// Batches start at this size and double, so that the first step starts soon.
 const FIRST_BATCH: usize = 32;
@@ -36,6 +37,7 @@ pub struct Batches<'a> {
     taken_up: usize,
     /// The first steps of those, unless they have ended.
     first_steps: Vec<StepId>,
+    kept: Box<KeptFiles>,
 }
 
 impl<'a> Batches<'a> {
@@ -50,7 +52,8 @@ impl<'a> Batches<'a> {
         let ClaimOrder { places, risks, .. } = prospects.order(packages, jobs);
         let packages =
             places.iter().map(|&place| (packages[place as usize].0.clone(), risks[place as usize])).collect();
-        Self { config, plan, host, size, packages, planned: 0, taken_up: 0, first_steps: Vec::new() }
+        let kept = Box::new(KeptFiles::new(config, &host.store));
+        Self { config, plan, host, size, packages, planned: 0, taken_up: 0, first_steps: Vec::new(), kept }
     }
 
     /// Says whether the judge has anything new to do. `run` has its variants.
@@ -60,6 +63,7 @@ impl<'a> Batches<'a> {
         driver: &mut Driver<'_>,
         (past, run): (&Past, &Run),
     ) -> Result<bool, Fault> {
+        self.kept.trim(judge, driver);
         if self.taken_up == self.packages.len() || self.host.is_interrupted() || self.is_too_late(driver) {
             return Ok(judge.expect_no_more() || (driver.is_idle() && judge.close()));
         }
@@ -105,6 +109,14 @@ impl<'a> Batches<'a> {
         }
     }
 
+    /// Brings back the dropped sources of packages whose steps are to be run again.
+    pub fn restore_sources(&self, names: &BTreeSet<&str>) -> Result<(), Fault> {
+        match (self.plan)(Subjects::Packages(names), &mut Graph::default()) {
+            Err(_) if self.host.is_interrupted() => Ok(()),
+            planned => planned.map(drop),
+        }
+    }
+
     fn plan_batch(&mut self, judge: &mut RunJudge<'_>, driver: &mut Driver<'_>) -> Result<(), Fault> {
         let (first, all) = (self.planned, self.packages.len());
         let batch = &self.packages[first..all.min(first + self.size.min(first.max(FIRST_BATCH)))];
@@ -112,8 +124,11 @@ impl<'a> Batches<'a> {
         driver.host.tell(Event::Detail(&progress));
         let names = BTreeSet::from_iter(batch.iter().map(|(name, _)| name.as_str()));
         let mut targets = (self.plan)(Subjects::Packages(&names), &mut driver.steps.graph)?;
-        for (name, _) in batch {
-            judge.add(targets.extract_if(.., |target| target.name == *name).collect());
+        recall_passes(&mut targets, driver)?;
+        for (subject, (name, _)) in (first..).zip(batch) {
+            let mut own = Vec::from_iter(targets.extract_if(.., |target| target.name == *name));
+            self.kept.hold(subject, &mut own, &driver.steps);
+            judge.add(own);
         }
         self.planned += batch.len();
         Ok(())

@@ -8,6 +8,7 @@ mod driver;
 mod evaluator;
 mod forecast;
 mod intake;
+mod kept_files;
 mod order;
 mod planned;
 mod priorities;

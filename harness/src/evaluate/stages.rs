@@ -57,9 +57,9 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Gives `run`, which has only its variants, its rows and all verdicts.
-    pub fn judge(&mut self, run: &mut Run, workload: Workload<'_, '_>, mut past: Past) -> Result<(), Fault> {
+    pub fn judge(&mut self, run: &mut Run, mut workload: Workload<'_, '_>, mut past: Past) -> Result<(), Fault> {
         past.move_baseline(run.variants[0].id);
-        let targets = self.compare(run, workload, &past)?;
+        let targets = self.compare(run, &mut workload, &past)?;
         drop(past);
         let row_steps = RowSteps::new(self.config, &targets);
         let records = Records::gather(&self.driver.steps, &self.driver.host.store, &targets)?;
@@ -73,6 +73,9 @@ impl<'a> Evaluation<'a> {
 
         let suspects;
         (run.trends, suspects) = judge::trends(run);
+        if let Workload::InBatches(batches) = workload {
+            batches.restore_sources(&suspects.iter().map(|suspect| suspect.package.as_str()).collect())?;
+        }
         let outliers = OutlierJudge::new(self.config, run, suspects, &row_steps, &self.driver.steps);
         let changes = self.follow("Remeasuring outliers", outliers, run)?;
         let mut has_all_measurements = changes.is_some();
@@ -125,15 +128,15 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Gives back the targets, each with the step that it has come to.
-    fn compare(&mut self, run: &mut Run, workload: Workload<'_, '_>, past: &Past) -> Result<Vec<Target>, Fault> {
+    fn compare(&mut self, run: &mut Run, workload: &mut Workload<'_, '_>, past: &Past) -> Result<Vec<Target>, Fault> {
         let mut judge = RunJudge::new(self.config, run, std::mem::take(&mut self.files));
         let (deadline, jobs) = (self.driver.deadline, self.driver.jobs(self.config));
         let mut batches = None;
         let (mut intake, mut claims) = match workload {
             Workload::Planned(targets, relations) => {
-                judge.add(targets);
+                judge.add(std::mem::take(targets));
                 judge.expect_no_more();
-                let knowledge = Knowledge { past, relations: &relations };
+                let knowledge = Knowledge { past, relations };
                 (Intake::begin(self.config, &mut judge, &mut self.driver, &knowledge, run)?, None)
             }
             Workload::Claimed(claims) => (Intake::default(), Some(claims)),
@@ -173,7 +176,7 @@ impl<'a> Evaluation<'a> {
             let next_claim = next_claim.get().filter(|&time| driver.is_idle() || time > driver.now());
             Watch::GoOn { until: next_report.into_iter().chain(next_claim).min() }
         })?;
-        let intake = batches.as_ref().map_or(intake, Batches::intake);
+        let intake = batches.as_deref().map_or(intake, Batches::intake);
         if verdict.is_none() && self.driver.is_out_of_time() {
             judge.stop(intake.taken_up(), &mut self.driver.steps);
         }

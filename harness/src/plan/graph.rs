@@ -1,6 +1,6 @@
 //! Steps and the edges between them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Index;
 use std::sync::Arc;
 
@@ -188,10 +188,29 @@ impl Graph {
         let key = Key::of("step").with(env!("PKGEVAL_RULES")).with(&step.key).with(&step.kind).with(&step.name());
         let key = key.with(&self.machine.processor).with(&self.machine.unenforced);
         step.key = key.with(&self.machine.limits_in_effect(step.limits)).with(&step.rerun).with(&needs).finish();
-        *self.by_key.entry(step.key).or_insert_with(|| {
-            self.steps.push(Arc::new(step));
-            StepId(self.steps.len() - 1)
-        })
+        self.find(step.key).unwrap_or_else(|| self.insert(step))
+    }
+
+    fn insert(&mut self, mut step: Step) -> StepId {
+        for need in &mut step.needs {
+            need.step = self.find(self[need.step].key).unwrap_or_else(|| self.insert(self[need.step].clone()));
+        }
+        self.by_key.insert(step.key, StepId(self.steps.len()));
+        self.steps.push(Arc::new(step));
+        StepId(self.steps.len() - 1)
+    }
+
+    /// Adds a step like `original`, which has an end of its own and which no other step comes to need.
+    pub fn add_copy(&mut self, original: StepId) -> StepId {
+        self.steps.push(self.shared(original));
+        StepId(self.steps.len() - 1)
+    }
+
+    /// For `steps` whose outputs are gone, with all that need them. They and their reruns keep their ids, but a step
+    /// that is added from now on gets new ones in their place.
+    pub fn forget(&mut self, steps: &HashSet<StepId>) {
+        let is_gone = |id: &StepId| steps.contains(id);
+        self.by_key.retain(|_, id| !is_gone(id) && !self.steps[id.0].needs.iter().any(|need| is_gone(&need.step)));
     }
 
     /// Adds a step that does the same as `original`, in a fresh container.

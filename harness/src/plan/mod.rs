@@ -7,7 +7,7 @@ mod steps;
 
 use std::collections::BTreeMap;
 
-use crate::model::{Outcome, SkipReason, Subject, VersionDifference};
+use crate::model::{Key, Outcome, SkipReason, Subject, VersionDifference};
 pub use graph::{BenchmarkSelection, Graph, Machine, Need, Rerun, RerunOptions, Role, Step, StepId, StepKind};
 pub use job::{FileServer, Finding, Inputs, Job, LogReader, Record};
 pub use reducer::{Purpose, Reducer};
@@ -32,6 +32,8 @@ pub struct Target {
     pub added_features: Vec<String>,
     /// The bound on one of the variant's own packages that it is tested past.
     pub past_bound: Option<String>,
+    /// The downloads that its steps read, if a run may drop them. Planning it again brings them back.
+    pub sources: Vec<Key>,
 }
 
 /// What gives a target its outcome.
@@ -63,6 +65,7 @@ impl Target {
             differences: BTreeMap::new(),
             added_features: Vec::new(),
             past_bound: None,
+            sources: Vec::new(),
         }
     }
 

@@ -1,12 +1,14 @@
 //! Steps that do as a script says.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::host::Host;
 use crate::model::{Failure, Key, Limits, Outcome, Phase, Reason, Usage};
-use crate::plan::{Finding, Graph, Inputs, Job, LogReader, Need, Rerun, Step, StepId, StepKind};
+#[cfg(test)]
+use crate::plan::Graph;
+use crate::plan::{Finding, Inputs, Job, LogReader, Need, Rerun, Step, StepId, StepKind};
 use crate::sandbox::{Capacity, Container, Exit, ImageId, Sandbox, SandboxError};
 
 /// What one run of a step does.
@@ -119,6 +121,21 @@ impl Job for ScriptedJob {
     }
 }
 
+/// A scripted job that cannot do without this file, or without the entries of the steps that it needs.
+pub struct JobWithFiles(pub PathBuf);
+
+impl Job for JobWithFiles {
+    fn container(&self, step: &Step, inputs: &Inputs) -> Container {
+        let records = inputs.values().map(|entry| entry.log().with_file_name("record.json"));
+        records.chain([self.0.clone()]).for_each(|file| assert!(file.exists(), "{} is gone", file.display()));
+        ScriptedJob.container(step, inputs)
+    }
+
+    fn reader<'a>(&'a self, step: &'a Step, inputs: &'a Inputs) -> Box<dyn LogReader + 'a> {
+        ScriptedJob.reader(step, inputs)
+    }
+}
+
 struct Reader {
     phase: Phase,
     line: String,
@@ -144,6 +161,7 @@ impl LogReader for Reader {
 }
 
 /// Each of the `needs` says whether it is essential.
+#[cfg(test)]
 pub fn add_step(graph: &mut Graph, kind: StepKind, subject: &str, variant: &str, needs: &[(StepId, bool)]) -> StepId {
     graph.add(step(kind, subject, variant, needs))
 }

@@ -47,6 +47,10 @@ pub struct World {
     pub started: Option<String>,
     /// Whether packages are precompiled in steps of their own.
     pub precompiles: bool,
+    /// Whether they are tested. If not, their precompilations are their results.
+    pub tests: bool,
+    /// Whether each has a source in the store. A step is then an error without those and its inputs.
+    pub has_files: bool,
     pub writes_reports: bool,
     /// How many packages are planned at a time, if not all.
     pub batch: Option<usize>,
@@ -73,6 +77,8 @@ impl World {
             compilers: [0, 1],
             started: None,
             precompiles: true,
+            tests: true,
+            has_files: false,
             writes_reports: true,
             batch: None,
             planned: AtomicUsize::new(0),
@@ -125,7 +131,7 @@ impl World {
 
         let processor = Some(Key::of("compilers").with(&self.compilers).finish());
         let mut graph = Graph::new(Machine { processor, ..Machine::default() });
-        let (plan, past) = (self.planner(config.limits), Past::load(host, config).unwrap());
+        let (plan, past) = (self.planner(&host.store, config.limits), Past::load(host, config).unwrap());
         let targets =
             if part.is_some() || self.batch.is_some() { Vec::new() } else { plan(Subjects::All, &mut graph).unwrap() };
         let mut driver = Driver::new(host, simulation, graph, self.fresh);

@@ -78,7 +78,7 @@ pub(super) const LOCAL_ONLY: &str = "local-only";
 const CONTAINER: &str = "container.json.gz";
 
 impl<T> Entry<T> {
-    fn new(envelope: Envelope<T>, folder: PathBuf) -> Self {
+    pub(super) fn new(envelope: Envelope<T>, folder: PathBuf) -> Self {
         let created = SystemTime::UNIX_EPOCH + Duration::from_secs(envelope.created);
         Self { id: envelope.id, created, record: envelope.record, folder }
     }
@@ -266,7 +266,7 @@ impl Store {
         Ok(numbered(&kind.folder(&self.root))?.into_iter().collect())
     }
 
-    fn slot(&self, kind: EntryKind, key: Key) -> PathBuf {
+    pub(super) fn slot(&self, kind: EntryKind, key: Key) -> PathBuf {
         kind.folder(&self.root).join(key.to_string())
     }
 

@@ -92,9 +92,7 @@ impl Candidate {
         let Ok(used) = std::fs::metadata(&self.folder).and_then(|metadata| metadata.modified()) else {
             return Ok(Removal::AlreadyGone);
         };
-        let work = root.join("work");
-        let others = lease::all(&work)?.into_iter().filter(|&id| Some(id) != own_lease);
-        let oldest = others.filter_map(|id| lease::held_since(&work, id)).min();
+        let oldest = lease::oldest_other(&root.join("work"), own_lease)?;
         Ok(if oldest.is_some_and(|since| self.is_cache || used >= since) { Removal::InUse } else { Removal::Removed })
     }
 }

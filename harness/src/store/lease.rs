@@ -49,6 +49,11 @@ pub fn all(work: &Path) -> io::Result<Vec<Key>> {
     super::entry::numbered(work)
 }
 
+/// When the oldest running process began that does not hold the lease `own`.
+pub fn oldest_other(work: &Path, own: Option<Key>) -> io::Result<Option<SystemTime>> {
+    Ok(all(work)?.into_iter().filter(|&id| Some(id) != own).filter_map(|id| held_since(work, id)).min())
+}
+
 /// When the lease was taken, if its process is still running.
 pub fn held_since(work: &Path, id: Key) -> Option<SystemTime> {
     let lock = File::open(work.join(id.to_string()).join("lock")).ok()?;

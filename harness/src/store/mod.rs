@@ -15,6 +15,7 @@
 //! CI caches the store and shares it. So an entry that may hold a secret is private: only the process
 //! that made it finds it, and it goes with that process.
 
+mod dropping;
 mod entry;
 mod gc;
 mod history;

@@ -12,7 +12,6 @@ use super::prepare::{self, Prepared, Preparer};
 use super::resolve::{Request, Requirements};
 use super::selected::Selected;
 use super::steps::{self, Project, Setting};
-use crate::config::Goal;
 use crate::ecosystem::{InstalledVariant, PlanSubjects};
 use crate::fault::Fault;
 use crate::host::Event;
@@ -79,6 +78,11 @@ fn plan(
                 differences: both.map(|(first, own)| differences(&first.project, &own.project)).unwrap_or_default(),
                 added_features: ready.map(|ready| ready.added_features.clone()).unwrap_or_default(),
                 past_bound: ready.and_then(|ready| ready.past_bound.clone()),
+                // Planning a crate again would not give it the same pool.
+                sources: ready
+                    .filter(|_| !selected.keys.share_features)
+                    .map(|ready| ready.project.resolution.sources().collect())
+                    .unwrap_or_default(),
                 shortcut: shortcuts.get(&(choice.label.clone(), setting.place)).copied(),
                 work: match own {
                     Ok(Prepared { project, .. }) => ruled_out(project, setting).unwrap_or_else(|| Work::Step {
@@ -132,13 +136,8 @@ fn shortcuts(
 }
 
 fn requirements(selected: &Selected<'_>, all: &[Arc<Setting>], setting: &Setting) -> Requirements {
-    Requirements {
-        oldest: all.iter().map(|setting| &setting.version).min().unwrap_or(&setting.version).clone(),
-        triple: setting.triple.clone(),
-        cfgs: setting.cfgs.clone(),
-        tests: matches!(selected.config.packages.goal, Goal::Test | Goal::Clippy),
-        in_own_folder: steps::needs_own_folder(selected.config, selected.keys.cap_lints),
-    }
+    let oldest = all.iter().map(|setting| &setting.version).min().unwrap_or(&setting.version);
+    selected.requirements(oldest, &setting.triple, &setting.cfgs)
 }
 
 fn prepare_all(

@@ -186,6 +186,7 @@ impl<'a> Planner<'a> {
                 added_features: Vec::new(),
                 past_bound: environment.as_ref().ok().and_then(|environment| environment.past_bound.clone()),
                 shortcut: None,
+                sources: Vec::new(),
                 work: match (environment, probe, subject) {
                     (Err(work), ..) => work.clone(),
                     (Ok(environment), Some(probe), owner) => {

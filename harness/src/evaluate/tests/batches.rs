@@ -8,6 +8,7 @@ use crate::judge::{Conclusion, conclusion};
 use crate::model::Run;
 use crate::report::headline;
 use crate::simulation::{Does, Simulation, Turn, World};
+use crate::store::EntryKind;
 
 fn in_batches(packages: &'static str, size: usize) -> World {
     let mut world = World::new(packages);
@@ -73,4 +74,72 @@ fn a_run_that_stops_early_accounts_for_the_packages_that_it_never_planned() {
     let run = world.run(&|turn| if turn.is_baseline() { Does::Pass } else { Does::Fail("new") });
     assert_eq!((run.results.len() + run.unfinished.unwrap().results, conclusion(&run)), (60, Conclusion::Regression));
     assert!(world.planned.load(Ordering::Relaxed) < 30);
+}
+
+/// Each of 24 packages needs `Base` and a dependency of its own, and the store has room for nothing.
+fn with_no_room(tests: bool) -> World {
+    let mut world = in_batches(names(24), 2);
+    for package in &mut world.packages {
+        package.needs = vec!["Base", format!("Below{}", package.name).leak()];
+    }
+    (world.tests, world.has_files, world.writes_reports, world.jobs) = (tests, true, true, 1);
+    world.settings = "[store]\nmax_run_size = \"1B\"".into();
+    world
+}
+
+/// How many whole entries of that kind the store at `root` has.
+fn entries(root: &std::path::Path, kind: EntryKind) -> usize {
+    let files = walkdir::WalkDir::new(root.join(format!("entries/{kind}"))).into_iter().flatten();
+    files.filter(|file| file.file_name() == "record.json").count()
+}
+
+#[test]
+fn a_run_keeps_only_what_is_waited_for_and_the_next_still_skips_its_passes() {
+    for tests in [false, true] {
+        let world = with_no_room(tests);
+        let (root, most) = (world.host().store.root().to_owned(), AtomicUsize::new(0));
+        let run = world.run(&|_| {
+            most.fetch_max(entries(&root, EntryKind::Downloads), Ordering::Relaxed);
+            Does::Pass
+        });
+        assert_eq!(conclusion(&run), Conclusion::AllClear);
+        assert!(most.into_inner() <= 9, "49 sources in all");
+        assert_eq!(entries(&root, EntryKind::Steps), if tests { 48 } else { 0 });
+        assert_eq!(world.timeline.with("+precompile Base").len(), 2);
+
+        let again = world.run(&|_| Does::Fail("it has run again"));
+        assert_eq!((conclusion(&again), again.steps.ran), (Conclusion::AllClear, 0));
+    }
+}
+
+#[test]
+fn what_has_been_dropped_is_made_again_and_changes_no_verdict() {
+    let script = |turn: &Turn<'_>| match (turn.subject(), turn.is_baseline()) {
+        ("BelowP3" | "BelowP7" | "P12" | "P20", false) => Does::Fail("new"),
+        ("BelowP5", true) | ("BelowP9", false) if turn.attempt() == 1 => Does::Fail("chance"),
+        ("P5" | "BelowP15" | "P17", _) => Does::Fail("old"),
+        _ => Does::Pass,
+    };
+    for tests in [false, true] {
+        let [(dropping, ran), (keeping, least)] = [true, false].map(|drops| {
+            let mut world = with_no_room(tests);
+            for (package, need) in [(0, "Rare"), (12, "Rare"), (22, "P1"), (23, "BelowP15")] {
+                world.packages[package].needs.push(need);
+            }
+            world.settings.truncate(if drops { usize::MAX } else { 0 });
+            let run = world.run(&script);
+            ((verdicts(&run), statuses(&run, "old"), statuses(&run, "new"), run.complete), run.steps.ran)
+        });
+        assert_eq!(dropping, keeping);
+        assert!(keeping.3 && keeping.0.contains(&"P12 regressed".to_owned()) && ran > least, "{keeping:?}");
+    }
+}
+
+#[test]
+fn nothing_is_dropped_that_another_process_may_be_using() {
+    let world = with_no_room(false);
+    let other = world.host();
+    assert_eq!(conclusion(&world.run(&|_| Does::Pass)), Conclusion::AllClear);
+    assert_eq!([EntryKind::Downloads, EntryKind::Steps].map(|kind| entries(other.store.root(), kind)), [49, 98]);
+    assert_eq!(world.timeline.with("warning files that this run no longer needs stay").len(), 1);
 }

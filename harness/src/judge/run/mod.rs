@@ -135,6 +135,16 @@ impl<'a> RunJudge<'a> {
         &self.subjects[subject].targets[0].name
     }
 
+    /// Whether it is yet to be compared.
+    pub fn is_open(&self, subject: usize) -> bool {
+        self.open.contains(&subject)
+    }
+
+    /// Whether its results differ, so that its steps may be run again.
+    pub fn differs(&self, subject: usize) -> bool {
+        self.differing.contains_key(&subject)
+    }
+
     /// Their steps are wanted in this order.
     pub fn take_up(&mut self, subjects: impl IntoIterator<Item = usize>) {
         self.due.extend(subjects);

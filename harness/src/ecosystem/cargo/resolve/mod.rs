@@ -20,7 +20,7 @@ use super::local::Local;
 use super::lock::{Lock, Locked};
 use super::tool::{Metadata, Package, Refusal, Tool, rust_version};
 use crate::model::Key;
-use crate::store::{EntryKind, Store};
+use crate::store::{Entry, EntryKind, Store};
 use folder::ResolveFolder;
 pub use folder::{DEPENDENT, PUBLISHED, dependent_manifest, is_not_found};
 pub use passed_over::{Bound, PassedOver};
@@ -104,6 +104,13 @@ pub struct Resolution {
     pub unused: BTreeMap<String, BTreeSet<String>>,
 }
 
+impl Resolution {
+    /// The keys under which the store has the published crates' files.
+    pub fn sources(&self) -> impl Iterator<Item = Key> {
+        self.crates.iter().filter_map(|one| one.files)
+    }
+}
+
 /// What is known of a locked package beyond its lock entry: where its files are, and what its manifest says.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Crate {
@@ -129,8 +136,8 @@ pub struct Node {
 
 /// A lock for the newest toolchain, for which nothing but the index is read.
 pub fn survey(tool: &Tool<'_>, request: &Request<'_>) -> Result<Lock, Refusal> {
-    let key = tool.key("crate survey").with(request).finish();
-    remembered(&tool.host.store, key, |_| true, || ResolveFolder::set_up(tool, request)?.lock())
+    let (store, key) = (&tool.host.store, tool.key("crate survey").with(request).finish());
+    recent(store, key)?.map_or_else(|| remember(store, key, ResolveFolder::set_up(tool, request)?.lock()?), Ok)
 }
 
 /// The last answer to `request`, however old.
@@ -142,38 +149,50 @@ pub fn recall(tool: &Tool<'_>, request: &Request<'_>) -> std::io::Result<Option<
 }
 
 pub fn resolve(tool: &Tool<'_>, request: &Request<'_>, requirements: &Requirements) -> Result<Resolution, Refusal> {
-    let store = &tool.host.store;
-    remembered(
-        store,
-        key(tool, request),
-        |found| is_whole(store, found),
-        || {
-            let mut resolving = ResolveFolder::set_up(tool, request)?;
-            let (mut metadata, mut lock) = resolving.fetch()?;
-            let mut published = None;
-            if request.own.is_none() {
-                let own = published_subject(&lock).ok_or_else(|| lost(request))?;
-                let package = find(&metadata, own);
-                if requirements.in_own_folder
-                    || !package.is_some_and(|package| package.has_target(&["lib", "rlib", "dylib", "proc-macro"]))
-                {
-                    let (files, folder) = Sources::new(&resolving).keep(own, package)?;
-                    resolving.enter(&folder)?;
-                    (metadata, lock) = resolving.fetch()?;
-                    published = Some(files);
-                }
+    let (store, key) = (&tool.host.store, key(tool, request));
+    let resolution = match recent::<Resolution>(store, key)? {
+        None => resolve_anew(tool, request, requirements)?,
+        Some(earlier) if is_whole(store, &earlier) => return Ok(earlier),
+        // Steps that are in the graph may need the very files that have been dropped.
+        Some(earlier) => {
+            let version = &earlier.lock.packages[earlier.nodes[earlier.subject].package].version;
+            let choice = Choice { version: Some(version.to_string()), ..request.choice.clone() };
+            let saved = Some(SavedLock { subject: None, lock: earlier.lock.clone() });
+            let again = resolve_anew(tool, &Request { choice: &choice, saved, ..request.clone() }, requirements)?;
+            if is_whole(store, &earlier) {
+                return Ok(earlier);
             }
-            if let Some(released) = passed_over::release(request, &metadata, &lock) {
-                resolving.write_lock(&released)?;
-                (metadata, lock) = resolving.fetch()?;
-            }
-            let mut resolution = describe(&resolving, &metadata, lock, requirements)?;
-            if published.is_some() {
-                resolution.crates[resolution.nodes[0].package].files = published;
-            }
-            Ok(resolution)
-        },
-    )
+            again
+        }
+    };
+    remember(store, key, resolution)
+}
+
+fn resolve_anew(tool: &Tool<'_>, request: &Request<'_>, requirements: &Requirements) -> Result<Resolution, Refusal> {
+    let mut resolving = ResolveFolder::set_up(tool, request)?;
+    let (mut metadata, mut lock) = resolving.fetch()?;
+    let mut published = None;
+    if request.own.is_none() {
+        let own = published_subject(&lock).ok_or_else(|| lost(request))?;
+        let package = find(&metadata, own);
+        if requirements.in_own_folder
+            || !package.is_some_and(|package| package.has_target(&["lib", "rlib", "dylib", "proc-macro"]))
+        {
+            let (files, folder) = Sources::new(&resolving).keep(own, package)?;
+            resolving.enter(&folder)?;
+            (metadata, lock) = resolving.fetch()?;
+            published = Some(files);
+        }
+    }
+    if let Some(released) = passed_over::release(request, &metadata, &lock) {
+        resolving.write_lock(&released)?;
+        (metadata, lock) = resolving.fetch()?;
+    }
+    let mut resolution = describe(&resolving, &metadata, lock, requirements)?;
+    if published.is_some() {
+        resolution.crates[resolution.nodes[0].package].files = published;
+    }
+    Ok(resolution)
 }
 
 fn describe(
@@ -260,22 +279,17 @@ fn key(tool: &Tool<'_>, request: &Request<'_>) -> Key {
     tool.key("resolved crate").with(request).finish()
 }
 
-/// `gc` may have removed files since.
+/// `gc` or a large run may have removed files since.
 fn is_whole(store: &Store, resolution: &Resolution) -> bool {
-    let mut files = resolution.crates.iter().filter_map(|one| one.files);
-    files.all(|files| store.find::<()>(EntryKind::Downloads, files).is_ok_and(|entry| entry.is_some()))
+    resolution.sources().all(|files| store.find::<()>(EntryKind::Downloads, files).is_ok_and(|entry| entry.is_some()))
 }
 
-fn remembered<T: Serialize + DeserializeOwned>(
-    store: &Store,
-    key: Key,
-    is_usable: impl Fn(&T) -> bool,
-    make: impl FnOnce() -> Result<T, Refusal>,
-) -> Result<T, Refusal> {
-    let fresh =
-        store.find::<T>(EntryKind::Notes, key)?.filter(|entry| entry.created.elapsed().is_ok_and(|age| age < FRESH));
-    match fresh.filter(|entry| is_usable(&entry.record)) {
-        Some(entry) => Ok(entry.record),
-        None => Ok(store.publish(EntryKind::Notes, key, store.draft()?, make()?)?.record),
-    }
+/// An answer that was fresh when this process began holds until it ends.
+fn recent<T: DeserializeOwned>(store: &Store, key: Key) -> std::io::Result<Option<T>> {
+    let is_recent = |entry: &Entry<T>| entry.created.elapsed().is_ok() && entry.created + FRESH > store.opened();
+    Ok(store.find(EntryKind::Notes, key)?.filter(is_recent).map(|entry| entry.record))
+}
+
+fn remember<T: Serialize>(store: &Store, key: Key, answer: T) -> Result<T, Refusal> {
+    Ok(store.publish(EntryKind::Notes, key, store.draft()?, answer)?.record)
 }
