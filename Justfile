@@ -6,7 +6,7 @@ default:
 
 # Find a real allocation regression; exit code 1 is the point
 quickstart:
-    cargo run --release -- run --config configs/quickstart.toml
+    cargo run --profile quick -- run --config configs/quickstart.toml
 
 # Run the tests, on real containers and real compilers
 test *arguments:

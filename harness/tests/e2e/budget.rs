@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{JULIA, Package, Project, Server, commit_all, conda, fixture, good_and_broken, has, nonce};
-use crate::support::{publish_registry, write};
+use crate::support::{
+    Package, Project, Server, commit_all, fixture, good_and_broken, has, interpreted, nonce, publish_registry, write,
+};
 
 /// Its tests outlast any budget here, so that no result depends on the machine's speed.
 fn endless(name: &str) -> Package {
@@ -80,7 +81,7 @@ fn a_pull_request_with_a_budget_runs_the_base_only_for_what_fails() {
     library(1).write(&project.path("checkout"));
     commit_all(&project.path("checkout"));
     library(2).write(&project.path("checkout"));
-    project.configure(conda("julia", JULIA) + "[run]\nconfirm = 1");
+    project.configure(interpreted("julia") + "[run]\nconfirm = 1");
     project.call(&["pr", "checkout", "--budget", "2h", "--out", "out"]).exits(1);
     let results = project.results();
     assert_eq!(["Library", "Breaks"].map(|name| results.state(name, "base")), ["skip not-needed", "pass"]);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{JULIA, Package, Project, Results, conda, good_and_broken, has};
+use crate::support::{JULIA, Package, Project, Results, compiled_good_and_broken, conda, good_and_broken, has};
 
 fn verdict(results: &Results, name: &str) -> Value {
     let change = results.list("changes").iter().find(|change| change["subject"] == name);
@@ -112,7 +112,7 @@ fn a_crash_counts_wherever_it_happens_unless_the_baseline_has_it_too() {
     ];
     project.configure(format!(
         "{}{}[run]\nconfirm = 2\ndebugger = false",
-        good_and_broken(),
+        compiled_good_and_broken(),
         project.add_packages(&packages)
     ));
     let names = ["NewChild", "SameChild", "Elsewhere", "AbortThenFail", "Above", "OnTop"];

@@ -9,13 +9,13 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::support::proxy::{Fault, Proxy};
-use crate::support::{JULIA, Package, Project, conda, containers, has, nonce, tool};
+use crate::support::{Package, Project, containers, has, interpreted, nonce, tool};
 
 /// With one package of a new name, which has these tests.
 fn project_with(tests: &str) -> (Project, String) {
     let (project, name) = (Project::new(), format!("P{}", nonce()));
     Package::new(&name, "1.0.0").tests(tests).write(&project.path("package"));
-    project.configure(conda("julia", JULIA) + "[packages]\npaths = [\"package\"]");
+    project.configure(interpreted("julia") + "[packages]\npaths = [\"package\"]");
     (project, name)
 }
 
@@ -91,7 +91,7 @@ fn a_run_that_is_killed_fifty_times_repeats_no_finished_step_and_leaves_no_conta
         let package = if number > 0 { package.uses(&names[number / 2], "1") } else { package };
         package.write(&project.path(name));
     }
-    project.configure(format!("{}[packages]\npaths = {names:?}", conda("julia", JULIA))).call(&["build"]).exits(0);
+    project.configure(format!("{}[packages]\npaths = {names:?}", interpreted("julia"))).call(&["build"]).exits(0);
 
     // As in `[3/16] test Name on julia: pass in 0.4 s`.
     let step = |line: &str| Some(line.strip_prefix('[')?.split_once("] ")?.1.split_once(':')?.0.to_owned());

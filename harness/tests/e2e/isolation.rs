@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use crate::support::{JULIA, Package, Project, conda, containers, has, nonce, write};
+use crate::support::{JULIA, Package, Project, conda, containers, has, interpreted, nonce, write};
 
 const CHECKS: &str = r#"
 status = read("/proc/self/status", String)
@@ -88,7 +88,7 @@ fn unruly_packages_are_contained_and_named_and_an_ordinary_user_can_delete_what_
     let names = Vec::from_iter(cases.iter().map(|(package, _)| &package.name));
     let limits = format!("[limits]\nlog = \"4KiB\"\nprocesses = 64\npackage.Deaf{mark}.idle = \"4s\"\n");
     let results =
-        project.configure(format!("{}{limits}[packages]\npaths = {names:?}", conda("julia", JULIA))).run(&[], 0);
+        project.configure(format!("{}{limits}[packages]\npaths = {names:?}", interpreted("julia"))).run(&[], 0);
     for (package, state) in &cases {
         let log = project.log(results.row(&package.name, "julia"));
         assert_eq!(results.state(&package.name, "julia"), *state, "{log}");

@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{JULIA, Package, Project, Server, conda, fixture, has, nonce, publish_registry, write};
+use crate::support::{
+    JULIA, Package, Project, Server, conda, fixture, has, interpreted, nonce, publish_registry, write,
+};
 
 const NEWER: &str = "1.12.5";
 
@@ -45,7 +47,7 @@ fn the_tests_decide_where_our_own_load_fails_and_pkg_decides_where_a_build_does(
         Package::new("Unbuilt", "1.0.0").file("deps/build.jl", "exit(1)"),
         Package::new("NeverLoadsIt", "1.0.0").needs_for("test", "Unbuilt"),
     ];
-    project.configure(conda("julia", JULIA) + &project.add_packages(&packages));
+    project.configure(interpreted("julia") + &project.add_packages(&packages));
     let results = project.run(&[], 0);
     let states = packages.map(|package| results.state(&package.name, "julia"));
     assert_eq!(states, ["pass", "pass", "fail build", "blocked build"]);
@@ -77,10 +79,7 @@ fn tests_that_call_pkg_get_the_registrys_packages_and_nothing_else() {
         &server,
         &[caller, old.without_project(), Package::new("Unselected", "1.0.0").source(&format!("# {}", nonce()))],
     );
-    project
-        .configure(conda("julia", JULIA) + "[packages]\nselect = [\"Caller\"]")
-        .run(&[], 0)
-        .assert_all_pass(&project);
+    project.configure(interpreted("julia") + "[packages]\nselect = [\"Caller\"]").run(&[], 0).assert_all_pass(&project);
     assert_eq!([server.downloads("/artifact"), server.downloads("/meta")], [0, 0]);
     project.run(&["--package", "Old"], 0).assert_all_pass(&project);
 }
@@ -96,7 +95,7 @@ fn a_download_that_fails_for_a_test_is_an_error_of_the_harness() {
     fs::remove_dir_all(project.path("repositories/Spoilt")).unwrap();
     let tarball = fs::read_dir(server.root.join("package").join(Package::uuid("Spoilt"))).unwrap().next().unwrap();
     write(tarball.unwrap().path(), "no tarball");
-    let results = project.configure(conda("julia", JULIA) + "[packages]\nselect = [\"Caller\"]").run(&[], 3);
+    let results = project.configure(interpreted("julia") + "[packages]\nselect = [\"Caller\"]").run(&[], 3);
     assert_eq!(results.state("Caller", "julia"), "error");
 }
 
@@ -108,7 +107,7 @@ fn a_regression_that_a_newer_release_has_fixed_says_so() {
     let common = Package::new("Tools", "1.2.1").tests("VERSION < v\"1.12\" || exit(1)");
     publish_registry(&server, &[common, Package::new("Tools", "1.3.4").julia("1.12")]);
     project
-        .configure(conda("old", JULIA) + &conda("new", NEWER) + "[packages]\nselect = [\"Tools\"]\n[run]\nconfirm = 1");
+        .configure(interpreted("old") + &conda("new", NEWER) + "[packages]\nselect = [\"Tools\"]\n[run]\nconfirm = 1");
     let results = project.run(&[], 1);
     assert_eq!(
         results.change("Tools")["fixed_by"],
@@ -128,6 +127,6 @@ fn tests_cannot_load_what_only_the_registry_lists() {
     let bare = format!("name = \"Bare\"\nuuid = \"{}\"\nversion = \"1.0.0\"\n", Package::uuid("Bare"));
     let package = Package::new("Bare", "1.0.0").uses("Test", "*").tests("using Test").file("Project.toml", &bare);
     publish_registry(&server, &[package]);
-    let results = project.configure(conda("julia", JULIA) + "[packages]\nselect = [\"Bare\"]").run(&[], 0);
+    let results = project.configure(interpreted("julia") + "[packages]\nselect = [\"Bare\"]").run(&[], 0);
     assert_eq!(results.state("Bare", "julia"), "fail missing-package");
 }

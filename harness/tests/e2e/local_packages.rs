@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use crate::support::{JULIA, Package, Project, commit_all, conda, tool, write};
+use crate::support::{Package, Project, commit_all, interpreted, tool, write};
 
 const STAMP: &str = "const COMMIT = readchomp(`git -C $(@__DIR__) describe --tags --dirty`)";
 const STAMP_TESTS: &str = r#"
@@ -44,7 +44,7 @@ fn a_package_finds_its_repository_and_what_its_links_lead_to() {
     user.tests(checks).write(&project.path("User"));
 
     let paths = ["Stamped", "mono/lib/Nested", "loose/Linking", "User"];
-    let results = project.configure(format!("{}[packages]\npaths = {paths:?}", conda("julia", JULIA))).run(&[], 0);
+    let results = project.configure(format!("{}[packages]\npaths = {paths:?}", interpreted("julia"))).run(&[], 0);
     results.assert_all_pass(&project);
     assert_eq!(results.0["steps"]["precompile_misses"], 0);
 }

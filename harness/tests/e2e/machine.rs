@@ -1,6 +1,6 @@
 //! What pkgeval takes from the machine's own settings.
 
-use crate::support::{JULIA, Package, Project, conda, has, nonce, tool};
+use crate::support::{Package, Project, has, interpreted, nonce, tool};
 
 #[test]
 fn dockers_context_names_the_engine_unless_that_is_on_another_machine() {
@@ -41,7 +41,7 @@ fn only_a_build_and_a_step_with_a_network_get_the_proxies_and_no_credential_is_k
     project.store = Project::new().store;
     let tests = format!("# {}\nprintln(get.(Ref(ENV), [\"FTP_PROXY\", \"JULIA_PKG_SERVER\"], \"none\"))", nonce());
     let packages = project.add_packages(&["Online", "Offline"].map(|name| Package::new(name, "1.0.0").tests(&tests)));
-    project.configure(conda("julia", JULIA) + &packages + "[limits.package.Online]\nnetwork = true");
+    project.configure(interpreted("julia") + &packages + "[limits.package.Online]\nnetwork = true");
     let results = project.run(&[], 0);
     let [online, offline] = ["Online", "Offline"].map(|name| project.log(results.row(name, "julia")));
     has(&online, &["***@proxy.invalid", "***@pkg.invalid"]);

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use crate::registries::{new, served};
-use crate::support::{JULIA, commit_all, conda, has, publish_named_registry, publish_registry, tool, write};
+use crate::support::{commit_all, conda, has, interpreted, publish_named_registry, publish_registry, tool, write};
 
 #[test]
 fn a_private_registry_adds_packages_and_versions_to_general_also_in_a_saved_plan() {
@@ -16,7 +16,7 @@ fn a_private_registry_adds_packages_and_versions_to_general_also_in_a_saved_plan
     let private = publish_named_registry(&server, "Company", &private);
     publish_registry(&server, &[new("Shared", "1.0.0"), new("Public", "1.0.0"), new("Clash", "1.0.0")]);
     let packages = "[packages]\nregistry = [\"General\", \"Company\"]\ndirect_dependents_of = [\"Public\"]";
-    project.configure(conda("julia", JULIA) + packages);
+    project.configure(interpreted("julia") + packages);
     project.call(&["plan"]).exits(3).says(&["Clash/Versions.toml gives 1.0.0 another tree"]);
 
     write(private.join("Clash/Versions.toml"), "");
@@ -24,7 +24,7 @@ fn a_private_registry_adds_packages_and_versions_to_general_also_in_a_saved_plan
     write(private.join("Shared/Versions.toml"), "");
     project.run(&["--plan", "plan"], 0).assert_all_pass(&project);
     project
-        .configure(conda("julia", JULIA) + "[packages]\nregistry = []")
+        .configure(interpreted("julia") + "[packages]\nregistry = []")
         .call(&["plan"])
         .exits(2)
         .says(&["no registry"]);
@@ -37,7 +37,7 @@ fn a_servers_token_is_sent_and_renewed_and_reaches_no_step() {
     publish_registry(&server, &[new("Own", "1.0.0").tests(looks)]);
     server.tokens.lock().unwrap().extend([("/renew", "refresh-t0ken"), ("/", "new-t0ken")]);
     project.env.push(("JULIA_DEPOT_PATH", format!("{}:", project.path("depot").display())));
-    project.configure(conda("julia", JULIA) + "[packages]\nselect = [\"Own\"]");
+    project.configure(interpreted("julia") + "[packages]\nselect = [\"Own\"]");
     project.call(&["plan"]).exits(3).says(&["it wants a login, and there is no", "auth.toml"]);
 
     let name = format!("depot/servers/{}/auth.toml", server.url.trim_start_matches("http://").replace(':', "_"));

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Package, Project, UNTIMED, conda, fixture, good_and_broken, has, write};
+use crate::support::{
+    Package, Project, UNTIMED, compiled_good_and_broken, conda, fixture, good_and_broken, has, write,
+};
 
 /// Writes the programs, and gives their tables.
 fn probes(project: &Project, programs: &[(&str, &str)]) -> String {
@@ -111,7 +113,7 @@ fn a_suite_is_selected_by_tags_and_compared_benchmark_by_benchmark() {
     let table = "[[benchmark]]\nname = \"suite\"\npath = \"Timed\"\ntags = '(\"wanted\" || \"$odd\") && !\"slow\"'\n";
     let tools = format!("[packages]\npaths = [{:?}]\nexclude = [\"*\"]\n", fixture("BenchmarkTools"));
     let settings = "[performance]\nprocesses = 5\nthreshold = \"2000%\"\n[run]\nconfirm = 2";
-    let results = project.configure(good_and_broken() + table + &tools + settings).run(&["--fresh"], 1);
+    let results = project.configure(compiled_good_and_broken() + table + &tools + settings).run(&["--fresh"], 1);
     let expected = [
         "allocates allocation regressed",
         "new status changed",
@@ -134,7 +136,7 @@ fn a_package_that_allocates_far_more_is_remeasured_and_fails_the_run_only_if_ask
     let tests = "println(length(zeros(UInt8, haskey(ENV, \"BROKEN\") ? 300_000_000 : 1000)))";
     Package::new("Hungry", "1.0.0").tests(tests).write(&project.path("Hungry"));
     Package::new("Modest", "1.0.0").write(&project.path("Modest"));
-    let config = good_and_broken() + "[packages]\npaths = [\"Hungry\", \"Modest\"]\n";
+    let config = compiled_good_and_broken() + "[packages]\npaths = [\"Hungry\", \"Modest\"]\n";
     let results = project.configure(&config).run(&["--fresh"], 0);
     let change = results.list("changes").iter().find(|change| change["kind"] == "allocation").unwrap();
     assert_eq!(

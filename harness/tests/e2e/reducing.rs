@@ -1,8 +1,10 @@
 //! From a difference to a bug report: `reduce`, `bisect --passes` and `run --narrow`.
 
 use crate::registries::{new, served};
-use crate::support::{Crate, JULIA, Package, Project, RUST, UNTIMED};
-use crate::support::{conda, good_and_broken, has, publish_registry, write};
+use crate::support::{
+    Crate, JULIA, Package, Project, RUST, UNTIMED, compiled_good_and_broken, conda, good_and_broken, has,
+    publish_registry, write,
+};
 
 const ONCE: &str = "[run]\nconfirm = 1\ndebugger = false\n";
 
@@ -114,7 +116,7 @@ fn a_sum_that_depends_on_optimisation_is_traced_to_the_vectoriser() {
 fn a_crash_inside_llvm_gives_the_module_before_its_pass() {
     // No x86 or ARM processor that this runs on has the instruction.
     let program = "f() = ccall(\"llvm.nvvm.read.ptx.sreg.tid.x\", llvmcall, Int32, ())\nprobe() = haskey(ENV, \"BROKEN\") && Base.invokelatest(f)\n";
-    let project = with_probe(&good_and_broken(), program);
+    let project = with_probe(&compiled_good_and_broken(), program);
     let printed = project.call(&["reduce", "--probe", "p", "--ir", "--out", "out"]).exits(0).stdout;
     has(&project.read("out/reduced-p/crash.ll"), &["target triple", "call i32 @llvm.nvvm.read.ptx.sreg.tid.x()"]);
     has(&printed, &["Cannot select", "This command has not been tried", "llc -O2"]);
@@ -122,7 +124,7 @@ fn a_crash_inside_llvm_gives_the_module_before_its_pass() {
 
 #[test]
 fn another_value_gives_the_ir_of_both_sides_before_and_after_optimisation() {
-    let project = with_probe(&good_and_broken(), "const N = length(ENV)\nprobe() = N\n");
+    let project = with_probe(&compiled_good_and_broken(), "const N = length(ENV)\nprobe() = N\n");
     let printed = project.call(&["reduce", "--probe", "p", "--ir", "--out", "out"]).exits(0).stdout;
     let files = ["good-before", "good-after", "broken-before", "broken-after"]
         .map(|name| project.read(&format!("out/reduced-p/{name}-optimisation.ll")));
@@ -135,7 +137,7 @@ fn another_value_gives_the_ir_of_both_sides_before_and_after_optimisation() {
 fn allocations_of_one_type_in_one_function_are_one_cause() {
     let project = Project::new();
     let common = "const BROKEN = haskey(ENV, \"BROKEN\")\n@noinline boxed(x) = Ref(x)\n@noinline listed(x) = [x]\n";
-    let mut config = good_and_broken();
+    let mut config = compiled_good_and_broken();
     for (name, call) in [("one", "boxed(1)"), ("two", "boxed(2.0)"), ("other", "listed(1)")] {
         write(project.path(&format!("{name}.jl")), format!("{common}probe() = BROKEN ? {call} : nothing"));
         config += &format!("[[probe]]\nname = \"{name}\"\nfile = \"{name}.jl\"\n");

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{JULIA, Package, Project, Server, conda, has, nonce, publish_registry, tool, write};
+use crate::support::{Package, Project, Server, conda, has, interpreted, nonce, publish_registry, tool, write};
 
 pub fn served() -> (Project, Server) {
     let mut project = Project::new();
@@ -41,7 +41,7 @@ fn both_sides_get_the_same_versions_where_they_can_and_the_report_says_where_not
     project.configure(format!(
         "{}{}[packages]\nselect = [\"Together.jl\", \"Apart\", \"Modern\"]",
         conda("old", "1.6.2"),
-        conda("new", JULIA)
+        interpreted("new")
     ));
     let results = project.run(&[], 0);
     for name in ["Together", "Apart"] {
@@ -91,7 +91,7 @@ fn artifacts_build_scripts_and_pkg_itself_work_inside_a_step() {
             .tests("Pkg.activate(; temp = true); Pkg.add(\"Data\")"),
         ],
     );
-    let results = project.configure(conda("julia", JULIA) + "[packages]\nselect = [\"User\", \"Gone\"]").run(&[], 0);
+    let results = project.configure(interpreted("julia") + "[packages]\nselect = [\"User\", \"Gone\"]").run(&[], 0);
     assert_eq!(results.state("User", "julia"), "pass", "{}", project.log(results.row("User", "julia")));
     assert_eq!(results.state("Gone", "julia"), "fail binary-dependency");
 }
@@ -112,7 +112,7 @@ fn of_lazy_artifacts_with_a_further_tag_only_the_one_that_the_package_chooses_is
     let wrapper = new("Tagged_jll", "1.0.0").uses("LazyArtifacts", "*").source(choose);
     let user = new("User", "1.0.0").uses("Tagged_jll", "1").tests("@assert startswith(User.Tagged_jll.mode, \"opt\")");
     publish_registry(&server, &[wrapper.file("Artifacts.toml", &(entry("debug") + &entry("opt"))), user]);
-    project.configure(conda("julia", JULIA) + "[packages]\nselect = [\"User\"]").run(&[], 0).assert_all_pass(&project);
+    project.configure(interpreted("julia") + "[packages]\nselect = [\"User\"]").run(&[], 0).assert_all_pass(&project);
     assert_eq!(server.downloads("/artifact"), 1);
 }
 
@@ -125,7 +125,7 @@ fn a_download_with_the_wrong_content_is_an_error_and_is_not_kept() {
     };
     fs::copy(tarball("Other"), tarball("Honest")).unwrap();
     fs::rename(project.path("repositories"), project.path("away")).unwrap();
-    let results = project.configure(conda("julia", JULIA) + "[packages]\nselect = [\"Honest\"]").run(&[], 3);
+    let results = project.configure(interpreted("julia") + "[packages]\nselect = [\"Honest\"]").run(&[], 3);
     assert_eq!((results.state("Honest", "julia").as_str(), &results.0["complete"]), ("error", &json!(false)));
     has(results.row("Honest", "julia")["detail"].as_str().unwrap(), &["wrong tree hash"]);
 
@@ -153,7 +153,7 @@ fn selections_add_up_and_every_form_of_registry_gives_the_same_ones() {
     tool(&server.root, "tar", &["-czf", "packed.tar.gz", "-C", "..", "registry"]);
     let plan = |packages: &str| {
         let plan = project
-            .configure(format!("{}[packages]\n{packages}", conda("julia", JULIA)))
+            .configure(format!("{}[packages]\n{packages}", interpreted("julia")))
             .call(&["plan", "--json"])
             .exits(0)
             .json();
@@ -177,7 +177,7 @@ fn selections_add_up_and_every_form_of_registry_gives_the_same_ones() {
         [("Midle", "did you mean `Middle`?"), ("Core1@1.1.0", "was yanked"), ("Top@3", "is not registered")]
     {
         project
-            .configure(format!("{}[packages]\nselect = [\"{name}\"]", conda("julia", JULIA)))
+            .configure(format!("{}[packages]\nselect = [\"{name}\"]", interpreted("julia")))
             .call(&["run"])
             .exits(2)
             .says(&["pkgeval.toml:5:11", advice]);
@@ -211,7 +211,7 @@ fn a_dead_repository_costs_only_its_own_row_and_the_debug_log_shows_no_variable(
     std::fs::remove_dir_all(server.root.join("package").join(Package::uuid("Dead"))).unwrap();
     std::fs::remove_dir_all(project.path("repositories/Dead")).unwrap();
     project.env.extend([("JULIA_PKG_SERVER", server.url.clone()), ("PKGEVAL_LOG", "trace".to_owned())]);
-    let variants = conda("one", JULIA) + &conda("other", JULIA) + "env.WORD = \"shibboleth\"\n";
+    let variants = interpreted("one") + &interpreted("other") + "env.WORD = \"shibboleth\"\n";
     project.configure(variants + "[packages]\nselect = [\"Alive\", \"Dead\"]");
     assert!(!project.call(&["run", "--out", "out"]).exits(0).stderr.contains("shibboleth"));
     let results = project.run(&[], 0);

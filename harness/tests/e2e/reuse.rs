@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 use serde_json::json;
 
 use crate::support::{
-    JULIA, Package, Project, conda, containers, fixture_paths, good_and_broken, has, nonce, tool, write,
+    JULIA, Package, Project, conda, containers, fixture_paths, good_and_broken, has, interpreted, nonce, tool, write,
 };
 
 /// Julia runs a module's top level only when it compiles it.
@@ -172,7 +172,7 @@ fn an_interrupted_run_leaves_a_partial_report_and_no_container_and_resumes() {
     let slow = format!("Slow{}", nonce());
     Package::new("Quick", "1.0.0").source(&format!("# {slow}")).write(&project.path("Quick"));
     Package::new(&slow, "1.0.0").tests("sleep(20)").write(&project.path("Slow"));
-    project.configure(conda("julia", JULIA) + "[packages]\npaths = [\"Quick\", \"Slow\"]");
+    project.configure(interpreted("julia") + "[packages]\npaths = [\"Quick\", \"Slow\"]");
 
     let mut child = start(&project, &slow);
     // Two signals at once, as from `timeout`. Two of one kind could arrive as one.

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use crate::support::{JULIA, Package, Project, Server, conda, containers, fixture, has, nonce, tool, write};
+use crate::support::{Package, Project, Server, containers, fixture, has, interpreted, nonce, tool, write};
 
 /// With a run of the first release in `out`, and a note among its logs.
 fn with_earlier_run(project: Project) -> Project {
@@ -28,7 +28,7 @@ fn a_run_has_its_folder_to_itself_and_an_interrupt_leaves_the_earlier_run() {
     let project = with_earlier_run(Project::new());
     let (slow, before) = (format!("Slow{}", nonce()), project.read("out/results.json"));
     let packages = project.add_packages(&[Package::new(&slow, "1.0.0").tests("sleep(600)")]);
-    project.configure(conda("julia", JULIA) + &packages);
+    project.configure(interpreted("julia") + &packages);
     let mut child = project.command(&["run", "--out", "out"]).stdout(Stdio::null()).spawn().unwrap();
     while containers(&project, &format!("/{slow}/")) == 0 {
         assert!(child.try_wait().unwrap().is_none());
@@ -84,7 +84,7 @@ fn a_slip_in_a_local_packages_name_is_shown_without_fetching_a_registry() {
     let server = Server::start(project.path("served"));
     project.env.push(("JULIA_PKG_SERVER", server.url.clone()));
     let packages = project.add_packages(&[Package::new("Telescope", "1.0.0")]);
-    project.configure(conda("julia", JULIA) + &packages);
+    project.configure(interpreted("julia") + &packages);
     for slip in ["Telscope", "telescope", "Telescoep.jl"] {
         project.call(&["plan", "--package", slip]).exits(2).says(&["did you mean `Telescope`?"]);
     }
@@ -99,7 +99,7 @@ fn a_saved_plan_has_only_the_registry_of_a_registrys_folder() {
     let server = Server::start(project.path("served"));
     let registry = crate::support::publish_registry(&server, &[Package::new("Listed", "1.0.0")]);
     ["Listed/.env", "settings.toml"].iter().for_each(|name| write(registry.join(name), "mine"));
-    project.configure(conda("julia", JULIA) + "[packages]\nselect = [\"Listed\"]\nregistry = \"./registry\"");
+    project.configure(interpreted("julia") + "[packages]\nselect = [\"Listed\"]\nregistry = \"./registry\"");
     project.call(&["plan", "--save", "plan"]).exits(0);
     let members = tool(&project.path("plan"), "tar", &["-tf", "registry.tar.gz"]);
     has(&members, &["Registry.toml", "Listed/Versions.toml"]);

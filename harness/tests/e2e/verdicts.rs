@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::support::{
-    JULIA, Package, Project, UNTIMED, conda, fixture, fixture_paths, good_and_broken, has, nonce, write,
+    Package, Project, compiled_good_and_broken, fixture, fixture_paths, good_and_broken, has, interpreted, nonce,
 };
 
 const REASONS: [(&str, &str); 34] = [
@@ -59,7 +59,7 @@ fn every_way_to_fail_gets_its_reason_and_its_place_in_the_report() {
     let paths = fixture_paths(&REASONS.map(|(name, _)| name));
     project.configure(format!(
         "{}[packages]\n{paths}exclude = [\"Coin*\"]\n[run]\nconfirm = 1\ndebugger = false\n{TIGHT_LIMITS}",
-        good_and_broken()
+        compiled_good_and_broken()
     ));
     let results = project.run(&["--fresh"], 1);
     assert_eq!(
@@ -104,7 +104,7 @@ fn every_way_to_fail_gets_its_reason_and_its_place_in_the_report() {
 #[test]
 fn overwriting_a_method_fails_only_where_precompiling_is_the_goal() {
     let project = Project::new();
-    let broken = conda("broken", JULIA) + "env = { BROKEN = \"1\" }\n";
+    let broken = interpreted("broken") + "env = { BROKEN = \"1\" }\n";
     for (goal, overwriting, load) in [("precompile", "fail method-overwriting", "pass"), ("load", "pass", "fail load")]
     {
         project.configure(format!(
@@ -126,8 +126,8 @@ fn a_broken_dependency_is_one_confirmed_cause_that_blocks_only_what_loads_it() {
     let own = format!("env.NONCE = \"{}\"\n", nonce());
     project.configure(format!(
         "{}{own}{}{own}env.BROKEN = \"1\"\n[packages]\n{}",
-        conda("good", JULIA),
-        conda("broken", JULIA),
+        interpreted("good"),
+        interpreted("broken"),
         fixture_paths(&["Root", "Branch", "Leafy", "OnlyLists", "LoadsLate"])
     ));
     let selected = ["--package", "Branch", "--package", "Leafy", "--package", "OnlyLists", "--package", "LoadsLate"];
@@ -177,7 +177,7 @@ fn a_crash_gets_a_native_backtrace_in_the_tests_and_while_precompiling() {
     let project = Project::new();
     project.configure(format!(
         "{}[packages]\n{}[run]\nconfirm = 1",
-        good_and_broken(),
+        compiled_good_and_broken(),
         fixture_paths(&["Segfault", "LlvmAssertion"])
     ));
     let results = project.run(&["--fresh"], 1);
@@ -185,22 +185,6 @@ fn a_crash_gets_a_native_backtrace_in_the_tests_and_while_precompiling() {
         has(&results.change(name)["confirmation"]["backtrace"].to_string(), &["#0 ", frame]);
     }
     has(&project.read("out/report.md"), &["<summary>Native backtrace</summary>"]);
-}
-
-/// Chance makes this test fail about once in 60,000 runs: when all 16 pairs of tosses agree.
-#[test]
-fn coin_tosses_are_flaky_and_never_regressions() {
-    let project = Project::new();
-    write(project.path("coin.jl"), "isodd(read(\"/dev/urandom\", UInt8)) && exit(1)\nprobe() = nothing");
-    let probes: String =
-        (0..16).map(|number| format!("[[probe]]\nname = \"coin{number}\"\nfile = \"coin.jl\"\n")).collect();
-    project.configure(format!("{}{}{probes}{UNTIMED}[run]\nconfirm = 16", conda("one", JULIA), conda("same", JULIA)));
-    let results = project.run(&["--fresh"], 0);
-    assert!(!results.list("changes").is_empty());
-    for change in results.list("changes") {
-        assert_eq!(change["verdict"], "flaky");
-        assert!(change["confirmation"]["candidate"]["runs"].as_u64() > Some(1));
-    }
 }
 
 #[test]

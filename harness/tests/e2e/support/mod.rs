@@ -43,8 +43,19 @@ pub fn conda(name: &str, version: &str) -> String {
     format!("[[variant]]\nname = \"{name}\"\nconda = \"{version}\"\n")
 }
 
+/// A Julia that interprets what it can. A small test then takes a fifth of the time, most of which goes into compiling
+/// Julia's own code for printing a failure.
+pub fn interpreted(name: &str) -> String {
+    conda(name, JULIA) + "args = [\"--compile=min\", \"-O0\"]\n"
+}
+
 /// Two variants of one Julia, on the second of which the fixture packages fail.
 pub fn good_and_broken() -> String {
+    format!("{}{}env = {{ BROKEN = \"1\" }}\n", interpreted("good"), interpreted("broken"))
+}
+
+/// The same with Julia's defaults, for a test of what only compiled code shows.
+pub fn compiled_good_and_broken() -> String {
     format!("{}{}env = {{ BROKEN = \"1\" }}\n", conda("good", JULIA), conda("broken", JULIA))
 }
 
