@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::FileTimes;
-use std::io::{self, Read};
+use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -88,7 +88,7 @@ fn object_id(kind: &str, content: &[u8]) -> [u8; 20] {
 
 fn digest_file<D: Digest>(mut hasher: D, path: &Path) -> io::Result<sha1::digest::Output<D>> {
     let mut file = fs::File::open(path)?;
-    let mut buffer = vec![0; 1 << 16];
+    let mut buffer = [0; 1 << 14];
     loop {
         match file.read(&mut buffer)? {
             0 => return Ok(hasher.finalize()),
@@ -233,8 +233,15 @@ pub fn overwrite(file: &Path, text: &str) -> io::Result<()> {
 
 /// Writes a file so that nobody ever finds half of it.
 pub fn replace(file: &Path, text: &str) -> io::Result<()> {
+    replace_by(file, |partial| partial.write_all(text.as_bytes()))
+}
+
+/// As [`replace`], for a text that is too large to be held whole.
+pub fn replace_by(file: &Path, write: impl FnOnce(&mut BufWriter<fs::File>) -> io::Result<()>) -> io::Result<()> {
     let partial = file.with_file_name(format!(".{}.partial", file.file_name().unwrap_or_default().display()));
-    fs::write(&partial, text)?;
+    let mut writer = BufWriter::with_capacity(1 << 16, fs::File::create(&partial)?);
+    write(&mut writer)?;
+    writer.flush()?;
     fs::rename(partial, file)
 }
 

@@ -41,6 +41,7 @@ pub struct Proposal {
     pub coverage: bool,
 }
 
+/// Which of a changed library's dependents are tested.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Dependents {
     None,

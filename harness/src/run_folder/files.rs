@@ -1,6 +1,6 @@
 //! Reads and writes the files of a run.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use fs_err as fs;
@@ -18,7 +18,10 @@ pub const REPORT: &str = output::RUN[1];
 
 /// Writes the results and the report into the folder `root`.
 pub fn save(root: &Path, run: &Run) -> io::Result<()> {
-    tree::replace(&root.join(RESULTS), &report::json(run))?;
+    tree::replace_by(&root.join(RESULTS), |file| {
+        serde_json::to_writer_pretty(&mut *file, run)?;
+        writeln!(file)
+    })?;
     for (path, text) in report::pages(run) {
         fs::write(root.join(path), text)?;
     }

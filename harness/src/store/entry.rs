@@ -254,7 +254,9 @@ impl Store {
 
     /// Whether `path` lies in a private entry.
     pub fn is_private(&self, path: &Path) -> bool {
-        path.starts_with(&self.lease.private_entries)
+        // Comparing by components takes ten times as long, and every step asks this of each of its inputs.
+        let [path, folder] = [path, &self.lease.private_entries].map(|path| path.as_os_str().as_encoded_bytes());
+        path.strip_prefix(folder).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
     }
 
     pub(super) fn has_key(&self, kind: EntryKind, key: Key) -> bool {

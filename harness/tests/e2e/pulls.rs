@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::github::{GitHub, State, TOKEN};
-use crate::support::{JULIA, Package, Project, Server, commit_all, has, interpreted, publish_registry, tool, write};
+use crate::support::{JULIA, Package, Project, Server, commit_all, conda, has, publish_registry, tool, write};
 
 #[test]
 fn a_packages_change_is_tried_on_its_dependents_with_its_coverage() {
@@ -22,7 +22,7 @@ fn a_packages_change_is_tried_on_its_dependents_with_its_coverage() {
     library("1.0.0", 1).write(&checkout.join("lib/Library"));
     let commit = commit_all(&checkout);
     library("1.1.0", 2).source("function untested(x)\n    x + 1\nend").write(&checkout.join("lib/Library"));
-    project.configure(interpreted("julia") + "[run]\nconfirm = 1");
+    project.configure(conda("julia", JULIA) + "[run]\nconfirm = 1");
     project.call(&["pr", "checkout", "--subdir", "lib/Library", "--coverage", "--out", "out"]).exits(1);
 
     let results = project.results();

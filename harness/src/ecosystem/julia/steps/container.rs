@@ -160,11 +160,14 @@ fn driver(job: &JuliaJob, step: &Step, inputs: &Inputs) -> (&'static str, Vec<St
 /// What must precompile before the tests run, and no earlier step has compiled for them. Each is a package's
 /// UUID and name, and the name of its extension or else nothing.
 fn to_precompile(job: &JuliaJob, inputs: &Inputs, has_preferences: bool) -> Vec<String> {
+    if !job.setting.tests_need_precompiling() {
+        return Vec::new();
+    }
     let outputs = inputs.values().flat_map(|entry| &entry.record.finding.outputs);
     let compiled: HashSet<_> = outputs.filter_map(|file| file.strip_prefix(COMPILED)?.split('/').nth(2)).collect();
     let extensions = Closure::of(&job.direct).extensions(&job.setting);
     let mut arguments = Vec::new();
-    for unit in job.direct.iter().filter(|unit| unit.compile.is_some() && job.setting.tests_need_precompiling()) {
+    for unit in job.direct.iter().filter(|unit| unit.compile.is_some()) {
         let name = unit.package.name();
         let own = extensions.iter().filter(|extension| extension.parent == name).map(|extension| extension.name);
         for module in std::iter::once(name).chain(own).filter(|module| has_preferences || !compiled.contains(module)) {

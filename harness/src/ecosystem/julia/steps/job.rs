@@ -116,7 +116,7 @@ impl JuliaJob {
 
     /// The server that the step gets, if it has no network and can load Pkg.
     pub fn pkg_server(&self, step: &Step) -> Option<StepServer<'_>> {
-        let (closure, (registry, _)) = (Closure::of(&self.direct), self.setting.registry.get()?);
+        let ((registry, _), closure) = (self.setting.registry.get()?, Closure::of(&self.direct));
         let is_users_choice =
             ["JULIA_PKG_SERVER", "JULIA_PKG_OFFLINE"].iter().any(|name| self.setting.env.contains_key(*name));
         if step.limits.network || is_users_choice || !closure.has("Pkg") {

@@ -1,6 +1,6 @@
 //! A package together with the very dependencies that it is compiled against.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -19,6 +19,8 @@ pub const TREE: &str = "tree";
 #[derive(Clone)]
 pub struct Unit {
     pub package: Arc<Package>,
+    /// Its package's, which a walk through a closure reads for every edge.
+    uuid: Uuid,
     pub dependencies: Vec<Arc<Unit>>,
     /// Covers its files and its manifest entry, and those of all its dependencies.
     pub content: Key,
@@ -40,11 +42,12 @@ impl Unit {
             .with(&artifacts)
             .with(&below)
             .finish();
-        Self { package: Arc::clone(package), dependencies, content, number: usize::MAX, build: None, compile: None }
+        let (package, uuid) = (Arc::clone(package), package.release.uuid);
+        Self { package, uuid, dependencies, content, number: usize::MAX, build: None, compile: None }
     }
 
     pub fn uuid(&self) -> Uuid {
-        self.package.release.uuid
+        self.uuid
     }
 
     /// The package's folder as the steps so far have left it.
@@ -55,8 +58,8 @@ impl Unit {
     }
 }
 
-/// Some units and all that they depend on, by their UUIDs as numbers, which compare faster.
-pub struct Closure<'a>(BTreeMap<u128, &'a Arc<Unit>>);
+/// Some units and all that they depend on, sorted by their UUIDs as numbers, which compare faster.
+pub struct Closure<'a>(Vec<(u128, &'a Arc<Unit>)>);
 
 /// A package extension that Julia will load, because all its trigger packages are in the environment.
 pub struct Extension<'a> {
@@ -69,18 +72,26 @@ pub struct Extension<'a> {
 
 impl<'a> Closure<'a> {
     pub fn of(units: &'a [Arc<Unit>]) -> Self {
-        let mut found = BTreeMap::new();
-        let mut pending: Vec<_> = units.iter().collect();
+        let (mut closure, mut pending) = (Self(Vec::new()), Vec::from_iter(units));
         while let Some(unit) = pending.pop() {
-            if let std::collections::btree_map::Entry::Vacant(slot) = found.entry(unit.uuid().as_u128()) {
-                pending.extend(&slot.insert(unit).dependencies);
+            if let Err(place) = closure.place(unit.uuid) {
+                closure.0.insert(place, (unit.uuid.as_u128(), unit));
+                pending.extend(&unit.dependencies);
             }
         }
-        Self(found)
+        closure
+    }
+
+    fn place(&self, uuid: Uuid) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&uuid.as_u128(), |(number, _)| *number)
+    }
+
+    fn get(&self, uuid: Uuid) -> Option<&'a Arc<Unit>> {
+        Some(self.0[self.place(uuid).ok()?].1)
     }
 
     pub fn units(&self) -> impl Iterator<Item = &'a Arc<Unit>> {
-        self.0.values().copied()
+        self.0.iter().map(|(_, unit)| *unit)
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -102,7 +113,7 @@ impl<'a> Closure<'a> {
                     .map(|trigger| project.weakdeps.get(trigger).or_else(|| project.deps.get(trigger)));
                 let waited_for =
                     uuids.filter(|uuid| !uuid.is_some_and(|uuid| setting.context.stdlibs.is_in_system_image(*uuid)));
-                let triggers: Option<Vec<_>> = waited_for.map(|uuid| self.0.get(&uuid?.as_u128()).copied()).collect();
+                let triggers: Option<Vec<_>> = waited_for.map(|uuid| self.get(*uuid?)).collect();
                 extensions.extend(triggers.map(|triggers| Extension {
                     name,
                     parent: parent.package.name(),
@@ -120,7 +131,7 @@ fn tops<'a>(members: impl Iterator<Item = &'a Arc<Unit>>) -> Vec<Arc<Unit>> {
     let below: Vec<_> = members.values().map(|unit| Closure::of(&unit.dependencies)).collect();
     let mut tops: Vec<_> = members
         .values()
-        .filter(|unit| !below.iter().any(|closure| closure.0.contains_key(&unit.uuid().as_u128())))
+        .filter(|unit| !below.iter().any(|closure| closure.get(unit.uuid).is_some()))
         .copied()
         .cloned()
         .collect();
