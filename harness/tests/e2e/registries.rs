@@ -180,7 +180,7 @@ fn selections_add_up_and_every_form_of_registry_gives_the_same_ones() {
             .configure(format!("{}[packages]\nselect = [\"{name}\"]", interpreted("julia")))
             .call(&["run"])
             .exits(2)
-            .says(&["pkgeval.toml:5:11", advice]);
+            .says(&["pkgeval.toml:6:11", advice]);
     }
 }
 
