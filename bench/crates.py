@@ -1,4 +1,4 @@
-"""Races pkgeval against plain cargo with a shared target folder for each worker, and says where pkgeval's time goes.
+"""Compares pkgeval with plain cargo with a shared target folder for each worker, and says where pkgeval's time goes.
 
 Both have the same toolchains, image, settings and cores, and find the crates in cargo's download cache. pkgeval's time
 includes resolving, and plain cargo's does not. Neither confirms its verdicts, which are compared as well.
@@ -134,7 +134,7 @@ def exits_with_0(row: dict[str, Any]) -> bool:
     return bool(row["status"] == "pass" or row["reason"] == "no-tests")
 
 
-def race(ours: Pkgeval, variants: list[dict[str, str]], selected: list[str], goal: str) -> None:
+def compare(ours: Pkgeval, variants: list[dict[str, str]], selected: list[str], goal: str) -> None:
     folder = ours.folder / f"plain-{goal}"
     shutil.rmtree(folder, ignore_errors=True)
     crates = {one.partition("@")[0]: folder / one for one in selected}
@@ -184,7 +184,7 @@ def main() -> None:
     settings = tomllib.loads(options.config.read_text())
     ours = Pkgeval(options.pkgeval.resolve(), folder, options.jobs)
     for goal in options.goal or ["check", "test"]:
-        race(ours, settings["variant"], (options.select or settings["packages"]["select"])[:: options.every], goal)
+        compare(ours, settings["variant"], (options.select or settings["packages"]["select"])[:: options.every], goal)
 
 
 if __name__ == "__main__":

@@ -138,7 +138,7 @@ impl Config {
 
         let variants = raw.variant.into_iter().map(|variant| variant::validate(variant, raw.image.as_ref(), &file));
         let (mut variants, packages) = (variants.collect::<Result<Vec<_>, _>>()?, raw.packages.validate(&file)?);
-        variants.iter_mut().for_each(|variant| variant.equip_for(packages.goal));
+        variants.iter_mut().for_each(|variant| variant.require_tools_for(packages.goal));
         let names =
             Vec::from_iter(variants.iter().map(|variant| variant.name.as_str()).chain(own_variants.iter().copied()));
         let (limits, package_limits) = raw.limits.validate(&file)?;

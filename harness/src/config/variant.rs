@@ -75,7 +75,7 @@ impl Variant {
     }
 
     /// Asks for the tools that its compiler must come with.
-    pub fn equip_for(&mut self, goal: Goal) {
+    pub fn require_tools_for(&mut self, goal: Goal) {
         self.needs_linter = goal == Goal::Clippy;
     }
 

@@ -156,8 +156,11 @@ impl KeptFiles {
 /// Ends those `targets` that passed in a compilation whose files have been dropped. Another package may need those
 /// files, so each gets a copy of its step.
 pub fn recall_passes(targets: &mut [Target], driver: &mut Driver<'_>) -> io::Result<()> {
+    if driver.fresh {
+        return Ok(());
+    }
     let (store, steps, mut copies) = (&driver.host.store, &mut driver.steps, HashMap::new());
-    for target in targets.iter_mut().filter(|_| !driver.fresh) {
+    for target in targets {
         let own = if let Work::Step { step, .. } = &mut target.work { Some(step) } else { None };
         for step in own.into_iter().chain(&mut target.shortcut) {
             if !copies.contains_key(step) && steps.graph[*step].produces() && steps.get(*step).is_none() {
@@ -176,8 +179,10 @@ pub fn recall_passes(targets: &mut [Target], driver: &mut Driver<'_>) -> io::Res
 /// The entry of a step that has left files for others. One that is overruled has a rerun's, and a copy has no files.
 fn compiled(steps: &Steps, step: StepId) -> Option<&Entry<Record>> {
     let is_current = steps.graph.find(steps.graph[step].key) == Some(step);
-    let entry =
-        steps.entry(step).filter(|_| is_current && steps.graph[step].produces() && !steps.is_overruled(step))?;
+    if !is_current || !steps.graph[step].produces() || steps.is_overruled(step) {
+        return None;
+    }
+    let entry = steps.entry(step)?;
     (entry.record.finding.outcome == Outcome::Pass).then_some(entry)
 }
 

@@ -106,7 +106,7 @@ pub fn compare(host: &Host, template: Config, proposal: &Proposal) -> Result<Com
         settings.apply(&mut config, variant, ecosystem.info(), &proposal.server)?;
     }
     // Either side's settings may have changed the goal.
-    variants.iter_mut().for_each(|variant| variant.equip_for(config.packages.goal));
+    variants.iter_mut().for_each(|variant| variant.require_tools_for(config.packages.goal));
     config.variants = variants.into();
     match request.command {
         Command::RunTests => select_packages(&mut config, ecosystem.info(), proposal, packages),

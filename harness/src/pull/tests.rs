@@ -2,9 +2,10 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::{Request, find_packages};
+use super::{Dependents, Proposal, Request, compare, find_packages};
 use crate::config::Config;
 use crate::host::Host;
+use crate::model::Location;
 
 fn read(text: &str) -> Value {
     serde_json::to_value(Request::find(text).unwrap().unwrap()).unwrap()
@@ -144,6 +145,32 @@ fn without_a_configuration_a_folders_files_tell_its_packages_and_their_ecosystem
     assert_eq!(found(&[&workspace[..], &[("x.py", ""), ("configure", "")]].concat()).1, "");
     let project = "name = 'Mine'\nuuid = '7876af07-990d-54b4-ab0e-23690620f79a'";
     assert_eq!(found(&[("Project.toml", project)]), ("julia".into(), "Mine".into()));
+}
+
+#[test]
+fn a_request_for_clippy_gets_compilers_that_have_it() {
+    let (store, checkout) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let script =
+        "git init -q && git -c user.name=pkgeval -c user.email=tests@pkgeval.invalid commit -qm A --allow-empty";
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", script]).current_dir(checkout.path()).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    assert!(shell.status().unwrap().success());
+    for (goal, needs_linter) in [("clippy", true), ("check", false)] {
+        let mut template = Config::load_template(None, &[]).unwrap();
+        template.ecosystem.value = "cargo".to_owned();
+        let text = format!("@pkgeval runtests([\"itoa\"], vs = \"%self\", configuration = (goal = :{goal},))");
+        let proposal = Proposal {
+            repository: Location::Local(checkout.path().to_owned()),
+            head: None,
+            base: None,
+            server: String::new(),
+            request: Request::find(&text).unwrap().unwrap(),
+            dependents: Dependents::None,
+            coverage: false,
+        };
+        let variants = compare(&Host::silent(store.path()), template, &proposal).unwrap().config.variants;
+        assert_eq!(Vec::from_iter(variants.iter().map(|variant| variant.needs_linter)), [needs_linter; 2]);
+    }
 }
 
 #[test]
