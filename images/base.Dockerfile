@@ -1,7 +1,7 @@
 # The stand-in for Debian's own image: what bootstrap.sh unpacked, now properly installed.
 FROM scratch
-ADD rootfs.tar /
 ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+ADD rootfs.tar /
 # Maintainer scripts need awk, the users and the C library before dpkg can order the rest itself.
 RUN export DEBIAN_FRONTEND=noninteractive \
  && touch /var/lib/dpkg/status \

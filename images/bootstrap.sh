@@ -52,6 +52,7 @@ done
 cp sources.list "$root/etc/apt/sources.list"
 settings=$root/etc/apt/apt.conf.d/90host
 apt-config dump Acquire::http::Proxy Acquire::https::Proxy >"$settings"
+echo 'Acquire::Languages "none";' >>"$settings"
 bundle=${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}
 if [ -r "$bundle" ]; then
     cat "$bundle" >"$root/etc/apt/host-authorities.crt"
