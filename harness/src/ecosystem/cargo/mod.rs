@@ -18,6 +18,7 @@ mod pool;
 mod prepare;
 mod repositories;
 mod resolve;
+mod root;
 mod rules;
 mod saved;
 mod select;
@@ -39,9 +40,6 @@ use crate::host::Host;
 use crate::model::{AssertionKind, Outcome};
 use crate::plan::StepKind;
 use crate::sandbox::Container;
-
-/// The crate of our own making that depends on a published one.
-const ROOT: &str = "pkgeval-root";
 
 /// The Rust ecosystem: rustc as the compiler, and crates as the packages.
 pub struct Cargo;

@@ -79,10 +79,10 @@ fn plan(
                 added_features: ready.map(|ready| ready.added_features.clone()).unwrap_or_default(),
                 past_bound: ready.and_then(|ready| ready.past_bound.clone()),
                 // Planning a crate again would not give it the same pool.
-                sources: ready
-                    .filter(|_| !selected.keys.share_features)
-                    .map(|ready| ready.project.resolution.sources().collect())
-                    .unwrap_or_default(),
+                sources: match ready {
+                    Some(ready) if !selected.keys.share_features => ready.project.resolution.sources().collect(),
+                    _ => Vec::new(),
+                },
                 shortcut: shortcuts.get(&(choice.label.clone(), setting.place)).copied(),
                 work: match own {
                     Ok(Prepared { project, .. }) => ruled_out(project, setting).unwrap_or_else(|| Work::Step {

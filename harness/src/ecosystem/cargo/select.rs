@@ -156,10 +156,10 @@ impl Selection for Selected<'_> {
         }
         let mut in_list = self.list.as_ref().map(|list| list.closures());
         for choice in &self.choices {
-            let needs = match (&self.saved, in_list.as_mut().filter(|_| self.listed(choice).is_some())) {
+            let needs = match (&self.saved, &mut in_list) {
                 (Some(saved), _) => saved.needs(&choice.label).collect(),
-                (None, Some(closure)) => closure(&choice.name),
-                (None, None) => choice.all_needs().map(String::as_str).collect(),
+                (None, Some(closure)) if self.listed(choice).is_some() => closure(&choice.name),
+                (None, _) => choice.all_needs().map(String::as_str).collect(),
             };
             take(choice.label.clone(), needs);
         }

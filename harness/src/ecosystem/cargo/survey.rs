@@ -2,11 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::ROOT;
 use super::choice::{Choice, Needs};
 use super::lock::{Lock, Locked};
 use super::named::Named;
 use super::resolve::{self, Request};
+use super::root::ROOT;
 use super::selected::Selected;
 use super::tool::Refusal;
 use crate::fault::Fault;

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use tempfile::TempDir;
 use tokio::process::Command;
 
+use super::lock::Locked;
 use crate::fault::Fault;
 use crate::host::Host;
 use crate::model::{Key, KeyBuilder};
@@ -98,6 +99,16 @@ struct Target {
 }
 
 impl Metadata {
+    /// The package that an entry of a lock stands for.
+    pub fn find(&self, locked: &Locked) -> Option<&Package> {
+        let is_it = |package: &&Package| package.name == locked.name && package.version == locked.version;
+        self.packages
+            .iter()
+            .filter(is_it)
+            .filter(|package| package.source.is_some() == locked.source.is_some())
+            .max_by_key(|package| package.source == locked.source)
+    }
+
     /// The crate in `folder`, or at the root all members.
     pub fn members_at(&self, folder: &Path) -> impl Iterator<Item = &Package> {
         self.packages.iter().filter(move |package| folder == self.workspace_root || folder == package.folder())

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use semver::Version;
 
-use super::{CrateList, Kind, Row, precedence};
+use super::crate_list::{CrateList, Kind, Row, precedence};
 
 /// In the order of the dump, in which they must be read.
 pub const TABLES: [&str; 3] = ["data/crates.csv", "data/versions.csv", "data/dependencies.csv"];

@@ -7,7 +7,7 @@ use std::path::Path;
 use semver::Version;
 use serde::Deserialize;
 
-use super::{Kind, Row, precedence};
+use super::crate_list::{Kind, Row, precedence};
 use crate::bounds;
 
 /// The newest format of a line that cargo reads.

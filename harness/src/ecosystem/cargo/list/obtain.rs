@@ -8,8 +8,9 @@ use fs_err as fs;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
+use super::crate_list::CrateList;
 use super::dump::{Dump, TABLES};
-use super::{CrateList, index};
+use super::index;
 use crate::bounds;
 use crate::config::{RegistrySource, Written};
 use crate::fault::Fault;

@@ -46,7 +46,7 @@ impl Record {
             && results.stops.iter().flat_map(|stop| &stop.failure).all(|failure| failure.reason != limit)
         {
             let last = self.programs.last();
-            let lines = last.map_or_else(|| Vec::from(self.build.last_lines.clone()), last_words);
+            let lines = last.map_or_else(|| Vec::from(self.build.last_lines.clone()), last_output);
             let failure = signed(limit, wording::limit(limit), facts.subject, &lines);
             results.stops.push(stop("", None, last.and_then(|last| last_test(last, Some(1))), failure));
         }
@@ -137,7 +137,7 @@ fn add_tests(results: &mut TestResults, program: &Program, owner: &str, has_pass
 
 /// How a program failed, beyond its failed tests.
 fn early_end(program: &Program, has_failed_tests: bool, facts: &Facts<'_>) -> Option<Failure> {
-    let (output, owner, lines) = (&program.output, facts.subject, last_words(program));
+    let (output, owner, lines) = (&program.output, facts.subject, last_output(program));
     let who = match program.set.as_str() {
         DOC => "rustdoc".to_owned(),
         "" => "A test program".to_owned(),
@@ -174,7 +174,7 @@ fn early_end(program: &Program, has_failed_tests: bool, facts: &Facts<'_>) -> Op
 }
 
 /// What it printed last, and the test that it was in.
-fn last_words(program: &Program) -> Vec<String> {
+fn last_output(program: &Program) -> Vec<String> {
     let started = program.started.iter().map(|test| format!("test {test} ..."));
     let lines = &program.output.last_lines;
     started.chain(lines.iter().skip(lines.len().saturating_sub(wording::EVIDENCE_LINES - 1)).cloned()).collect()

@@ -15,7 +15,7 @@ const LONGEST_MESSAGE: usize = 4 << 20;
 #[derive(Deserialize)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
 enum Report {
-    CompilerMessage { package_id: String, message: Said },
+    CompilerMessage { package_id: String, message: RustcMessage },
     CompilerArtifact { package_id: String, fresh: bool, target: Target, profile: Profile, executable: Option<PathBuf> },
     BuildScriptExecuted {},
     BuildFinished { success: bool },
@@ -32,7 +32,7 @@ struct Profile {
 }
 
 #[derive(Deserialize)]
-struct Said {
+struct RustcMessage {
     level: String,
     message: String,
     code: Option<Code>,
@@ -107,7 +107,7 @@ impl Transcript {
             return self.pass_on(call::render(&line).as_bytes(), log);
         }
         match serde_json::from_slice(&line) {
-            Ok(Report::CompilerMessage { package_id, message: Said { level, message, code, rendered } }) => {
+            Ok(Report::CompilerMessage { package_id, message: RustcMessage { level, message, code, rendered } }) => {
                 if level.starts_with("error") {
                     let (code, package) = (code.map(|code| code.code), Some(name(&package_id).to_owned()));
                     self.record.build.add_error(Diagnostic { code, message, package });

@@ -7,7 +7,7 @@ use super::failure::signed;
 use super::findings::Mark;
 use super::record::Record;
 use super::results::{stop, unnumbered};
-use crate::ecosystem::cargo::ROOT;
+use crate::ecosystem::cargo::root::ROOT;
 use crate::ecosystem::wording;
 use crate::model::{Failure, Outcome, Phase, Reason, SkipReason, Status, TestResults};
 

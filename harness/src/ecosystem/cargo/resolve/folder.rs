@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 use toml::{Table, Value, toml};
 
-use super::{Request, Requirements, SavedLock};
-use crate::ecosystem::cargo::ROOT;
+use super::request::{Request, Requirements, SavedLock};
 use crate::ecosystem::cargo::lock::{Lock, Locked};
+use crate::ecosystem::cargo::root::ROOT;
 use crate::ecosystem::cargo::tool::{Metadata, Refusal, Tool, rust_version};
 use crate::host::tree;
 

@@ -1,87 +1,35 @@
 //! One lock for a crate, which the oldest toolchain can use, and all that its builds are made of.
 
 mod folder;
+mod graph;
 mod optional;
 mod passed_over;
+mod request;
 mod sources;
 mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::time::Duration;
 
-use semver::Version;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::ROOT;
 use super::choice::Choice;
-use super::local::Local;
 use super::lock::{Lock, Locked};
+use super::root::ROOT;
 use super::tool::{Metadata, Package, Refusal, Tool, rust_version};
 use crate::model::Key;
 use crate::store::{Entry, EntryKind, Store};
 use folder::ResolveFolder;
 pub use folder::{DEPENDENT, PUBLISHED, dependent_manifest, is_not_found};
+pub use graph::{Crate, Node};
 pub use passed_over::{Bound, PassedOver};
+pub use request::{Request, Requirements, SavedLock};
 use sources::Sources;
 pub use sources::checksum_file;
 
 /// How long an answer holds before the registry is asked again.
 const FRESH: Duration = Duration::from_hours(1);
-
-/// A crate whose dependencies are to be resolved, with all that constrains their versions.
-#[derive(Clone, Serialize)]
-pub struct Request<'a> {
-    pub choice: &'a Choice,
-    /// Further published libraries, which are resolved with it as by a crate that uses them all.
-    pub companions: &'a [Choice],
-    /// The crate itself, if it is a local one.
-    pub own: Option<&'a Local>,
-    /// Local crates that take the place of published ones.
-    pub patches: Vec<&'a Local>,
-    pub registry: Option<&'a str>,
-    /// The versions to prefer.
-    pub seed: Lock,
-    /// It takes the place of the seed, and of a workspace's own lock.
-    pub saved: Option<SavedLock>,
-    pub toolchain: Option<Requirements>,
-}
-
-/// The versions that a saved plan has fixed for one crate on one variant.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct SavedLock {
-    /// The crate itself, if it is a published one. A lock that was made in its own folder has it as a local one.
-    pub subject: Option<Locked>,
-    pub lock: Lock,
-}
-
-impl Request<'_> {
-    /// What tells cargo, in the crate's own folder, what to build.
-    pub fn options(&self) -> Vec<String> {
-        let features = self.choice.features.iter().map(|feature| format!("--features={feature}"));
-        // At the root of a workspace cargo would take its default members.
-        let root = self
-            .own
-            .filter(|own| own.place == own.workspace)
-            .map(|own| format!("--package={}:{}", own.name, own.version));
-        features
-            .chain((!self.choice.default_features).then(|| "--no-default-features".to_owned()))
-            .chain(root)
-            .collect()
-    }
-}
-
-/// What a resolution must suit: the oldest toolchain, the target platform, and whether tests are built.
-#[derive(Clone, Serialize)]
-pub struct Requirements {
-    pub oldest: Version,
-    pub triple: String,
-    pub cfgs: Vec<String>,
-    pub tests: bool,
-    /// Whether cargo is to run in the folder of a published library too.
-    pub in_own_folder: bool,
-}
 
 /// A crate's resolved dependencies: the lock, and the graph of what is compiled with which features.
 #[derive(Serialize, Deserialize)]
@@ -109,29 +57,6 @@ impl Resolution {
     pub fn sources(&self) -> impl Iterator<Item = Key> {
         self.crates.iter().filter_map(|one| one.files)
     }
-}
-
-/// What is known of a locked package beyond its lock entry: where its files are, and what its manifest says.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Crate {
-    /// Under which the store has a published crate's files.
-    pub files: Option<Key>,
-    pub place: Option<PathBuf>,
-    /// The oldest toolchain that it admits.
-    pub rust: Option<Version>,
-    /// All that it declares.
-    pub features: Vec<String>,
-    pub is_macro: bool,
-    pub has_build_script: bool,
-}
-
-/// One compilation of a crate in the dependency graph, with the features that are turned on.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Node {
-    pub package: usize,
-    pub features: Vec<String>,
-    /// Each with whether it runs while this one is compiled, as macros and build dependencies do.
-    pub dependencies: Vec<(usize, bool)>,
 }
 
 /// A lock for the newest toolchain, for which nothing but the index is read.
@@ -174,7 +99,7 @@ fn resolve_anew(tool: &Tool<'_>, request: &Request<'_>, requirements: &Requireme
     let mut published = None;
     if request.own.is_none() {
         let own = published_subject(&lock).ok_or_else(|| lost(request))?;
-        let package = find(&metadata, own);
+        let package = metadata.find(own);
         if requirements.in_own_folder
             || !package.is_some_and(|package| package.has_target(&["lib", "rlib", "dylib", "proc-macro"]))
         {
@@ -210,7 +135,7 @@ fn describe(
             );
             return Err(Refusal::Unresolvable(said));
         }
-        crates.push(find(metadata, locked).map(|package| read(resolving, package)).transpose()?.unwrap_or_default());
+        crates.push(metadata.find(locked).map(|package| read(resolving, package)).transpose()?.unwrap_or_default());
     }
     let nodes = tree::parse(&resolving.tree(requirements)?, &lock, &crates).ok_or_else(|| lost(resolving.request))?;
     let subject = if resolving.is_root() { Some(0) } else { nodes[0].dependencies.first().map(|(node, _)| *node) };
@@ -220,7 +145,7 @@ fn describe(
     for (place, locked) in lock.packages.iter().enumerate().filter(|(_, locked)| locked.source.is_some()) {
         // In its own folder a crate can get features through dependencies that are never compiled.
         let is_needed = resolving.is_root() || nodes.iter().any(|node| node.package == place);
-        let package = if is_needed { find(metadata, locked) } else { None };
+        let package = if is_needed { metadata.find(locked) } else { None };
         if package.is_some() {
             crates[place].files = Some(sources.keep(locked, package)?.0);
         }
@@ -228,7 +153,7 @@ fn describe(
     // The fourth format differs only in how it spells a repository.
     lock.version = lock.version.map(|format| if requirements.oldest.minor < 78 { format.min(3) } else { format });
     let subject = subject.ok_or_else(|| lost(resolving.request))?;
-    let own = find(metadata, &lock.packages[nodes[subject].package]);
+    let own = metadata.find(&lock.packages[nodes[subject].package]);
     Ok(Resolution {
         subject,
         unused: own.map(|own| optional::unused(own, &nodes[subject].features)).unwrap_or_default(),
@@ -253,16 +178,6 @@ fn read(resolving: &ResolveFolder<'_>, package: &Package) -> Result<Crate, Refus
         is_macro: package.has_target(&["proc-macro"]),
         has_build_script: package.has_target(&["custom-build"]),
     })
-}
-
-fn find<'a>(metadata: &'a Metadata, locked: &Locked) -> Option<&'a Package> {
-    let is_it = |package: &&Package| package.name == locked.name && package.version == locked.version;
-    metadata
-        .packages
-        .iter()
-        .filter(is_it)
-        .filter(|package| package.source.is_some() == locked.source.is_some())
-        .max_by_key(|package| package.source == locked.source)
 }
 
 /// In the lock of the crate that we make to depend on a published one, the entry of that one.

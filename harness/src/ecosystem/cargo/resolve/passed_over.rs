@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Node, Request, find};
+use super::graph::Node;
+use super::request::Request;
 use crate::ecosystem::cargo::local::Local;
 use crate::ecosystem::cargo::lock::{Lock, Locked};
 use crate::ecosystem::cargo::tool::{Dependency, Metadata, Package};
@@ -29,7 +30,7 @@ pub struct Bound {
 }
 
 /// A published crate in the lock that has the name of one of the variant's own.
-struct Rival<'a> {
+struct PublishedCopy<'a> {
     place: usize,
     published: &'a Locked,
     own: &'a Local,
@@ -40,46 +41,46 @@ struct Rival<'a> {
 /// The lock without the published versions that no bound keeps in it, if it has any. cargo prefers
 /// what a lock has, even to a patch.
 pub fn release(request: &Request<'_>, metadata: &Metadata, lock: &Lock) -> Option<Lock> {
-    let rivals = rivals(request, metadata, lock);
-    let free = Vec::from_iter(rivals.iter().filter(|rival| rival.bound().is_none()).map(|rival| rival.place));
+    let copies = published_copies(request, metadata, lock);
+    let free = Vec::from_iter(copies.iter().filter(|copy| copy.bound().is_none()).map(|copy| copy.place));
     let kept = (0..lock.packages.len()).filter(|place| !free.contains(place));
     (!free.is_empty()).then(|| lock.part(&kept.collect()))
 }
 
 /// For each published crate that is compiled beside or in the place of one of the variant's own, a bound that is why.
 pub fn bounds(request: &Request<'_>, metadata: &Metadata, lock: &Lock, nodes: &[Node]) -> Vec<Bound> {
-    compiled_rivals(request, metadata, lock, nodes).iter().filter_map(Rival::bound).collect()
+    compiled_copies(request, metadata, lock, nodes).iter().filter_map(PublishedCopy::bound).collect()
 }
 
 pub fn explain(request: &Request<'_>, metadata: &Metadata, lock: &Lock, nodes: &[Node]) -> Option<PassedOver> {
-    let rivals = compiled_rivals(request, metadata, lock, nodes);
-    if let Some(rival) = rivals.iter().find(|rival| rival.bound().is_none()) {
-        return Some(rival.refusal());
+    let copies = compiled_copies(request, metadata, lock, nodes);
+    if let Some(copy) = copies.iter().find(|copy| copy.bound().is_none()) {
+        return Some(copy.refusal());
     }
     let is_compiled = |own: &Local| {
         nodes.iter().map(|node| &lock.packages[node.package]).any(|one| one.name == own.name && one.source.is_none())
     };
-    rivals.iter().filter(|rival| !is_compiled(rival.own)).find_map(Rival::bound).map(PassedOver::Excluded)
+    copies.iter().filter(|copy| !is_compiled(copy.own)).find_map(PublishedCopy::bound).map(PassedOver::Excluded)
 }
 
-fn compiled_rivals<'a>(
+fn compiled_copies<'a>(
     request: &Request<'a>,
     metadata: &'a Metadata,
     lock: &'a Lock,
     nodes: &[Node],
-) -> Vec<Rival<'a>> {
-    let mut rivals = rivals(request, metadata, lock);
-    rivals.retain(|rival| nodes.iter().any(|node| node.package == rival.place));
-    rivals
+) -> Vec<PublishedCopy<'a>> {
+    let mut copies = published_copies(request, metadata, lock);
+    copies.retain(|copy| nodes.iter().any(|node| node.package == copy.place));
+    copies
 }
 
-fn rivals<'a>(request: &Request<'a>, metadata: &'a Metadata, lock: &'a Lock) -> Vec<Rival<'a>> {
+fn published_copies<'a>(request: &Request<'a>, metadata: &'a Metadata, lock: &'a Lock) -> Vec<PublishedCopy<'a>> {
     let edges = lock.edges();
-    let rival = |(place, published): (usize, &'a Locked)| {
+    let copy = |(place, published): (usize, &'a Locked)| {
         published.index()?;
         let own = *request.patches.iter().find(|own| own.is_of_variant() && own.name == published.name)?;
         let users = (0..edges.len()).filter(|&user| edges[user].contains(&place));
-        let uses = users.filter_map(|user| find(metadata, &lock.packages[user])).flat_map(|user| {
+        let uses = users.filter_map(|user| metadata.find(&lock.packages[user])).flat_map(|user| {
             // The tests of a published dependency are not resolved.
             let counts = move |one: &&Dependency| user.source.is_none() || one.kind.as_deref() != Some("dev");
             let is_it = |one: &&Dependency| one.name == published.name && one.req.matches(&published.version);
@@ -90,12 +91,12 @@ fn rivals<'a>(request: &Request<'a>, metadata: &'a Metadata, lock: &'a Lock) -> 
         uses.sort_by_key(|(user, _)| user.name != request.choice.name);
         // A crate that asks another registry for that name means another crate.
         let is_ours = uses.iter().any(|(_, one)| one.registry.is_none() || request.registry.is_some());
-        is_ours.then_some(Rival { place, published, own, uses })
+        is_ours.then_some(PublishedCopy { place, published, own, uses })
     };
-    lock.packages.iter().enumerate().filter_map(rival).collect()
+    lock.packages.iter().enumerate().filter_map(copy).collect()
 }
 
-impl Rival<'_> {
+impl PublishedCopy<'_> {
     fn bound(&self) -> Option<Bound> {
         let Local { name, version, .. } = self.own;
         let (user, dependency) = self.uses.iter().find(|(_, one)| !one.req.matches(version))?;

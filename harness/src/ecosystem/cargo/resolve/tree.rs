@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Crate, Node};
+use super::graph::{Crate, Node};
 use crate::ecosystem::cargo::lock::Lock;
 
 /// The characters of one level.

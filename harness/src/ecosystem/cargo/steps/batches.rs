@@ -4,7 +4,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::{Project, Setting, Steps, of_dependency};
+use super::builder::Steps;
+use super::goals::of_dependency;
+use super::project::Project;
+use super::setting::Setting;
 use crate::config::Config;
 use crate::model::Key;
 use crate::plan::{Graph, StepId};

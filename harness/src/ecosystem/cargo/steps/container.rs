@@ -6,9 +6,10 @@ use std::path::Path;
 
 use toml::{Table, Value, toml};
 
-use super::job::{CargoJob, at};
+use super::job::CargoJob;
 use super::layout::{self, Layout};
 use super::outputs::TARGET;
+use super::paths::at;
 use super::project::Project;
 use super::scripts::DRIVER;
 use super::{docs_rs, own_settings};
@@ -234,8 +235,8 @@ fn settings(job: &CargoJob, vendored: &[&Locked]) -> Table {
     // But rustdoc then no longer merges the tests of edition 2024, which takes several times as long.
     let shows_output = job.goal == Goal::Test && project.mentions("compile_fail");
     let for_tests = shows_output.then(|| "--test-args=--show-output".to_owned());
-    let own = setting.rustdoc_flags.iter().filter(|_| !project.is_shared(job.node));
-    let for_rustdoc = Vec::from_iter(own.cloned().chain(for_tests));
+    let own = if project.is_shared(job.node) { &[] } else { setting.rustdoc_flags.as_slice() };
+    let for_rustdoc = Vec::from_iter(own.iter().cloned().chain(for_tests));
     // A crate is compiled once for the host and the target only if both have the same debug information.
     let profile = match setting.only_checks {
         true => toml! { debug = false },

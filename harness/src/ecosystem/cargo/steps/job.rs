@@ -9,7 +9,6 @@ use super::project::Project;
 use super::setting::Setting;
 use crate::config::Goal;
 use crate::ecosystem::cargo::resolve::DEPENDENT;
-use crate::sandbox::SCRATCH;
 
 /// The work of one cargo step: which crate of a project to check, build or test, under which setting.
 #[derive(Clone)]
@@ -48,9 +47,4 @@ impl CargoJob {
         };
         self.beside.iter().chain([&self.node]).flat_map(of).collect()
     }
-}
-
-/// The path of `place` in the container.
-pub fn at(place: impl AsRef<Path>) -> String {
-    Path::new(SCRATCH).join(place).display().to_string()
 }

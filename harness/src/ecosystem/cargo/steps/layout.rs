@@ -5,7 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::changes;
-use super::job::{CargoJob, at};
+use super::job::CargoJob;
+use super::paths::at;
 use crate::ecosystem::cargo::local::Tree;
 use crate::ecosystem::cargo::lock::Locked;
 use crate::plan::Inputs;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use fs_err as fs;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::ecosystem::cargo::ROOT;
+use crate::ecosystem::cargo::root::ROOT;
 use crate::plan::Inputs;
 use crate::store::open_up;
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::job::at;
+use super::paths::at;
 use super::setting::Setting;
 use crate::model::{Limits, Program};
 use crate::sandbox::{Container, Input};

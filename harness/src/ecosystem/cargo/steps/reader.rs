@@ -6,9 +6,10 @@ use std::ops::Add;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::job::{CargoJob, at};
+use super::job::CargoJob;
 use super::layout::Layout;
 use super::outputs::{self, TARGET};
+use super::paths::at;
 use crate::config::Goal;
 use crate::ecosystem::cargo::log::{Facts, Transcript};
 use crate::model::{Measure, Measures, Outcome, Phase, TestResults};

@@ -4,8 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::job::{CargoJob, at};
+use super::job::CargoJob;
 use super::layout;
+use super::paths::at;
 use super::program::{MAIN, Overlay};
 use crate::config::{Goal, read_text};
 use crate::ecosystem::cargo::resolve::PUBLISHED;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use semver::Version;
 
 use super::flags::{Flags, LintCap};
+use super::goals;
 use super::scripts::{self, DRIVER, RUNNER, RUSTC};
 use crate::config::{Goal, Variant};
 use crate::ecosystem::InstalledVariant;
@@ -54,7 +55,7 @@ impl Setting {
         let too_old = || {
             variant.source.mistake(format!("this is Rust {}, and pkgeval needs {OLDEST} or newer", toolchain.version))
         };
-        let (installation, only_checks) = (toolchain.installation.clone(), super::only_checks(goal));
+        let (installation, only_checks) = (toolchain.installation.clone(), goals::only_checks(goal));
         require_tool(variant, &installation, goal)?;
         let Flags { rustc: flags, rustdoc: rustdoc_flags, cfgs, env } = Flags::of(variant, goal, cap);
         let program = shlex::try_quote(&installation.program).unwrap_or_default().into_owned();

@@ -2,7 +2,6 @@
 
 use tree_sitter::Node;
 
-use super::RUST;
 use crate::syntax::{Edit, File, Source, nodes, statements};
 
 fn attributes(source: &Source) -> impl Iterator<Item = (&File, Node<'_>)> {
@@ -15,13 +14,13 @@ pub fn comments_and_lints(source: &Source) -> Vec<Edit> {
         r"^#!?\[\s*(?:doc|allow|warn|deny|forbid|expect|inline|cold|must_use|deprecated|track_caller|rustfmt)\b"
     );
     let lints = attributes(source).filter(|(file, node)| has_no_effect.is_match(file.code(*node)));
-    let mut edits = Vec::from_iter(lints.map(|(file, node)| Edit::remove(&RUST, file, node)));
+    let mut edits = Vec::from_iter(lints.map(|(file, node)| Edit::remove(source.language, file, node)));
     edits.extend(statements::comments(source));
     edits
 }
 
 pub fn all(source: &Source) -> Vec<Edit> {
-    attributes(source).map(|(file, node)| Edit::remove(&RUST, file, node)).collect()
+    attributes(source).map(|(file, node)| Edit::remove(source.language, file, node)).collect()
 }
 
 /// Decides each `cfg` and `cfg_attr` that rests on `features` alone, in a build that is not for tests.
@@ -31,14 +30,14 @@ pub fn with_features(source: &Source, features: &[String]) -> Vec<Edit> {
         let parts = split(file, arguments);
         let holds = holds(file, parts.first()?, features)?;
         let target = std::iter::successors(Some(node), Node::next_named_sibling)
-            .find(|next| !(RUST.is_prefix)(*next) && !next.is_extra());
+            .find(|next| !(source.language.is_prefix)(*next) && !next.is_extra());
         match (file.code(name), holds, &parts[1..]) {
-            ("cfg", true, _) | ("cfg_attr", false, _) => Some(Edit::remove(&RUST, file, node)),
+            ("cfg", true, _) | ("cfg_attr", false, _) => Some(Edit::remove(source.language, file, node)),
             ("cfg", false, _) if node.kind() == "attribute_item" => {
                 // These two hold their attributes, where other things follow theirs.
                 let target =
                     if nodes::is_in(node, &["match_arm", "field_initializer"]) { node.parent() } else { target };
-                let item = nodes::extent(&RUST, file, target?);
+                let item = nodes::extent(source.language, file, target?);
                 Some(Edit::of_range(file, node.start_byte().min(item.start)..item.end, "", ""))
             }
             ("cfg_attr", true, [attribute]) => {

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use tree_sitter::Node;
 
-use super::RUST;
 use super::definitions::{imported, is_of_std, name};
 use crate::syntax::{Edit, File, Role, Source, nodes, statements};
 
@@ -76,7 +75,7 @@ pub fn empty_items(source: &Source) -> Vec<Edit> {
             && !is_of_std(*node, file)
             && path.last().is_some_and(|last| gone.contains(last.as_str()))
     });
-    empty.iter().copied().chain(imports).map(|(file, node)| Edit::remove(&RUST, file, node)).collect()
+    empty.iter().copied().chain(imports).map(|(file, node)| Edit::remove(source.language, file, node)).collect()
 }
 
 /// Gives each name of a `use` a declaration of its own.
@@ -93,7 +92,7 @@ pub fn separate_imports(source: &Source) -> Vec<Edit> {
     }
     let separate = |(file, node): (&File, Node<'_>)| {
         let argument = node.child_by_field_name("argument").filter(|argument| argument.kind().ends_with("use_list"))?;
-        let extent = nodes::extent(&RUST, file, node);
+        let extent = nodes::extent(source.language, file, node);
         let head = &file.text[extent.start..argument.start_byte()];
         let lines = paths(file, argument, "").into_iter().map(|path| format!("{head}{path};\n"));
         Some(Edit::of_range(file, extent, &String::from_iter(lines), ""))
@@ -109,7 +108,7 @@ pub fn dissolved(source: &Source) -> Vec<Edit> {
     own_paths.extend(modules.iter().filter_map(|module| name(module.node, module.file)));
     let mut edits = Vec::new();
     for (module, body) in modules.iter().filter_map(|module| Some((module, module.node.child_by_field_name("body")?))) {
-        let start = nodes::extent(&RUST, module.file, module.node).start;
+        let start = nodes::extent(source.language, module.file, module.node).start;
         edits.push(Edit::of_range(module.file, start..body.start_byte() + 1, "", module.file.code(body)));
         edits.push(Edit::of_range(module.file, body.end_byte() - 1..body.end_byte(), "", ""));
     }
@@ -122,7 +121,7 @@ pub fn dissolved(source: &Source) -> Vec<Edit> {
             let is_renamed = path.kind() == "use_as_clause";
             if is_own && !is_renamed || !seen.insert(imported(node, file).unwrap_or_else(|| file.code(path).to_owned()))
             {
-                edits.push(Edit::remove(&RUST, file, node));
+                edits.push(Edit::remove(source.language, file, node));
             }
         } else if node.kind().starts_with("scoped_")
             && !nodes::is_in(node, &["scoped_identifier", "scoped_type_identifier"])
