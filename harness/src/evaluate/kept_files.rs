@@ -11,7 +11,7 @@ use super::driver::Driver;
 use crate::config::Config;
 use crate::host::{Event, Host};
 use crate::judge::RunJudge;
-use crate::model::{Key, Outcome};
+use crate::model::{Key, Outcome, Status};
 use crate::plan::{Ended, Record, StepId, Steps, Target, Work};
 use crate::store::{Entry, EntryKind, Store};
 
@@ -81,7 +81,7 @@ impl KeptFiles {
     pub fn trim(&mut self, judge: &RunJudge<'_>, driver: &mut Driver<'_>) {
         let (host, steps) = (driver.host, &mut driver.steps);
         for holder in Vec::from_iter(self.open.extract_if(.., |holder| !judge.is_open(holder.subject))) {
-            if !judge.differs(holder.subject) && !is_blocked_unevenly(&holder, steps) {
+            if !judge.differs(holder.subject) && !is_blocked(&holder, steps) {
                 self.measure(&holder, &host.store, steps);
                 self.done.push_back(holder);
             }
@@ -194,9 +194,7 @@ fn is_plain_pass(Record { finding, needs_overruled_step, .. }: &Record) -> bool 
     finding.outcome == Outcome::Pass && finding.crashes.is_empty() && !needs_overruled_step
 }
 
-/// Whether a dependency blocks it on some variants only. Another package's reruns may yet show that to be chance.
-fn is_blocked_unevenly(holder: &Holder, steps: &Steps) -> bool {
-    let root =
-        |&step: &StepId| Some(steps.decider(step)).filter(|&root| root != step).map(|root| steps.graph[root].role());
-    HashSet::<_>::from_iter(holder.steps.iter().map(root)).len() > 1
+/// Another package's reruns may yet show the dependency's failure to be chance, and this one is then run after all.
+fn is_blocked(holder: &Holder, steps: &Steps) -> bool {
+    holder.steps.iter().any(|&step| steps.outcome(step).status() == Status::Blocked)
 }

@@ -6,12 +6,9 @@ use std::path::Path;
 use fs_err as fs;
 use serde::de::DeserializeOwned;
 
-use super::entry::{DATA, RECORD, generations};
+use super::entry::{BARE_RECORD, DATA, RECORD, generations};
 use super::{Access, Entry, EntryKind, Store, disk_usage, lease, lock, touch};
 use crate::model::Key;
-
-/// The name of the record once the files are gone. Whoever needs those then finds no entry.
-const BARE_RECORD: &str = "record-without-data.json";
 
 impl<T> Entry<T> {
     /// In bytes.
@@ -24,6 +21,10 @@ impl<T> Entry<T> {
 /// answers for this process.
 impl Store {
     pub fn drop_entry<T>(&self, entry: &Entry<T>) -> io::Result<bool> {
+        // What it has replaced, perhaps a failure by chance, must not be found again.
+        if entry.generation() > 1 {
+            return self.drop_data(entry);
+        }
         self.unless_in_use(entry.folder(), |trash| {
             fs::rename(entry.folder(), trash)?;
             // This fails, rightly, while the key has another generation.

@@ -71,6 +71,8 @@ impl Extent {
 }
 
 pub(super) const RECORD: &str = "record.json";
+/// The name of the record once the files are gone. Whoever needs those then finds no entry, nor an older one.
+pub(super) const BARE_RECORD: &str = "record-without-data.json";
 pub(super) const DATA: &str = "data";
 pub(super) const LOG: &str = "log";
 /// An empty folder in an entry that no remote is to get.
@@ -164,6 +166,9 @@ impl Store {
             {
                 touch(&folder)?;
                 return Ok(Some(Entry::new(envelope, folder)));
+            }
+            if folder.join(BARE_RECORD).exists() {
+                break;
             }
         }
         Ok(None)

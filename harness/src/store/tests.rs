@@ -22,6 +22,17 @@ fn find(store: &Store, name: &str) -> Option<Entry<String>> {
 }
 
 #[test]
+fn dropping_an_entry_does_not_bring_back_the_one_that_it_replaced() {
+    for drop in [Store::drop_entry, Store::drop_data] {
+        let root = tempfile::tempdir().unwrap();
+        let store = Store::open(root.path()).unwrap();
+        let (_old, new) = (put(&store, "step", 0), put(&store, "step", 0));
+        assert!(drop(&store, &new).unwrap() && find(&store, "step").is_none());
+        assert_eq!(put(&store, "step", 0).id, find(&store, "step").unwrap().id);
+    }
+}
+
+#[test]
 fn a_new_generation_is_found_and_leaves_the_old_one_readable() {
     let root = tempfile::tempdir().unwrap();
     let store = Store::open(root.path()).unwrap();

@@ -136,6 +136,16 @@ fn what_has_been_dropped_is_made_again_and_changes_no_verdict() {
 }
 
 #[test]
+fn a_blocked_package_keeps_its_source_since_it_may_be_run_after_all() {
+    let sources = |failing: &'static str| {
+        let world = with_no_room(true);
+        world.run(&|turn| if turn.subject() == failing { Does::Fail("on both sides") } else { Does::Pass });
+        entries(world.host().store.root(), EntryKind::Downloads)
+    };
+    assert_eq!((sources("P3"), sources("BelowP3")), (0, 3));
+}
+
+#[test]
 fn nothing_is_dropped_that_another_process_may_be_using() {
     let world = with_no_room(false);
     let other = world.host();
