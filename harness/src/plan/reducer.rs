@@ -5,7 +5,7 @@ use std::io;
 use serde::Serialize;
 
 use super::{Graph, Step};
-use crate::model::{Instructions, Program};
+use crate::model::{ChangeKind, Instructions, Program};
 use crate::syntax::{Rewrite, Source};
 
 /// What is wanted of a program's run.
@@ -37,6 +37,6 @@ pub trait Reducer {
     /// What stays of a signature when its code moves out of its package and its modules.
     fn without_places(&self, signature: &str) -> String;
 
-    /// How a person runs the program, whose main file is called `main` by then.
-    fn instructions(&self, source: &Source, main: &str) -> Instructions;
+    /// How a person runs the program, whose main file is called `main` by then, so as to see the `change`.
+    fn instructions(&self, source: &Source, main: &str, change: ChangeKind) -> Instructions;
 }

@@ -1,5 +1,7 @@
 //! A bug report that is ready to paste.
 
+use std::env::consts::ARCH;
+
 use super::bisection::{pass_sentence, sentence};
 use super::summary::assertions;
 use super::syntax::{block, code, command, folded, some_of, table};
@@ -14,13 +16,13 @@ const MOST_BYTES: usize = 20_000;
 pub fn bug_report(report: &BugReport) -> String {
     let BugReport { sides: [good, bad], origin, .. } = report;
     let subject = if report.reduced.is_some() { "This program".to_owned() } else { capitalised(&described(origin)) };
+    let named = |side: &Side| format!("{} ({})", code(&side.variant.name), code(&side.variant.version));
     let mut parts = vec![
         format!("# {} on {}", code(&report.change), code(&bad.variant.version)),
-        format!("{subject} behaves differently on {} and on {}.", code(&good.variant.name), code(&bad.variant.name)),
+        format!("{subject} behaves differently on {} and on {}, on {ARCH} Linux.", named(good), named(bad)),
     ];
     parts.extend(report.reduced.iter().flat_map(program));
-    let header = ["Variant", "Version", "Commit", "Assertions", "Arguments", "Variables set", "Result"];
-    parts.push(table(&header, vec![row(good), row(bad)]));
+    parts.push(variants([good, bad]));
     for side in [good, bad] {
         parts.extend(match output(side, &report.change) {
             lines if lines.is_empty() => vec![format!("On {} it passes.", code(&side.variant.name))],
@@ -30,12 +32,13 @@ pub fn bug_report(report: &BugReport) -> String {
     parts.extend(report.bisection.as_ref().map(|found| format!("**Bisected:** {}.", sentence(found))));
     parts.extend(report.pass.as_ref().map(|found| format!("**Pass:** {}.", pass_sentence(found, code))));
     parts.extend(report.ir.iter().flat_map(ir));
-    if !report.affected.is_empty() {
+    let is_only_the_probe = origin.is_probe && report.affected == [origin.name.as_str()];
+    if !report.affected.is_empty() && !is_only_the_probe {
         parts.push(format!("**Affected:** {}.", some_of(report.affected.iter().map(|name| code(name)), 40)));
     }
     parts.extend(report.notes.iter().map(|(what, why)| format!("{what}: {}.", code(why))));
     parts.extend(report.reduced.as_ref().map(|reduced| {
-        let rest = if reduced.is_finished { "" } else { " It had not finished, so this can be made smaller." };
+        let rest = if reduced.is_finished { "" } else { " Its time ran out, so a smaller program may exist." };
         format!("{REDUCED_BY_US} the {} of {}.{rest}", counted(reduced.original_lines, "line"), described(origin))
     }));
     parts.join("\n\n") + "\n"
@@ -62,7 +65,7 @@ fn program(reduced: &Reduced) -> Vec<String> {
         parts.push(format!("It is too long to show: {} in {files}.", counted(reduced.program.lines(), "line")));
     } else {
         for (path, text) in &sources {
-            parts.extend((sources.len() > 1).then(|| format!("{}:", code(path))));
+            parts.push(format!("Save this as {}:", code(path)));
             parts.push(listing(reduced.language, text));
         }
     }
@@ -102,6 +105,15 @@ fn ir(Ir { files, crash }: &Ir) -> Vec<String> {
     let module =
         files.get(&crash.file).filter(|module| module.len() <= MOST_BYTES).map(|module| listing("llvm", module));
     [head, block("sh", std::slice::from_ref(&crash.command))].into_iter().chain(module).collect()
+}
+
+/// Has no column that is empty on both sides.
+fn variants(sides: [&Side; 2]) -> String {
+    let header = ["Variant", "Version", "Commit", "Assertions", "Arguments", "Variables set", "Result"];
+    let rows = sides.map(row);
+    let columns = Vec::from_iter((0..header.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())));
+    let shown = rows.iter().map(|row| columns.iter().map(|&column| row[column].clone()).collect());
+    table(&Vec::from_iter(columns.iter().map(|&column| header[column])), shown.collect())
 }
 
 fn row(Side { variant, variables, seen }: &Side) -> Vec<String> {

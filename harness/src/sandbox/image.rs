@@ -220,7 +220,7 @@ impl Docker {
                 SandboxError::Image { tag: tag.to_owned(), said }
             })?;
             for line in text.lines().filter(|line| !line.trim().is_empty()) {
-                host.tell(Event::Detail(line));
+                host.tell(Event::Detail(&format!("building the image: {line}")));
                 last_lines.push_back(line.to_owned());
             }
             last_lines.drain(..last_lines.len().saturating_sub(12));

@@ -127,7 +127,8 @@ impl<'a> Reduction<'a> {
         } else {
             program.main.clone()
         };
-        let [first, second] = [0, 1].map(|variant| self.programs.reducer(variant).instructions(source, &main));
+        let change = endpoints.symptom.kind();
+        let [first, second] = [0, 1].map(|variant| self.programs.reducer(variant).instructions(source, &main, change));
         let language = source.language.name;
         let (original_lines, is_finished) = (self.original_lines, self.is_finished);
         report.reduced = Some(Reduced {

@@ -12,7 +12,7 @@ use crate::config::{Goal, read_text};
 use crate::ecosystem::cargo::resolve::PUBLISHED;
 use crate::ecosystem::cargo::syntax::attributes;
 use crate::ecosystem::source_files;
-use crate::model::{Instructions, Outcome, Phase, Program};
+use crate::model::{ChangeKind, Instructions, Outcome, Phase, Program};
 use crate::plan::{Graph, Purpose, Reducer, Step};
 use crate::syntax::{Edit, Rewrite, Source};
 
@@ -131,7 +131,7 @@ impl Reducer for CargoReducer {
         regex!(r" \(in [^ ()]+\)$|\b(?:[a-z_][a-z0-9_]*::)+").replace_all(signature, "").into_owned()
     }
 
-    fn instructions(&self, source: &Source, main: &str) -> Instructions {
+    fn instructions(&self, source: &Source, main: &str, _: ChangeKind) -> Instructions {
         if !source.program.needs_package_files {
             let (tool, options) = self.alone();
             let command = [vec![tool.to_owned()], options, vec![main.to_owned()]].concat();

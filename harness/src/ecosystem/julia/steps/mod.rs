@@ -1,6 +1,7 @@
 //! Turns environments into steps, so that each package is built and precompiled once for each
 //! setting and set of dependencies, however many environments hold it.
 
+mod command;
 mod container;
 mod drivers;
 mod job;

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::sync::Arc;
 
+use super::command;
 use super::container::{manifest, project};
 use super::job::{Action, JuliaJob};
 use super::program::{self, EditedPackage, Overlay, PROGRAMS, project_file};
@@ -16,7 +17,7 @@ use crate::ecosystem::julia::release::is_wrapper;
 use crate::ecosystem::julia::syntax::{includes, modules};
 use crate::ecosystem::julia::version::Version;
 use crate::ecosystem::source_files;
-use crate::model::{Instructions, Program};
+use crate::model::{ChangeKind, Instructions, Program};
 use crate::plan::{Graph, Need, Purpose, Reducer, Step, StepId, StepKind};
 use crate::syntax::{Edit, Rewrite, Source};
 
@@ -248,7 +249,7 @@ impl Reducer for JuliaReducer {
         unqualified.chars().take(COMPARED_LETTERS).collect()
     }
 
-    fn instructions(&self, source: &Source, main: &str) -> Instructions {
+    fn instructions(&self, source: &Source, main: &str, change: ChangeKind) -> Instructions {
         let job = self.job_for(source, Purpose::Failure, "");
         let closure = Closure::of(&job.direct);
         let described = |unit: &Arc<Unit>| format!("{} {}", unit.package.name(), unit.package.release.version);
@@ -281,14 +282,9 @@ impl Reducer for JuliaReducer {
         }
         julia.extend(match job.action {
             Action::Probe { .. } => {
-                let call = if source.program.files[&source.program.main].contains("setup") {
-                    "probe(setup()...)"
-                } else {
-                    "probe()"
-                };
-                vec!["-e".to_owned(), format!("include({}); @show {call}", includes::literal(main))]
+                command::for_probe(main, source.program.files[&source.program.main].contains("setup"), change)
             }
-            _ => vec![main.to_owned()],
+            _ => command::for_script(main, change),
         });
         instructions.commands.push(julia);
         instructions
