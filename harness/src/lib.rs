@@ -26,6 +26,7 @@ mod shard;
 mod simulation;
 mod store;
 mod syntax;
+mod tls;
 mod toolchain;
 
 pub use cli::main;

@@ -92,6 +92,7 @@ impl Host {
         if let Some(client) = self.http.get() {
             return Ok(client);
         }
+        crate::tls::choose_provider();
         let client = Client::builder()
             .user_agent(concat!("pkgeval/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(Duration::from_secs(30))

@@ -56,9 +56,6 @@ pub struct Host {
 
 impl Host {
     pub fn new(store: Store, listeners: Vec<Arc<dyn Listener>>) -> Result<Self, Fault> {
-        // Only the first call in a process succeeds, and one is enough.
-        #[expect(deprecated, reason = "the provider with post-quantum key exchange takes a minute to compile")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let runtime = Builder::new_multi_thread().enable_all().build()?;
         Ok(Self {
             store: Arc::new(store),

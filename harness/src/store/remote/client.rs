@@ -110,6 +110,7 @@ impl Client {
 }
 
 fn bucket_builder(bucket: &str) -> AmazonS3Builder {
+    crate::tls::choose_provider();
     let retry = RetryConfig { max_retries: 4, retry_timeout: PATIENCE / 2, ..RetryConfig::default() };
     // Not every server has the request that deletes many objects.
     let mut builder = AmazonS3Builder::new().with_disable_bulk_delete(true);
