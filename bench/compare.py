@@ -75,7 +75,11 @@ def show_verdicts(cold: Measured, with_pkg: dict[Job, Done]) -> None:
 
 def main() -> None:
     options = arguments()
-    program, folder, cores = options.pkgeval.resolve(), options.folder.resolve() / "compare", len(os.sched_getaffinity(0))
+    program, folder, cores = (
+        options.pkgeval.resolve(),
+        options.folder.resolve() / "compare",
+        len(os.sched_getaffinity(0)),
+    )
     shutil.rmtree(folder, ignore_errors=True)
     julias = [
         Path(one).resolve() if Path(one).is_dir() else conda_julia(program, one, folder.parent)
