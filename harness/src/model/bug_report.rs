@@ -34,6 +34,8 @@ pub struct Origin {
 /// One of the two variants in a bug report, with its result.
 pub struct Side {
     pub variant: VariantSummary,
+    /// Where its compiler came from. A bug report is public, so this names no path and no address.
+    pub source: &'static str,
     /// The names of the variables that the variant sets. Their values may be secret.
     pub variables: Vec<String>,
     pub seen: Observation,
@@ -111,6 +113,9 @@ pub struct Narrowed {
     /// Of the reduced program.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lines: Option<usize>,
+    /// Whether the reduction was stopped while it had edits left to try.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cut_short: bool,
 }
 
 impl BugReport {

@@ -108,6 +108,7 @@ fn narrow(
     let result = follow();
     save(&report)?;
     (narrowed.issue, narrowed.files) = folder.paths();
+    narrowed.cut_short = report.reduced.as_ref().is_some_and(|reduced| !reduced.is_finished);
     narrowed.lines = report.reduced.map(|reduced| reduced.program.lines());
     narrowed.bisection = report.bisection;
     result

@@ -127,6 +127,7 @@ mod tests {
     fn report(files: &[&str]) -> BugReport {
         let side = || Side {
             variant: VariantSummary::default(),
+            source: "",
             variables: Vec::new(),
             seen: Observation::new("", Outcome::Pass),
         };

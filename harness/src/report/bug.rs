@@ -3,6 +3,7 @@
 use std::env::consts::ARCH;
 
 use super::bisection::{pass_sentence, sentence};
+use super::performance::changed_calls;
 use super::summary::assertions;
 use super::syntax::{block, code, command, folded, some_of, table};
 use crate::model::{BugReport, Ir, IrCheck, Origin, Reduced, Side, brief_duration, counted, short_revision};
@@ -18,7 +19,7 @@ pub fn bug_report(report: &BugReport) -> String {
     let subject = if report.reduced.is_some() { "This program".to_owned() } else { capitalised(&described(origin)) };
     let named = |side: &Side| format!("{} ({})", code(&side.variant.name), code(&side.variant.version));
     let mut parts = vec![
-        format!("# {} on {}", code(&report.change), code(&bad.variant.version)),
+        format!("# {} on {}: {}", code(&origin.name), code(&bad.variant.version), code(&report.change)),
         format!("{subject} behaves differently on {} and on {}, on {ARCH} Linux.", named(good), named(bad)),
     ];
     parts.extend(report.reduced.iter().flat_map(program));
@@ -29,6 +30,8 @@ pub fn bug_report(report: &BugReport) -> String {
             lines => vec![format!("On {}:", code(&side.variant.name)), block("text", &lines)],
         });
     }
+    let calls = changed_calls(&good.seen.reading, &bad.seen.reading);
+    parts.extend(calls.map(|list| format!("Calls into the runtime in the optimised code:\n\n{list}")));
     parts.extend(report.bisection.as_ref().map(|found| format!("**Bisected:** {}.", sentence(found))));
     parts.extend(report.pass.as_ref().map(|found| format!("**Pass:** {}.", pass_sentence(found, code))));
     parts.extend(report.ir.iter().flat_map(ir));
@@ -38,7 +41,7 @@ pub fn bug_report(report: &BugReport) -> String {
     }
     parts.extend(report.notes.iter().map(|(what, why)| format!("{what}: {}.", code(why))));
     parts.extend(report.reduced.as_ref().map(|reduced| {
-        let rest = if reduced.is_finished { "" } else { " Its time ran out, so a smaller program may exist." };
+        let rest = if reduced.is_finished { "" } else { " It was stopped early, so a smaller program may exist." };
         format!("{REDUCED_BY_US} the {} of {}.{rest}", counted(reduced.original_lines, "line"), described(origin))
     }));
     parts.join("\n\n") + "\n"
@@ -109,19 +112,20 @@ fn ir(Ir { files, crash }: &Ir) -> Vec<String> {
 
 /// Has no column that is empty on both sides.
 fn variants(sides: [&Side; 2]) -> String {
-    let header = ["Variant", "Version", "Commit", "Assertions", "Arguments", "Variables set", "Result"];
+    let header = ["Variant", "Version", "From", "Commit", "Assertions", "Arguments", "Variables set", "Result"];
     let rows = sides.map(row);
     let columns = Vec::from_iter((0..header.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())));
     let shown = rows.iter().map(|row| columns.iter().map(|&column| row[column].clone()).collect());
     table(&Vec::from_iter(columns.iter().map(|&column| header[column])), shown.collect())
 }
 
-fn row(Side { variant, variables, seen }: &Side) -> Vec<String> {
+fn row(Side { variant, source, variables, seen }: &Side) -> Vec<String> {
     let words = |words: &[String]| some_of(words.iter().map(|word| code(word)), 20);
     let commit = variant.commit.as_deref().map(|commit| code(&short_revision(commit))).unwrap_or_default();
     vec![
         code(&variant.name),
         code(&variant.version),
+        (*source).to_owned(),
         commit,
         assertions(variant),
         words(&variant.args),

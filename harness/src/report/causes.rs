@@ -78,7 +78,8 @@ pub fn logged(label: &str, log: Option<&str>) -> String {
 
 /// A link to a cause's bug report, if it has one.
 pub fn issue(narrowed: &Narrowed) -> Option<String> {
-    let size = narrowed.lines.map(|lines| format!(", with a program of {}", counted(lines, "line")));
+    let rest = if narrowed.cut_short { ", which more time may shrink" } else { "" };
+    let size = narrowed.lines.map(|lines| format!(", with a program of {}{rest}", counted(lines, "line")));
     narrowed.issue.as_ref().map(|path| link(&code(path), path) + &size.unwrap_or_default())
 }
 

@@ -2,7 +2,7 @@
 
 use super::syntax::{block, code, link, some_of, table};
 use crate::judge::{self, Index};
-use crate::model::{Change, Measure, Run};
+use crate::model::{Change, Measure, Reading, Run};
 
 /// How many differences in generated code are shown. `results.json` links them all.
 const MOST_DIFFS: usize = 10;
@@ -10,19 +10,23 @@ const MOST_DIFFS: usize = 10;
 pub fn code_diffs(run: &Run, index: &Index<'_>) -> Vec<String> {
     let section = |change: &Change| {
         let (diff, (baseline, candidate)) = (change.ir_diff.as_ref()?, index.sides(change)?);
-        let (before, after) = (&baseline.reading, &candidate.reading);
-        let sides = [("New", judge::sites_beyond(after, before)), ("Gone", judge::sites_beyond(before, after))];
-        let lists = sides.into_iter().filter(|(_, sites)| !sites.is_empty()).map(|(title, sites)| {
-            format!("- **{title}:** {}.", some_of(sites.into_iter().map(|site| site.describe(code)), 4))
-        });
         Some([
             format!("### The code of {} on {}", code(&change.subject), code(&change.variant)),
-            Vec::from_iter(lists).join("\n"),
+            changed_calls(&baseline.reading, &candidate.reading).unwrap_or_default(),
             if diff.excerpt.is_empty() { String::new() } else { block("diff", &diff.excerpt) },
             diff.file.as_ref().map(|file| link("The whole difference in its LLVM IR", file)).unwrap_or_default(),
         ])
     };
     run.changes.iter().filter_map(section).take(MOST_DIFFS).flatten().collect()
+}
+
+/// A list of the calls into the runtime that only one side's code has, if there are any.
+pub fn changed_calls(before: &Reading, after: &Reading) -> Option<String> {
+    let sides = [("New", judge::sites_beyond(after, before)), ("Gone", judge::sites_beyond(before, after))];
+    let items = sides.into_iter().filter(|(_, sites)| !sites.is_empty()).map(|(title, sites)| {
+        format!("- **{title}:** {}.", some_of(sites.into_iter().map(|site| site.describe(code)), 4))
+    });
+    items.reduce(|list, item| format!("{list}\n{item}"))
 }
 
 pub fn trends(run: &Run) -> Vec<String> {

@@ -161,7 +161,7 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
             && failing_on_both(run).is_empty()
             && scope.failing == 0
         {
-            sentences.push("No package fails on both sides.".to_owned());
+            sentences.push("No package fails on both sides, so no old failure can hide a new one.".to_owned());
         }
     }
     if scope.tests > 0 {

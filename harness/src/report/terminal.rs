@@ -12,6 +12,7 @@ use crate::model::{
 
 /// How many rows a table shows; the files have the rest.
 const MOST: usize = 30;
+const CUT_SHORT: &str = "\nIts reduction was stopped early. The same command goes on from there.";
 
 pub fn table<H: ToString>(header: impl IntoIterator<Item = H>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
@@ -75,8 +76,10 @@ pub fn terminal(run: &Run) -> String {
         let title = found.title.as_ref().map(|title| format!(" ({title})")).unwrap_or_default();
         printable(&format!("{} changed with {range}{}{title}.", found.subject, short_revision(&found.first_bad)))
     });
-    let issues = run.changes.iter().flat_map(|change| &change.narrowed).filter_map(|narrowed| narrowed.issue.as_ref());
-    let issues = issues.map(|path| printable(&format!("Bug report: {}/{path}", run.folder)));
+    let issues = run.changes.iter().flat_map(|change| &change.narrowed).filter_map(|narrowed| {
+        let rest = if narrowed.cut_short { CUT_SHORT } else { "" };
+        Some(printable(&format!("Bug report: {}/{}", run.folder, narrowed.issue.as_ref()?)) + rest)
+    });
     let sentences = std::iter::once(headline(run)).chain(blind_spots(run)).chain(bisected).chain(issues);
     tables.into_iter().chain(sentences.map(|sentence| sentence + "\n")).collect()
 }

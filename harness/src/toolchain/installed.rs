@@ -70,6 +70,18 @@ impl Toolchain {
         format!("{}{}", variant.source.value, published.unwrap_or_default())
     }
 
+    /// The same without any path or address.
+    pub fn kind_of_source(&self, variant: &Variant) -> &'static str {
+        match &variant.source.value {
+            _ if self.published.is_some() => "a build by its CI",
+            Source::Release { .. } => "the official binaries",
+            Source::Conda { .. } => "conda-forge",
+            Source::Path(_) => "a local installation",
+            Source::Tarball { .. } => "a tarball",
+            Source::Git(_) => "a build from source",
+        }
+    }
+
     /// All that a report says of a variant before anything has run on it.
     pub fn summary(&self, variant: &Variant) -> VariantSummary {
         let proven = self.assertions.iter().filter(|finding| finding.found == Presence::On);

@@ -21,6 +21,7 @@ fn the_tutorials_commands_give_what_it_shows_and_end_in_a_bug_report() {
         printed = call.stderr + &call.stdout;
     }
     has(&printed, &["function probe(", "1.7.0", "80 bytes", "Save this as `reduced-allocation.jl`"]);
+    has(&printed, &["# `small-vector` on `1.7.0`: ", "| conda-forge |", "**New:** an allocation (`jl_gc_pool_alloc`)"]);
 
     let block =
         |language: &str| printed.split_once(&format!("```{language}\n")).unwrap().1.split("```").next().unwrap();

@@ -42,6 +42,7 @@ fn sides(endpoints: &Endpoints<'_>, results: [&Observation; 2]) -> [Side; 2] {
         let (variant, toolchain) = endpoints.installed()[index];
         Side {
             variant: toolchain.summary(variant),
+            source: toolchain.kind_of_source(variant),
             variables: variant.env.keys().cloned().collect(),
             seen: results[index].clone(),
         }
