@@ -31,13 +31,17 @@ impl Bound {
     /// An error does not name the file.
     pub fn read(self, path: &Path) -> io::Result<Vec<u8>> {
         let file = std::fs::File::open(path)?;
-        self.check(file.metadata()?.len())?;
+        let size = file.metadata()?.len();
+        self.check(size)?;
         // A pipe or a device has no size to go by.
-        self.read_from(file)
+        self.read_into(file, Vec::with_capacity(size as usize))
     }
 
     pub fn read_from(self, source: impl Read) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
+        self.read_into(source, Vec::new())
+    }
+
+    fn read_into(self, source: impl Read, mut bytes: Vec<u8>) -> io::Result<Vec<u8>> {
         source.take(self.0.as_u64() + 1).read_to_end(&mut bytes)?;
         self.check(bytes.len() as u64).map(|()| bytes)
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::entry_name;
 use crate::model::{Failure, Phase, Status};
 use crate::plan::{Ended, Record, StepId, Steps};
-use crate::store::{EntryKind, Store};
+use crate::store::{EntryKind, Sharing, Store};
 
 /// A stored result that could hide a regression is taken on trust once this many runs have given it, and then for this long.
 const RUNS_TO_TRUST: u32 = 3;
@@ -66,7 +66,7 @@ impl Reuse<'_> {
         let own = &steps.graph[step];
         let fits = |record: &Record| record.rests_on(own).is_none_or(|inputs| inputs == steps.made_from(step));
         let Some(entry) = self.store.find_where(EntryKind::Steps, own.key, fits)? else { return Ok(false) };
-        entry_name(own, entry.record.rests_on(own)).inspect(|&name| self.store.note_use(name, &entry));
+        entry_name(own, entry.record.rests_on(own)).inspect(|&name| self.store.share(name, &entry, Sharing::IfFirst));
         let is_old = entry.created.elapsed().is_ok_and(|age| age > TRUSTED_FOR);
         // What another shard has run since this one started is as good as its own.
         let is_doubtful = entry.created < self.store.opened() && (entry.generation() < RUNS_TO_TRUST || is_old);

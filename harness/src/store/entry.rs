@@ -45,6 +45,7 @@ pub struct Entry<T> {
     folder: PathBuf,
 }
 
+/// A record as it is stored, with what tells whether its entry is whole.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Envelope<T> {
     pub id: Key,

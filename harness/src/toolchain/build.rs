@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use fs_err as fs;
 use regex::Regex;
 
-use super::{Effort, PREFIX, Provider, Unavailable, Unpacked};
+use super::{Effort, NoToolchain, PREFIX, Provider, Unpacked};
 use crate::config::{GitSource, Variant};
 use crate::fault::Mistake;
 use crate::host::git::Repository;
@@ -58,7 +58,7 @@ impl Provider<'_> {
         git: &GitSource,
         repository: &Repository<'_>,
         commit: Option<String>,
-    ) -> Result<Checkout, Unavailable> {
+    ) -> Result<Checkout, NoToolchain> {
         let files = self.host.store.scratch_path();
         let exported = if git.is_working_tree() { None } else { commit.as_deref() };
         match exported {
@@ -71,7 +71,7 @@ impl Provider<'_> {
         Ok(Checkout { git: git.clone(), tree, submodules, files, commit, stamp })
     }
 
-    pub(super) fn build(&self, variant: &Variant, checkout: Checkout) -> Result<Unpacked, Unavailable> {
+    pub(super) fn build(&self, variant: &Variant, checkout: Checkout) -> Result<Unpacked, NoToolchain> {
         let (store, git) = (&self.host.store, &checkout.git);
         let script = self.compiler.build_script(variant, git);
         let key_with = |image: &ImageId| {
@@ -97,7 +97,7 @@ impl Provider<'_> {
             if let Some(earlier) = store.find::<String>(EntryKind::Notes, failure)?
                 && self.effort == Effort::Sparing
             {
-                return Err(Unavailable::Unusable(Mistake::new(earlier.record).into()));
+                return Err(NoToolchain::Unusable(Mistake::new(earlier.record).into()));
             }
             let machine = self.docker.capacity();
             let cpus = self.host.jobs.unwrap_or(machine.cores) as u32;
@@ -132,7 +132,7 @@ impl Provider<'_> {
     }
 
     /// A failure that was not for want of time, memory, disk or a download is noted under `note`.
-    fn run_build(&self, variant: &Variant, container: &Container, draft: &Draft, note: Key) -> Result<(), Unavailable> {
+    fn run_build(&self, variant: &Variant, container: &Container, draft: &Draft, note: Key) -> Result<(), NoToolchain> {
         // The log is written where it can be followed meanwhile, and found after a failure.
         let log = self.host.store.cache("build-logs")?.join(format!("{}.log", Key::random()));
         self.host.announce(&format!("Building the compiler of {}; its log is {}", variant.name, log.display()));
@@ -158,7 +158,7 @@ impl Provider<'_> {
             if is_the_sources {
                 self.host.store.publish(EntryKind::Notes, note, self.host.store.draft()?, error.to_string())?;
             }
-            return Err(Unavailable::Unusable(error.into()));
+            return Err(NoToolchain::Unusable(error.into()));
         }
         open_up(&prefix)?;
         Ok(fs::rename(log, draft.log())?)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Inspection, Installation, Provider, Toolchain, Unavailable};
+use super::{Inspection, Installation, NoToolchain, Provider, Toolchain};
 use crate::config::Variant;
 use crate::fault::Fault;
 use crate::host::CappedLog;
@@ -23,7 +23,7 @@ fn container(inspection: &Inspection, variant: &Variant, installation: &Installa
 }
 
 impl Provider<'_> {
-    pub(super) fn inspect(&self, variant: &Variant, installation: Installation) -> Result<Toolchain, Unavailable> {
+    pub(super) fn inspect(&self, variant: &Variant, installation: Installation) -> Result<Toolchain, NoToolchain> {
         let container = container(&self.compiler.info().inspection, variant, &installation);
         let scripts: Vec<_> = container.inputs.iter().filter(|input| matches!(input, Input::Text { .. })).collect();
         let key = Key::of("inspection").with(env!("CARGO_PKG_VERSION")).with(&installation.id).with(&container.image);

@@ -51,14 +51,14 @@ enum Effort {
 }
 
 /// Why a toolchain is not at hand.
-enum Unavailable {
+enum NoToolchain {
     NotStored,
     /// This one version cannot be had, though others may.
     Unusable(Fault),
     Fault(Fault),
 }
 
-impl Unavailable {
+impl NoToolchain {
     fn into_fault(self) -> Fault {
         match self {
             Self::Unusable(fault) | Self::Fault(fault) => fault,
@@ -67,7 +67,7 @@ impl Unavailable {
     }
 }
 
-impl<E: Into<Fault>> From<E> for Unavailable {
+impl<E: Into<Fault>> From<E> for NoToolchain {
     fn from(error: E) -> Self {
         Self::Fault(error.into())
     }
@@ -104,7 +104,7 @@ pub fn obtain(
     variants: &[&Variant],
 ) -> Result<Vec<Toolchain>, Fault> {
     let provider = Provider { host, docker, compiler, effort: Effort::Full, channels: &conda::Channels::default() };
-    let all = || -> Result<Vec<Toolchain>, Unavailable> {
+    let all = || -> Result<Vec<Toolchain>, NoToolchain> {
         // Every source is looked up first and builds come last, so that no mistake shows late.
         let mut located = Vec::new();
         for (index, variant) in variants.iter().enumerate() {
@@ -127,7 +127,7 @@ pub fn obtain(
         toolchains.sort_by_key(|(index, _)| *index);
         Ok(toolchains.into_iter().map(|(_, toolchain)| toolchain).collect())
     };
-    all().map_err(Unavailable::into_fault)
+    all().map_err(NoToolchain::into_fault)
 }
 
 /// As [`obtain`], for a search that can step around a version: the inner error says why it must.
@@ -143,7 +143,7 @@ pub fn obtain_if_usable(
     let provider = Provider { host, docker, compiler, effort, channels: &conda::Channels::default() };
     match provider.locate(variant).and_then(|source| provider.install(variant, source)) {
         Ok(toolchain) => Ok(Ok(toolchain)),
-        Err(Unavailable::Unusable(fault) | Unavailable::Fault(fault @ Fault::Mistake(_))) => Ok(Err(fault.describe())),
+        Err(NoToolchain::Unusable(fault) | NoToolchain::Fault(fault @ Fault::Mistake(_))) => Ok(Err(fault.describe())),
         Err(why) => Err(why.into_fault()),
     }
 }
@@ -158,7 +158,7 @@ pub fn stored(
     let provider = Provider { host, docker, compiler, effort: Effort::Dry, channels: &conda::Channels::default() };
     match provider.locate(variant).and_then(|source| provider.install(variant, source)) {
         Ok(toolchain) => Ok(Some(toolchain)),
-        Err(Unavailable::NotStored) => Ok(None),
+        Err(NoToolchain::NotStored) => Ok(None),
         Err(why) => Err(why.into_fault()),
     }
 }
@@ -176,7 +176,7 @@ fn find_where<T: DeserializeOwned>(
 }
 
 impl Provider<'_> {
-    fn locate(&self, variant: &Variant) -> Result<Located, Unavailable> {
+    fn locate(&self, variant: &Variant) -> Result<Located, NoToolchain> {
         if let Some(packed) = &variant.packed {
             let unpacked = self.unpack_file(variant, &packed.tarball, None)?;
             return Ok(Located::Ready(Unpacked {
@@ -199,7 +199,7 @@ impl Provider<'_> {
         }
     }
 
-    fn locate_git(&self, variant: &Variant, git: &GitSource) -> Result<Located, Unavailable> {
+    fn locate_git(&self, variant: &Variant, git: &GitSource) -> Result<Located, NoToolchain> {
         let repository = Repository::at(self.host, &git.repository).map_err(|fault| fault.at(&variant.source.place))?;
         let commit = self.commit(variant, git, &repository)?;
         if let Some(commit) = &commit
@@ -216,13 +216,13 @@ impl Provider<'_> {
         variant: &Variant,
         git: &GitSource,
         repository: &Repository<'_>,
-    ) -> Result<Option<String>, Unavailable> {
+    ) -> Result<Option<String>, NoToolchain> {
         if git.is_working_tree() {
             return Ok(repository.working_commit()?);
         }
         let rev = git.rev.as_deref().unwrap_or("HEAD");
         if self.effort == Effort::Dry && repository.must_fetch(rev)? {
-            return Err(Unavailable::NotStored);
+            return Err(NoToolchain::NotStored);
         }
         Ok(Some(repository.commit(rev).map_err(|fault| fault.at(&variant.source.place))?))
     }
@@ -232,7 +232,7 @@ impl Provider<'_> {
         &self,
         variants: &[&Variant],
         located: &mut [(usize, Located)],
-    ) -> Result<(), Unavailable> {
+    ) -> Result<(), NoToolchain> {
         let has_own_images = variants.iter().all(|variant| variant.image.is_some());
         if has_own_images || self.docker.find_image(self.host, Purpose::Run, None)?.is_some() {
             return Ok(());
@@ -247,7 +247,7 @@ impl Provider<'_> {
     }
 
     /// Does the part of an installation that needs no image.
-    fn download(&self, source: &mut Located) -> Result<(), Unavailable> {
+    fn download(&self, source: &mut Located) -> Result<(), NoToolchain> {
         match source {
             Located::Conda(request) => self.download_likely_packages(request)?,
             Located::Download(parts) => *source = Located::Ready(self.install_downloads(parts)?),
@@ -257,7 +257,7 @@ impl Provider<'_> {
         Ok(())
     }
 
-    fn install(&self, variant: &Variant, source: Located) -> Result<Toolchain, Unavailable> {
+    fn install(&self, variant: &Variant, source: Located) -> Result<Toolchain, NoToolchain> {
         let image = self.image(Purpose::Run, variant.image.as_deref())?;
         let unpacked = match source {
             Located::Ready(unpacked) => unpacked,
@@ -296,9 +296,9 @@ impl Provider<'_> {
         })
     }
 
-    fn image(&self, purpose: Purpose, own: Option<&str>) -> Result<ImageId, Unavailable> {
+    fn image(&self, purpose: Purpose, own: Option<&str>) -> Result<ImageId, NoToolchain> {
         match self.effort == Effort::Dry {
-            true => self.docker.find_image(self.host, purpose, own)?.ok_or(Unavailable::NotStored),
+            true => self.docker.find_image(self.host, purpose, own)?.ok_or(NoToolchain::NotStored),
             false => Ok(self.docker.image(self.host, purpose, own)?),
         }
     }
@@ -310,11 +310,11 @@ impl Provider<'_> {
         kind: EntryKind,
         key: Key,
         is_shared: bool,
-        make: impl FnOnce(&Draft) -> Result<T, Unavailable>,
-    ) -> Result<Entry<T>, Unavailable> {
+        make: impl FnOnce(&Draft) -> Result<T, NoToolchain>,
+    ) -> Result<Entry<T>, NoToolchain> {
         let store = &self.host.store;
         if self.effort == Effort::Dry {
-            return store.find(kind, key)?.ok_or(Unavailable::NotStored);
+            return store.find(kind, key)?.ok_or(NoToolchain::NotStored);
         }
         let _alone = store.exclusive(&key.to_string())?;
         if is_shared { store.find_shared_or_make(kind, key, make) } else { store.find_or_make(kind, key, make) }
@@ -334,7 +334,7 @@ impl Provider<'_> {
         self.find_where(EntryKind::Toolchains, key, |()| true).is_ok_and(|entry| entry.is_some())
     }
 
-    fn unless_dry(&self) -> Result<(), Unavailable> {
-        if self.effort == Effort::Dry { Err(Unavailable::NotStored) } else { Ok(()) }
+    fn unless_dry(&self) -> Result<(), NoToolchain> {
+        if self.effort == Effort::Dry { Err(NoToolchain::NotStored) } else { Ok(()) }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Compiler, Download, Effort, Provider, Toolchain, Unavailable, Unpacked};
+use super::{Compiler, Download, Effort, NoToolchain, Provider, Toolchain, Unpacked};
 use crate::config::{GitSource, Source, Variant};
 use crate::fault::Fault;
 use crate::host::git::Repository;
@@ -75,7 +75,7 @@ impl Provider<'_> {
         git: &GitSource,
         repository: &Repository<'_>,
         commit: &str,
-    ) -> Result<Option<Build>, Unavailable> {
+    ) -> Result<Option<Build>, NoToolchain> {
         if commit.ends_with(DIRTY) || !takes_published(self.compiler, git, repository) {
             return Ok(None);
         }
@@ -95,7 +95,7 @@ impl Provider<'_> {
         Ok(found?)
     }
 
-    pub(super) fn install_published(&self, build: &Build) -> Result<Unpacked, Unavailable> {
+    pub(super) fn install_published(&self, build: &Build) -> Result<Unpacked, NoToolchain> {
         let store = &self.host.store;
         let (unpacked, url) = match &build.files {
             Files::Stored(Note { url, toolchain }) => {
@@ -106,8 +106,8 @@ impl Provider<'_> {
             Files::OnServer(parts) => {
                 let unpacked = self.install_downloads(parts).map_err(|why| match why {
                     // It has expired since it was looked up.
-                    Unavailable::Fault(fault) if fetch_error(&fault).is_some_and(FetchError::is_missing) => {
-                        Unavailable::Unusable(fault)
+                    NoToolchain::Fault(fault) if fetch_error(&fault).is_some_and(FetchError::is_missing) => {
+                        NoToolchain::Unusable(fault)
                     }
                     other => other,
                 })?;

@@ -1,12 +1,12 @@
 //! Gives all machines that share a remote the same build of a compiler, since neither of two loads what the other has compiled.
 
-use super::{Effort, Provider, Unavailable};
+use super::{Effort, NoToolchain, Provider};
 use crate::model::Key;
 use crate::store::{Draft, Entry, EntryKind, EntryName};
 
 impl Provider<'_> {
     /// The remote's build comes before one that was made here without it.
-    pub(super) fn find_build(&self, key: Key) -> Result<Option<Entry<()>>, Unavailable> {
+    pub(super) fn find_build(&self, key: Key) -> Result<Option<Entry<()>>, NoToolchain> {
         let (store, name) = (&self.host.store, EntryName::new(EntryKind::Toolchains, key));
         Ok(match store.find(name.kind, key)? {
             found if self.effort == Effort::Dry => found,
@@ -20,8 +20,8 @@ impl Provider<'_> {
         &self,
         key: Key,
         variant: &str,
-        build: impl FnOnce(&Draft) -> Result<(), Unavailable>,
-    ) -> Result<Entry<()>, Unavailable> {
+        build: impl FnOnce(&Draft) -> Result<(), NoToolchain>,
+    ) -> Result<Entry<()>, NoToolchain> {
         let (store, name) = (&self.host.store, EntryName::new(EntryKind::Toolchains, key));
         if let Some(entry) = self.find_build(key)? {
             return Ok(entry);

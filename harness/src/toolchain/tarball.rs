@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
-use super::{Located, Provider, Unavailable, Unpacked};
+use super::{Located, NoToolchain, Provider, Unpacked};
 use crate::config::Variant;
 use crate::host::{archive, tree};
 use crate::model::{Key, Location, without_credentials};
@@ -40,7 +40,7 @@ impl Provider<'_> {
         variant: &Variant,
         version: &str,
         mirror: Option<&str>,
-    ) -> Result<Vec<Download>, Unavailable> {
+    ) -> Result<Vec<Download>, NoToolchain> {
         let store = &self.host.store;
         // One version is always the same files, so it needs the network only until it is installed. `stable` moves.
         let is_exact = semver::Version::parse(version).is_ok();
@@ -67,7 +67,7 @@ impl Provider<'_> {
         variant: &Variant,
         location: &Location,
         sha256: Option<&str>,
-    ) -> Result<Located, Unavailable> {
+    ) -> Result<Located, NoToolchain> {
         match location {
             Location::Url(url) => {
                 Ok(Located::Download(vec![Download { url: url.clone(), sha256: sha256.map(String::from) }]))
@@ -81,7 +81,7 @@ impl Provider<'_> {
         variant: &Variant,
         file: &Path,
         sha256: Option<&str>,
-    ) -> Result<Unpacked, Unavailable> {
+    ) -> Result<Unpacked, NoToolchain> {
         let found = tree::content_id(&self.host.store, file)?;
         if let Some(expected) = sha256.filter(|expected| *expected != found) {
             return Err(variant
@@ -92,7 +92,7 @@ impl Provider<'_> {
         self.unpack(&[found], false, |_| Ok((file.to_owned(), file.display().to_string())))
     }
 
-    pub(super) fn install_downloads(&self, parts: &[Download]) -> Result<Unpacked, Unavailable> {
+    pub(super) fn install_downloads(&self, parts: &[Download]) -> Result<Unpacked, NoToolchain> {
         let scratch = self.host.store.scratch()?;
         let (file, name) =
             (|part: usize| scratch.path().join(part.to_string()), |part: usize| without_credentials(&parts[part].url));
@@ -101,7 +101,7 @@ impl Provider<'_> {
                 self.host.announce(&format!("Downloading {}", name(part)));
                 self.host.download(&parts[part].url, &file(part))?;
             }
-            Ok::<_, Unavailable>(tree::sha256(&file(part))?)
+            Ok::<_, NoToolchain>(tree::sha256(&file(part))?)
         };
         let checksum = |part: usize| match &parts[part].sha256 {
             Some(sha256) => Ok(sha256.clone()),
@@ -113,7 +113,7 @@ impl Provider<'_> {
                 None => fetch(part),
             },
         };
-        let checksums = (0..parts.len()).map(checksum).collect::<Result<Vec<_>, Unavailable>>()?;
+        let checksums = (0..parts.len()).map(checksum).collect::<Result<Vec<_>, NoToolchain>>()?;
         self.unpack(&checksums, true, |part| match fetch(part)? {
             found if found == checksums[part] => Ok((file(part), name(part))),
             found => Err(TarballError::Checksum { url: name(part), found, expected: checksums[part].clone() }.into()),
@@ -125,8 +125,8 @@ impl Provider<'_> {
         &self,
         checksums: &[String],
         is_download: bool,
-        tarball: impl Fn(usize) -> Result<(PathBuf, String), Unavailable>,
-    ) -> Result<Unpacked, Unavailable> {
+        tarball: impl Fn(usize) -> Result<(PathBuf, String), NoToolchain>,
+    ) -> Result<Unpacked, NoToolchain> {
         let id = id_of(checksums);
         let entry = self.once(EntryKind::Toolchains, id, is_download, |draft| {
             for part in 0..checksums.len() {
@@ -139,7 +139,7 @@ impl Provider<'_> {
     }
 
     /// A tarball holds the installation itself, or one folder around it.
-    pub(super) fn installation_in(&self, top: &Path) -> Result<PathBuf, Unavailable> {
+    pub(super) fn installation_in(&self, top: &Path) -> Result<PathBuf, NoToolchain> {
         let inner = fs::read_dir(top)?.flatten().map(|child| child.path()).filter(|path| !path.is_symlink());
         let mut folders = std::iter::once(top.to_owned()).chain(inner);
         Ok(folders.find(|folder| self.compiler.info().program(folder).is_some()).unwrap_or_else(|| top.to_owned()))

@@ -7,6 +7,7 @@ use clap::Args;
 use crate::config::{Config, Time};
 use crate::report;
 
+/// The options that restrict a configuration to some of its packages and probes.
 #[derive(Args)]
 pub struct Narrowing {
     /// Evaluate only this package, in the place of the configuration's selection; repeatable
@@ -39,6 +40,7 @@ impl Narrowing {
     }
 }
 
+/// The option that bounds a run's time.
 #[derive(Args)]
 pub struct Budget {
     /// End each run within this wall time, and leave out the packages that do not fit

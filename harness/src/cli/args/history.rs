@@ -6,6 +6,7 @@ use clap::Subcommand;
 
 use super::StoreConfig;
 
+/// What `history` is to do.
 #[derive(Subcommand)]
 pub enum History {
     /// Learn from PkgEval's published db.json files and from run folders

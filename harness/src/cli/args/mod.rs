@@ -31,6 +31,7 @@ pub struct Cli {
     pub command: Command,
 }
 
+/// A command with its arguments.
 #[derive(Subcommand)]
 pub enum Command {
     /// Evaluate packages and probes on every variant, and write a report
@@ -80,6 +81,7 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+/// The configuration file and the number of jobs.
 #[derive(Args)]
 pub struct Setup {
     /// The configuration file
@@ -90,6 +92,7 @@ pub struct Setup {
     pub jobs: Option<NonZeroUsize>,
 }
 
+/// The arguments of `run`.
 #[derive(Args)]
 pub struct Run {
     /// In the place of a configuration, the baseline and the others: 1.12, nightly, conda:VERSION, a path, a commit,
@@ -132,6 +135,7 @@ pub struct Difference {
     pub cause: Option<String>,
 }
 
+/// The kinds of change that `--kind` can name.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Kind {
     Status,
@@ -140,6 +144,7 @@ pub enum Kind {
     Time,
 }
 
+/// The arguments of `bisect`.
 #[derive(Args)]
 pub struct Bisect {
     #[command(flatten)]
@@ -160,6 +165,7 @@ pub struct Bisect {
     pub json: bool,
 }
 
+/// The arguments of `reduce`.
 #[derive(Args)]
 pub struct Reduce {
     #[command(flatten)]
@@ -177,6 +183,7 @@ pub struct Reduce {
     pub out: Option<PathBuf>,
 }
 
+/// The arguments of `plan`.
 #[derive(Args)]
 pub struct Plan {
     #[command(flatten)]
@@ -196,6 +203,7 @@ pub struct Plan {
     pub shards: usize,
 }
 
+/// The arguments of `build`.
 #[derive(Args)]
 pub struct Build {
     #[command(flatten)]
@@ -208,6 +216,7 @@ pub struct Build {
     pub plan: Option<PathBuf>,
 }
 
+/// The forms in which a run can be written.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
     #[value(alias = "text")]
@@ -226,6 +235,7 @@ pub enum Format {
     RetryList,
 }
 
+/// In which form a run is written, and where to.
 #[derive(Args)]
 pub struct Rendering {
     #[arg(long, value_enum, default_value = "terminal")]
@@ -235,6 +245,7 @@ pub struct Rendering {
     pub out: Option<PathBuf>,
 }
 
+/// The arguments of `report`.
 #[derive(Args)]
 pub struct Report {
     /// A run's folder, or its results.json
@@ -243,6 +254,7 @@ pub struct Report {
     pub rendering: Rendering,
 }
 
+/// The arguments of `compare`.
 #[derive(Args)]
 pub struct Compare {
     /// The run that is the baseline
@@ -259,6 +271,7 @@ pub struct Compare {
     pub rendering: Rendering,
 }
 
+/// The arguments of `shell`.
 #[derive(Args)]
 pub struct Shell {
     /// A run's folder, or its results.json
@@ -280,6 +293,7 @@ pub struct Shell {
     pub command: Vec<String>,
 }
 
+/// The arguments of `explain`.
 #[derive(Args)]
 pub struct Explain {
     /// Log files, folders of `.log` files, or `-` for standard input
@@ -290,6 +304,7 @@ pub struct Explain {
     pub json: bool,
 }
 
+/// The configurations that `init` can write.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Template {
     /// Two Julia releases with a real allocation regression between them
@@ -300,6 +315,7 @@ pub enum Template {
     Crates,
 }
 
+/// The arguments of `init`.
 #[derive(Args)]
 pub struct Init {
     #[arg(value_enum, default_value = "quickstart")]

@@ -8,6 +8,7 @@ use clap::{Args, Subcommand};
 use super::Evaluation;
 use crate::pull::Dependents;
 
+/// The arguments of `pr`.
 #[derive(Args)]
 pub struct Pr {
     /// The checkout or the URL of the compiler or the package
@@ -44,6 +45,7 @@ pub struct Pr {
     pub evaluation: Evaluation,
 }
 
+/// What `trigger` is to do.
 #[derive(Subcommand)]
 pub enum Trigger {
     /// Print the request in a comment, as JSON

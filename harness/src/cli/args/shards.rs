@@ -7,6 +7,7 @@ use clap::Args;
 use super::{Budget, StoreConfig};
 use crate::shard::MOST_SHARDS;
 
+/// The arguments of `merge`.
 #[derive(Args)]
 pub struct Merge {
     /// The folder of every shard's run
@@ -19,6 +20,7 @@ pub struct Merge {
     pub store: StoreConfig,
 }
 
+/// The arguments of `slurm`.
 #[derive(Args)]
 pub struct Slurm {
     /// The configuration file

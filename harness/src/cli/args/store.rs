@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use clap::Args;
 
+/// The configuration from which a command takes only the store's settings.
 #[derive(Args)]
 pub struct StoreConfig {
     /// A configuration whose [store] names the remote
@@ -12,6 +13,7 @@ pub struct StoreConfig {
     pub config: Option<PathBuf>,
 }
 
+/// The arguments of `gc`.
 #[derive(Args)]
 pub struct Gc {
     /// The size to get the store under

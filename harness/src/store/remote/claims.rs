@@ -13,6 +13,7 @@ pub(super) const RENEWAL: Duration = Duration::from_secs(10);
 /// One that has not been written for this long is a dead process's.
 pub(super) const LIFETIME: Duration = Duration::from_secs(45);
 
+/// An object that is written again at intervals, to show that its process lives.
 pub(super) struct Renewed {
     bytes: Vec<u8>,
     interval: Duration,

@@ -84,7 +84,7 @@ impl Store {
         if entry.is_none() && self.fetch(name) {
             entry = self.find_where(kind, key, &accept)?;
         }
-        Ok(entry.inspect(|entry| self.note_use(name, entry)))
+        Ok(entry.inspect(|entry| self.share(name, entry, Sharing::IfFirst)))
     }
 
     pub fn find_shared<T: DeserializeOwned>(&self, kind: EntryKind, key: Key) -> io::Result<Option<Entry<T>>> {
@@ -163,11 +163,6 @@ impl Store {
     /// Says `false` only if another machine's entry has come first.
     pub fn share_now<T>(&self, name: EntryName, entry: &Entry<T>, sharing: Sharing) -> bool {
         self.prepare_upload(name, entry).is_none_or(|(remote, upload)| remote.upload(&upload, sharing).unwrap_or(true))
-    }
-
-    /// For an entry that was found in this store. The remote gets it if it lacks it.
-    pub fn note_use<T>(&self, name: EntryName, entry: &Entry<T>) {
-        self.share(name, entry, Sharing::IfFirst);
     }
 
     fn prepare_upload<T>(&self, name: EntryName, entry: &Entry<T>) -> Option<(&Arc<Remote>, Upload)> {

@@ -13,7 +13,7 @@ use rattler_conda_types::{
 };
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
 
-use super::{Located, PREFIX, Provider, Unavailable, Unpacked};
+use super::{Located, NoToolchain, PREFIX, Provider, Unpacked};
 use crate::config::Variant;
 use crate::fault::Fault;
 use crate::host::Host;
@@ -63,7 +63,7 @@ impl Provider<'_> {
         variant: &Variant,
         version: &str,
         mirror: Option<&str>,
-    ) -> Result<Located, Unavailable> {
+    ) -> Result<Located, NoToolchain> {
         let package = self.compiler.info().conda_package;
         let key = Key::of("conda solution").with(package).with(version).with(&mirror).with(&variant.image).finish();
         if let Some(solution) = self.find_where(EntryKind::Notes, key, |_: &Key| true)?
@@ -96,8 +96,8 @@ impl Provider<'_> {
         package::unpacked(self.host, &records).map(drop)
     }
 
-    pub(super) fn install_conda(&self, request: &Request, image: &ImageId) -> Result<Unpacked, Unavailable> {
-        let records = self.solve(request, &self.glibc(image)?).map_err(Unavailable::Unusable)?;
+    pub(super) fn install_conda(&self, request: &Request, image: &ImageId) -> Result<Unpacked, NoToolchain> {
+        let records = self.solve(request, &self.glibc(image)?).map_err(NoToolchain::Unusable)?;
         let contents: BTreeSet<_> = records
             .iter()
             .map(|record| (record.identifier.to_string(), record.package_record.sha256.map(hex::encode)))
