@@ -1,10 +1,7 @@
-//! What a container's cgroup has counted, as `counters.sh` has copied it.
+//! What a container's cgroup has counted, as `supervise.sh` has copied it.
 
 use super::Facts;
 use super::stage::{COUNTERS, Stage};
-
-/// For `sh`, with the command's exit code in `status`.
-pub const COPY_COUNTERS: &str = include_str!("counters.sh");
 
 /// The counters at the end of a command. There are none if it has not ended.
 pub struct Cgroup(Facts);
@@ -12,11 +9,6 @@ pub struct Cgroup(Facts);
 impl Cgroup {
     pub fn of(stage: &Stage) -> Self {
         Self(stage.read_facts(COUNTERS))
-    }
-
-    /// The command's exit code.
-    pub fn status(&self) -> Option<u64> {
-        self.count(&["status"])
     }
 
     /// Whether the kernel has killed a process for want of memory.

@@ -44,7 +44,7 @@ pub struct Container {
     /// Whether its processes may ask to have their instructions counted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub counts_instructions: bool,
-    /// Whether it may be one that other such steps have used. It must then run nothing but the compiler's own tools.
+    /// Whether it may be one that other such steps have used. If its command fails there, it is run again.
     #[serde(skip)]
     pub is_reusable: bool,
 }
@@ -80,6 +80,18 @@ pub enum Input {
     Folder {
         target: String,
     },
+}
+
+impl Input {
+    pub fn target(&self) -> &str {
+        let (Self::ReadOnly { target, .. }
+        | Self::Writable { target, .. }
+        | Self::Copy { target, .. }
+        | Self::Link { target, .. }
+        | Self::Text { target, .. }
+        | Self::Folder { target }) = self;
+        target
+    }
 }
 
 impl Container {

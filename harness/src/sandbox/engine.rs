@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use bollard::models::SystemInfo;
+use bollard::models::{ImageConfig, SystemInfo};
 use bollard::query_parameters::ListContainersOptions;
 
+use super::copies::Copies;
 use super::outage::Outage;
 use super::reused::Waiting;
 use super::socket::engine_address;
@@ -24,8 +25,17 @@ pub struct Docker {
     pub(super) info: SystemInfo,
     pub(super) outage: Outage,
     pub(super) waiting: Waiting,
-    /// By the image's id: whether it has what `address.sh` needs.
-    gives_address: Mutex<HashMap<String, bool>>,
+    pub(super) copies: Copies,
+    /// By the images' ids.
+    images: Mutex<HashMap<String, ImageFacts>>,
+}
+
+/// What an image's settings mean for its containers.
+#[derive(Clone, Copy)]
+pub(super) struct ImageFacts {
+    /// Only pkgeval's own image, and those made from it, are trusted to start as root and to give that up.
+    pub gives_address: bool,
+    pub has_volumes: bool,
 }
 
 /// The cores and the memory that are available to containers.
@@ -66,7 +76,8 @@ impl Docker {
                 client,
                 outage: Outage::default(),
                 waiting: Waiting::default(),
-                gives_address: Mutex::default(),
+                copies: Copies::default(),
+                images: Mutex::default(),
             })
         };
         let docker: Self = host.wait(connect)?.map_err(|source| SandboxError::Unreachable { address, source })?;
@@ -115,14 +126,17 @@ impl Docker {
         }
     }
 
-    /// Only pkgeval's own image, and those made from it, are trusted to start as root and to give that up.
-    pub(super) fn gives_address(&self, host: &Host, image: &ImageId) -> Result<bool, SandboxError> {
-        let known = || self.gives_address.lock().expect("no thread panics with the lock");
+    pub(super) fn image_facts(&self, host: &Host, image: &ImageId) -> Result<ImageFacts, SandboxError> {
+        let known = || self.images.lock().expect("no thread panics with the lock");
         if let Some(&answer) = known().get(&image.0) {
             return Ok(answer);
         }
         let config = host.wait(self.client.inspect_image(&image.0))?.map_err(failed("inspect an image"))?.config;
-        let answer = config.and_then(|config| config.labels).is_some_and(|labels| labels.contains_key(ADDRESS_LABEL));
+        let ImageConfig { labels, volumes, .. } = config.unwrap_or_default();
+        let answer = ImageFacts {
+            gives_address: labels.is_some_and(|labels| labels.contains_key(ADDRESS_LABEL)),
+            has_volumes: volumes.is_some_and(|volumes| !volumes.is_empty()),
+        };
         known().insert(image.0.clone(), answer);
         Ok(answer)
     }

@@ -4,18 +4,15 @@
 //! all that it starts. Only user space counts, as in rustc-perf's `instructions:u`.
 
 use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use fs_err as fs;
 use perf_event::events::Hardware;
 use perf_event::{Builder, CountAndTime, Counter};
 
 use super::Container;
-use super::stage::Stage;
+use super::stage::{Stage, listen_for_container};
 
 /// It is there only if the container asks for it, and this machine has counters.
 pub const COUNTER_SOCKET: &str = "/pkgeval/out/instructions";
@@ -49,13 +46,8 @@ impl Counters {
         if !container.counts_instructions || why_no_counters().is_some() {
             return Ok(Self::default());
         }
-        let socket = stage.locate(Path::new(COUNTER_SOCKET));
-        // A socket's address holds 107 bytes, and the store's path may be longer.
-        let folder = fs::File::open(socket.parent().unwrap_or(&socket))?;
-        let name = socket.file_name().unwrap_or_default().display();
-        let listener = UnixListener::bind(format!("/proc/self/fd/{}/{name}", folder.as_raw_fd()))?;
+        let listener = listen_for_container(&stage.locate(Path::new(COUNTER_SOCKET)))?;
         listener.set_nonblocking(true)?;
-        fs::set_permissions(&socket, PermissionsExt::from_mode(0o666))?;
         Ok(Self { listener: Some(listener), most_running: 2 * container.limits.cpus as usize + 2, ..Self::default() })
     }
 

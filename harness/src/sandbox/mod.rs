@@ -2,6 +2,8 @@
 
 mod cgroup;
 mod container;
+mod copies;
+mod create;
 mod engine;
 mod image;
 mod instructions;
@@ -27,7 +29,7 @@ pub use image::{ImageId, Purpose};
 pub use instructions::{COUNTER_SOCKET, why_no_counters};
 pub use masked::run_masked;
 pub use shared_image::agreed_image;
-pub use stage::{AUTHORITIES, HOME, read_left};
+pub use stage::{AUTHORITIES, HOME, listen_for_container, read_left};
 
 /// A failure of the harness or of the machine, and never of the command in the container.
 #[derive(Debug, thiserror::Error)]

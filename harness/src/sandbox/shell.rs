@@ -9,8 +9,8 @@ use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetat
 use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::create::Keyboard;
 use super::engine::failed;
-use super::run::Keyboard;
 use super::stage::Stage;
 use super::{Container, Docker, SandboxError};
 use crate::host::Host;

@@ -4,7 +4,9 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
-use std::os::unix::fs::lchown;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
 use fs_err as fs;
@@ -13,12 +15,14 @@ use walkdir::WalkDir;
 use super::engine::User;
 use super::{Container, Facts, Input, SCRATCH, SHARED};
 use crate::host::{Host, tree};
-use crate::store::{Scratch, disk_usage, open_up};
+use crate::store::{Scratch, disk_usage, open_up, remove_tree};
 
 pub const HOME: &str = "/pkgeval/home";
 pub const REPORT: &str = "/pkgeval/out/report";
 pub const COUNTERS: &str = "/pkgeval/out/counters";
 pub const AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
+/// The folders that every container may write to.
+const WRITABLE: [&str; 3] = [SCRATCH, "/tmp", "/var/tmp"];
 /// How much is read of a text that a command has left.
 pub const MOST_TEXT: u64 = 16 << 20;
 
@@ -40,7 +44,7 @@ pub struct Stage {
 impl Stage {
     pub fn lay_out(host: &Host, container: &Container, user: User) -> io::Result<Self> {
         let mut stage = Self { scratch: host.store.scratch()?, mounts: BTreeMap::new() };
-        for folder in [SCRATCH, SHARED, HOME, "/pkgeval/out", "/tmp"] {
+        for folder in WRITABLE.into_iter().chain([SHARED, HOME, "/pkgeval/out"]) {
             stage.add(&Input::Folder { target: folder.to_owned() })?;
         }
         let shared = stage.locate(Path::new(SHARED));
@@ -141,7 +145,7 @@ impl Stage {
     }
 
     /// What the command left at `target`, unless the way there leads through a link.
-    fn left_at(&self, target: &str) -> Option<PathBuf> {
+    pub fn left_at(&self, target: &str) -> Option<PathBuf> {
         let path = self.locate(Path::new(target));
         path.canonicalize().ok().filter(|real| *real == path)
     }
@@ -164,12 +168,28 @@ impl Stage {
         self.read_facts(COUNTERS).contains_key("status")
     }
 
-    /// Moves all that is in its scratch folder into that of `other`, but for the folder that has a mount of its own.
+    /// Moves all that is in its writable folders into those of `other`, but for the folder that has a mount of its own.
     pub fn hand_over(&self, other: &Self) -> io::Result<()> {
-        let [from, to] = [self, other].map(|stage| stage.locate(Path::new(SCRATCH)));
-        let names = fs::read_dir(&from)?.map(|child| Ok(child?.file_name())).collect::<io::Result<Vec<_>>>()?;
-        let mut movable = names.iter().filter(|name| !Path::new(SHARED).ends_with(name));
-        movable.try_for_each(|name| fs::rename(from.join(name), to.join(name)))
+        for folder in WRITABLE.map(Path::new) {
+            let [from, to] = [self, other].map(|stage| stage.locate(folder));
+            let names = fs::read_dir(&from)?.map(|child| Ok(child?.file_name())).collect::<io::Result<Vec<_>>>()?;
+            let mut movable = names.iter().filter(|name| folder.join(name) != Path::new(SHARED));
+            movable.try_for_each(|name| fs::rename(from.join(name), to.join(name)))?;
+        }
+        Ok(())
+    }
+
+    /// Whether the writable folders themselves still have the modes that they were given.
+    pub fn has_its_modes(&self) -> bool {
+        let has_mode = |folder| self.locate(Path::new(folder)).metadata().is_ok_and(|own| own.mode() & 0o7777 == 0o755);
+        WRITABLE.into_iter().all(has_mode)
+    }
+
+    /// Makes all read-only that [`Self::hand_over`] does not move.
+    pub fn protect_what_stays(&mut self) {
+        for (target, mount) in &mut self.mounts {
+            mount.read_only |= !WRITABLE.map(Path::new).contains(&target.as_path());
+        }
     }
 
     /// In bytes.
@@ -177,7 +197,9 @@ impl Stage {
         disk_usage(self.scratch.path())
     }
 
-    pub fn take_outputs(&self, container: &Container, destination: &Path) -> io::Result<()> {
+    /// Says whether they are within the limit, and leaves none otherwise. Holes count: a sparse file takes neither time nor
+    /// room until a later step gets a copy of it.
+    pub fn take_outputs(&self, container: &Container, destination: &Path) -> io::Result<bool> {
         for (target, name) in &container.outputs {
             if let Some(folder) = self.left_at(target).filter(|path| path.is_dir()) {
                 open_up(folder.parent().filter(|parent| !is_writable(parent)).unwrap_or(&folder))?;
@@ -186,8 +208,26 @@ impl Stage {
                 fs::rename(folder, kept)?;
             }
         }
-        Ok(())
+        let files = WalkDir::new(destination).into_iter().filter_map(|file| file.ok()?.metadata().ok());
+        let is_within_limit = files.fold(0, |sum: u64, file| sum.saturating_add(file.len())) <= container.limits.disk;
+        if !is_within_limit {
+            remove_tree(destination)?;
+        }
+        Ok(is_within_limit)
     }
+}
+
+/// Makes a socket that a container's user may connect to.
+pub fn listen_for_container(socket: &Path) -> io::Result<UnixListener> {
+    // A socket's address holds 107 bytes, and the store's path may be longer.
+    let (folder, name) = (fs::File::open(socket.parent().unwrap_or(socket))?, socket.file_name().unwrap_or_default());
+    let listener = UnixListener::bind(format!("/proc/self/fd/{}/{}", folder.as_raw_fd(), name.display()))?;
+    fs::set_permissions(socket, PermissionsExt::from_mode(0o666)).map(|()| listener)
+}
+
+/// Whether `target` lies in one of the system's folders for temporary files.
+pub fn is_temporary(target: &str) -> bool {
+    WRITABLE.iter().any(|&folder| folder != SCRATCH && Path::new(target).starts_with(folder))
 }
 
 /// A text among a command's outputs. The command could have left a link or a pipe in its place.
@@ -198,19 +238,12 @@ pub fn read_left(file: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// Of all the files below `folder`, holes included.
-pub fn total_length(folder: &Path) -> u64 {
-    let files = WalkDir::new(folder).into_iter().filter_map(|file| file.ok()?.metadata().ok());
-    files.fold(0, |sum, metadata| sum.saturating_add(metadata.len()))
-}
-
 fn is_writable(folder: &Path) -> bool {
     rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
 }
 
 /// Makes a folder that any user may enter, whatever the umask, and not through a copied link.
 fn make_folders(folder: &Path) -> io::Result<()> {
-    use std::os::unix::fs::PermissionsExt;
     if folder.canonicalize().is_ok_and(|real| real == folder) {
         return Ok(());
     }

@@ -1,9 +1,8 @@
 //! Answers a running step's downloads over a socket, which is the one way out of a container with no network.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -12,6 +11,7 @@ use fs_err as fs;
 
 use crate::host::Host;
 use crate::plan::FileServer;
+use crate::sandbox::listen_for_container;
 
 /// Pkg downloads this many files at once.
 const CONNECTIONS: usize = 8;
@@ -26,11 +26,8 @@ pub fn while_serving<T>(
     step: impl FnOnce(&Path) -> T,
 ) -> io::Result<(T, Option<String>)> {
     let folder = host.store.scratch()?;
-    // A socket's address holds 107 bytes, and the store's path may be longer.
-    let handle = fs::File::open(folder.path())?;
-    let listener = UnixListener::bind(format!("/proc/self/fd/{}/socket", handle.as_raw_fd()))?;
     let socket = folder.path().join("socket");
-    fs::set_permissions(&socket, PermissionsExt::from_mode(0o666))?;
+    let listener = listen_for_container(&socket)?;
     let (closing, fault) = (Closing(OwnedFd::from(listener.try_clone()?).into()), OnceLock::new());
     let result = std::thread::scope(|scope| {
         for _ in 0..CONNECTIONS {

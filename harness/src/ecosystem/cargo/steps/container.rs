@@ -8,7 +8,7 @@ use toml::{Table, Value, toml};
 
 use super::job::CargoJob;
 use super::layout::{self, Layout};
-use super::outputs::TARGET;
+use super::outputs::{RUSTC_ANSWERS, TARGET};
 use super::paths::at;
 use super::project::Project;
 use super::scripts::DRIVER;
@@ -39,7 +39,7 @@ pub fn compose(job: &CargoJob, step: &Step, inputs: &Inputs) -> Container {
     let mut container = Container::new(&installation.image, step.limits, command.into_iter().chain(options));
     container.workdir = at(place);
     container.counts_instructions = true;
-    container.is_reusable = step.rerun.is_none() && job.runs_no_crates_code();
+    container.is_reusable = step.rerun.is_none() && job.only_compiles_published_crates();
     installation.mount(&mut container);
     container.add_text(at("step.sh"), DRIVER);
     container.add_text(at("build-scripts"), build_scripts(job));
@@ -81,6 +81,9 @@ pub fn compose(job: &CargoJob, step: &Step, inputs: &Inputs) -> Container {
     let target = if is_usual { at(workspace.join(TARGET)) } else { at(TARGET) };
     container.set_env(if is_usual { "PKGEVAL_TARGET" } else { "CARGO_TARGET_DIR" }, &target);
     container.inputs.push(Input::Folder { target: target.clone() });
+    if let Some(answers) = job.setting.rustc_answers.get() {
+        container.add_text(format!("{target}/{RUSTC_ANSWERS}"), answers);
+    }
     for entry in inputs.values().filter(|entry| entry.record.finding.outputs.iter().any(|name| name == TARGET)) {
         container.inputs.push(Input::Copy { host: entry.data().join(TARGET), target: target.clone() });
     }

@@ -39,6 +39,11 @@ impl CargoJob {
         self.overlay.is_none() && self.closure().iter().all(is_inert)
     }
 
+    /// Tests can tell more of their container than a compiler does, and the user's folders may be large.
+    pub fn only_compiles_published_crates(&self) -> bool {
+        self.goal != Goal::Test && self.overlay.is_none() && self.project.trees(self.node).is_empty()
+    }
+
     /// All that its build is made of, each with whether it is on the host's side.
     pub fn closure(&self) -> BTreeSet<(usize, bool)> {
         let of = |&top: &usize| {

@@ -13,6 +13,8 @@ use crate::store::open_up;
 
 /// The name of the output, and the target folder's place in a container.
 pub const TARGET: &str = "target";
+/// The file in it in which cargo keeps what it has asked of rustc.
+pub const RUSTC_ANSWERS: &str = ".rustc_info.json";
 
 /// Removes from `outputs` all that came from `inputs`, so that no step can replace another's files.
 /// Gives the size of what the compiler wrote.

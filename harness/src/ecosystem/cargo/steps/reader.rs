@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use super::job::CargoJob;
 use super::layout::Layout;
-use super::outputs::{self, TARGET};
+use super::outputs::{self, RUSTC_ANSWERS, TARGET};
 use super::paths::at;
 use crate::config::Goal;
 use crate::ecosystem::cargo::log::{Facts, Transcript};
 use crate::model::{Measure, Measures, Outcome, Phase, TestResults};
 use crate::plan::{Finding, Inputs, LogReader, Step};
-use crate::sandbox::Exit;
+use crate::sandbox::{Exit, read_left};
 use crate::store::remove_tree;
 
 /// The unit of the times in `/proc`.
@@ -74,6 +74,12 @@ impl LogReader for Reader<'_> {
         let own = BTreeSet::from_iter(beside.iter().chain([node]).map(name));
         let given = &BTreeSet::from_iter(given.map(|other| name(&other))) - &own;
         finding.misses = record.compiled.into_iter().filter(|name| given.contains(name)).collect();
+        if passed
+            && job.runs_no_crates_code()
+            && let Some(answers) = read_left(&folder.join(TARGET).join(RUSTC_ANSWERS))
+        {
+            job.setting.rustc_answers.get_or_init(|| answers);
+        }
         if passed {
             finding.measures = measures(exit, phase, outputs::sift(inputs, folder)?);
         }

@@ -41,7 +41,7 @@ if [[ $caller != "$PKGEVAL_CARGO" ]]; then
     if ((status > 100)) || { ((status > 0)) && grep -aq 'LLVM ERROR' "$said"; }; then
         # Only the first megabyte of the step's report is read.
         if [[ ! -s $PKGEVAL_REPORT ]] || (($(wc -c <"$PKGEVAL_REPORT") < 500000)); then
-            printf '%s\n' "crash.$$=$(report '' tail -c 16000)" >>"$PKGEVAL_REPORT"
+            printf '%s\n' crashed= "crash.$$=$(report '' tail -c 16000)" >>"$PKGEVAL_REPORT"
         fi
     fi
     end_as_rustc
@@ -79,6 +79,7 @@ fi
 TIMEFORMAT="seconds.$$=%3U %3S"
 { time "$@" 2>&"$errors" {errors}>&-; } 2>>"$PKGEVAL_REPORT"
 status=$?
+((status <= 100)) || echo crashed= >>"$PKGEVAL_REPORT"
 [[ $PKGEVAL_GOAL == test ]] || end_as_rustc
 
 # The CPU time of cargo and of all its children so far. The last call's is that of the whole compilation.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use semver::Version;
 
@@ -42,6 +42,8 @@ pub struct Setting {
     /// The scripts that call rustc, and an old cargo's test programs.
     pub rustc: PathBuf,
     pub runner: PathBuf,
+    /// What cargo has asked of rustc in a step that ran no crate's code. Asking takes longer than a small crate.
+    pub rustc_answers: OnceLock<String>,
 }
 
 impl Setting {
@@ -73,6 +75,7 @@ impl Setting {
             variant: variant.name.as_str().into(),
             rustc: scripts::keep(store, &RUSTC.replace("@RUSTC@", &program).replace("@COUNTER@", COUNTER_SOCKET))?,
             runner: scripts::keep(store, RUNNER)?,
+            rustc_answers: OnceLock::new(),
             installation,
             version: version.ok_or_else(too_old)?,
             triple: toolchain.facts.get("host").cloned().unwrap_or_default(),

@@ -6,22 +6,20 @@ shift
 exec 2>&1
 # A dependency's files may name the target folder of the step that compiled them.
 [ -e /pkgeval/target ] || ln -s "$PKGEVAL_TARGET" /pkgeval/target
+# Below, loading a locale would take sed, find and grep longer than their work.
 # cargo runs a build script again if a file that it watches is missing. It must not find its own work of an earlier step.
 while read -r name folder; do
     for output in /pkgeval/target/debug/build/"$name"-????????????????/output; do
         [ -f "$output" ] || continue
-        sed -n 's/^cargo::\{0,1\}rerun-if-changed=//p' "$output" | (
+        LC_ALL=C sed -n 's/^cargo::\{0,1\}rerun-if-changed=//p' "$output" | (
             cd "$folder" || exit 0
             while read -r file; do [ -e "$file" ] || exit 1; done
         ) || rm -r "${output%/*}"
     done
 done </pkgeval/build-scripts
-# cargo's questions to rustc take longer than a small crate. A reused container has the answers from its first step.
-answers=/pkgeval/target/.rustc_info.json
-[ -e $answers ] || [ ! -e /tmp/rustc_info.json ] || cp /tmp/rustc_info.json $answers
 # Two steps may each have run one build script, and cargo rebuilds whatever is older than the run that it finds.
 : >/pkgeval/started
-find /pkgeval/target/ -type f -exec touch -r /pkgeval/started {} +
+LC_ALL=C find /pkgeval/target/ -type f -exec touch -r /pkgeval/started {} +
 
 # `rustc.sh` tells the calls of this cargo from those that the crate makes.
 cargo() (
@@ -54,7 +52,7 @@ if [ "$PKGEVAL_GOAL" = clippy ] && [ $status != 0 ] && cargo clippy "$@" >/dev/n
     echo checked= >>"$PKGEVAL_REPORT"
 fi
 
-if [ -s "$PKGEVAL_REPORT" ]; then
+if LC_ALL=C grep -Eqs '^(crash\.|uncompiled=)' "$PKGEVAL_REPORT"; then
     sed -n 's/^crash\.[0-9]*=/\n/p' "$PKGEVAL_REPORT"
     if grep -q '^uncompiled=' "$PKGEVAL_REPORT"; then
         status=101
@@ -64,5 +62,4 @@ if [ -s "$PKGEVAL_REPORT" ]; then
         fi
     fi
 fi
-[ -e /tmp/rustc_info.json ] || cp $answers /tmp/rustc_info.json 2>/dev/null
 exit $status
