@@ -8,6 +8,6 @@ FROM ${BASE}
 LABEL pkgeval.gives-address=true
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-      build-essential ca-certificates cmake curl fonts-dejavu-core gdb git iproute2 pkg-config socat time unzip \
-      xauth xvfb less nano vim-tiny \
+      build-essential ca-certificates cmake curl fonts-dejavu-core gdb git iproute2 libssl-dev pkg-config socat time \
+      unzip xauth xvfb less nano vim-tiny \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin /var/cache/apt/archives/*.deb
