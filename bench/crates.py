@@ -1,7 +1,7 @@
 """Compares pkgeval with plain cargo with a shared target folder for each worker, and says where pkgeval's time goes.
 
-Both have the same toolchains, image, settings and cores, and find the crates in cargo's download cache. pkgeval's time
-includes resolving, and plain cargo's does not. Neither confirms its verdicts, which are compared as well.
+Both have the same toolchains, image, settings and cores, and find the crates in cargo's download cache. Both times
+include resolving. Neither confirms its verdicts, which are compared as well.
 """
 
 import argparse
@@ -137,9 +137,10 @@ def exits_with_0(row: dict[str, Any]) -> bool:
 def compare(ours: Pkgeval, variants: list[dict[str, str]], selected: list[str], goal: str) -> None:
     folder = ours.folder / f"plain-{goal}"
     shutil.rmtree(folder, ignore_errors=True)
-    crates = {one.partition("@")[0]: folder / one for one in selected}
-    for one in selected:
-        plain_cargo.prepare(folder / one, one, goal, variants[0]["conda"])
+    crates, rust = {one: folder / one for one in selected}, variants[0]["conda"]
+    plain_cargo.download(crates, goal, rust)
+    # pkgeval's cargo finds the same downloads.
+    os.environ["CARGO_HOME"] = str(plain_cargo.home(folder / selected[0]))
 
     ours.forget()
     cold = ours.run(f"cold-{goal}", configuration(variants, selected, goal))
@@ -149,7 +150,7 @@ def compare(ours: Pkgeval, variants: list[dict[str, str]], selected: list[str], 
 
     ran = [row for row in cold.rows if "step" in row]
     toolchains = [ours.toolchain(row) for row in {row["variant"]: row for row in ran}.values()]
-    theirs, calls = measure(lambda: plain_cargo.run(crates, goal, toolchains, folder / "targets", ours.jobs))
+    theirs, calls = measure(lambda: plain_cargo.run(crates, goal, rust, toolchains, folder / "targets", ours.jobs))
     shutil.rmtree(folder / "targets", ignore_errors=True)
     inside, passes = sum(call.cpu_seconds for call in calls.values()), sum(call.passed for call in calls.values())
     print(f"  plain cargo: {theirs.seconds:.0f} s; {passes} of {len(calls)} calls pass")

@@ -1,7 +1,7 @@
 """Crater's strategy: workers take the crates in turn, and each keeps one target folder for each toolchain.
 
-Every call of cargo has a container of its own. This makes one call for a crate and a toolchain, where Crater makes two
-to four.
+A worker resolves a crate once, outside any container, where Crater does so for each toolchain. It then makes one call
+of cargo for each toolchain, in a container of its own, where Crater makes two to four.
 """
 
 import json
@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-HOME = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
+SETTINGS = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo")) / "config.toml"
 # As pkgeval's steps, it never runs as root.
 USER = f"{os.getuid() or 1000}:{os.getgid() or 1000}"
 VARIABLES = {
@@ -53,8 +53,13 @@ class Call:
     cpu_seconds: float
 
 
+def home(folder: Path) -> Path:
+    """cargo's, for the crate in `folder`. It is not the user's, whose files a container's user may be unable to read."""
+    return folder.parent / ".home"
+
+
 def cargo(folder: Path, *arguments: str) -> str:
-    env = os.environ | {"CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS": "fallback"}
+    env = os.environ | {"CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS": "fallback", "CARGO_HOME": str(home(folder))}
     command = ["cargo", "--quiet", *arguments]
     return subprocess.run(command, cwd=folder, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
 
@@ -62,6 +67,7 @@ def cargo(folder: Path, *arguments: str) -> str:
 def prepare(folder: Path, selected: str, goal: str, rust: str) -> None:
     """Makes the folder that cargo runs in, with a lock for Rust from `rust` on, and downloads all that is in it."""
     package, _, version = selected.partition("@")
+    shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     manifest = folder / "Cargo.toml"
     manifest.write_text(MANIFEST.format(rust=rust, package=package, bound=f"={version}" if version else "*"))
@@ -85,12 +91,25 @@ def prepare(folder: Path, selected: str, goal: str, rust: str) -> None:
     subprocess.run(["chmod", "-R", "a+rwX", folder], check=True)
 
 
+def download(crates: dict[str, Path], goal: str, rust: str) -> None:
+    """Fills cargo's download cache for the crates, which are given as they are selected, each with its folder."""
+    own = home(next(iter(crates.values())))
+    own.mkdir(parents=True, exist_ok=True)
+    if SETTINGS.exists():
+        shutil.copy(SETTINGS, own)
+    for selected, folder in crates.items():
+        prepare(folder, selected, goal, rust)
+        # This unpacks them.
+        cargo(folder, "metadata", "--format-version=1")
+    subprocess.run(["chmod", "-R", "a+rX", own], check=True)
+
+
 def call(folder: Path, goal: str, toolchain: Toolchain, target: Path) -> Call:
     # As for pkgeval's steps it is on the disk, since some tests fail on the engine's own file system.
     temporary = Path(tempfile.mkdtemp(dir=target.parent))
     temporary.chmod(0o777)
     read_only = {"/opt/toolchain": toolchain.folder}
-    read_only |= {f"/cargo/{name}": HOME / name for name in ("registry", "config.toml") if (HOME / name).exists()}
+    read_only |= {f"/cargo/{one.name}": one for one in home(folder).iterdir() if one.stem in ("registry", "config")}
     variables = VARIABLES | ({"CARGO_PROFILE_DEV_DEBUG": "0"} if goal == "check" else {})
     command = ["docker", "run", "--rm", "--network=none", "--cpus=1", f"--user={USER}", "--workdir=/crate"]
     command += [f"--volume={host}:{place}:ro" for place, host in read_only.items()]
@@ -107,7 +126,7 @@ def call(folder: Path, goal: str, toolchain: Toolchain, target: Path) -> Call:
 
 
 def run(
-    crates: dict[str, Path], goal: str, toolchains: list[Toolchain], targets: Path, workers: int
+    crates: dict[str, Path], goal: str, rust: str, toolchains: list[Toolchain], targets: Path, workers: int
 ) -> dict[tuple[str, str], Call]:
     """Gives a call for each crate's name and each variant."""
     free: queue.SimpleQueue[int] = queue.SimpleQueue()
@@ -117,11 +136,12 @@ def run(
             (targets / f"{worker}-{toolchain.variant}").mkdir(parents=True)
             (targets / f"{worker}-{toolchain.variant}").chmod(0o777)
 
-    def on_all(name: str) -> dict[tuple[str, str], Call]:
-        worker = free.get()
+    def on_all(selected: str) -> dict[tuple[str, str], Call]:
+        worker, name = free.get(), selected.partition("@")[0]
         try:
+            prepare(crates[selected], selected, goal, rust)
             return {
-                (name, one.variant): call(crates[name], goal, one, targets / f"{worker}-{one.variant}")
+                (name, one.variant): call(crates[selected], goal, one, targets / f"{worker}-{one.variant}")
                 for one in toolchains
             }
         finally:
