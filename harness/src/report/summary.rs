@@ -181,10 +181,17 @@ pub fn blind_spots(run: &Run) -> Vec<String> {
     if !skipped.is_empty() {
         sentences.push(format!("Skipped: {}.", main_reasons(skipped.into_values())));
     }
-    let excluded =
-        BTreeSet::from_iter(run.results.iter().filter(|row| row.seen.excluded_by.is_some()).map(|row| &row.package));
-    if !excluded.is_empty() {
-        sentences.push(format!("Compat bounds keep {} from the new version.", counted(excluded.len(), "dependent")));
+    let (on_baseline, on_others): (Vec<_>, Vec<_>) = run
+        .results
+        .iter()
+        .filter(|row| row.seen.excluded_by.is_some())
+        .partition(|row| row.seen.variant == baseline.name);
+    let [on_baseline, on_others] =
+        [on_baseline, on_others].map(|rows| BTreeSet::from_iter(rows.into_iter().map(|row| &row.package)));
+    for (excluded, which) in [(on_others.len(), "new"), (on_baseline.difference(&on_others).count(), "baseline's")] {
+        if excluded > 0 {
+            sentences.push(format!("Compat bounds keep {} from the {which} version.", counted(excluded, "dependent")));
+        }
     }
     let past =
         BTreeSet::from_iter(run.results.iter().filter(|row| row.seen.past_bound.is_some()).map(|row| &row.package));

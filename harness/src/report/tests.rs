@@ -41,6 +41,18 @@ fn an_all_clear_shows_its_blind_spots() {
 }
 
 #[test]
+fn a_bound_is_told_of_the_side_that_it_excludes() {
+    let mut run = run_of(["A", "B", "C"].map(|name| (name.to_owned(), Outcome::Pass, Outcome::Pass)));
+    // Only the baseline of A, only the candidate of B, and both of C.
+    for row in [0, 3, 4, 5] {
+        run.results[row].seen.excluded_by = Some("a bound".to_owned());
+    }
+    let expected =
+        "keep 2 dependents from the new version. Compat bounds keep 1 dependent from the baseline's version.";
+    assert!(markdown(&run).contains(expected), "{}", markdown(&run));
+}
+
+#[test]
 fn crashes_come_first_even_if_only_sometimes_and_then_what_breaks_most() {
     let broken = |name: &str, reason, signature| (name.to_owned(), Outcome::Pass, failed(reason, signature));
     let mut run = run_of([
