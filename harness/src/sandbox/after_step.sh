@@ -5,11 +5,11 @@ answer=$?
 while kill -s KILL -- -1 2>/dev/null; do (:); done
 for folder in /dev/shm /dev/mqueue /run/lock; do
     for file in "$folder"/* "$folder"/.[!.]* "$folder"/..?*; do
-        if [ -e "$file" ] || [ -L "$file" ]; then answer=file; fi
+        if [ -e "$file" ] || [ -L "$file" ]; then answer=left; fi
     done
 done
 for table in /proc/sysvipc/*; do
     # The first line is a heading.
-    if { read -r _ && read -r _; } <"$table"; then answer=object; fi
+    if { read -r _ && read -r _; } <"$table"; then answer=left; fi
 done
 echo "$answer"
