@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bisection, Observation, PassBisection, Program, VariantSummary};
+use super::{Bisection, Observation, PassBisection, Program, Reading, VariantSummary};
 
 /// All that is known of one difference between two variants.
 pub struct BugReport {
@@ -13,6 +13,8 @@ pub struct BugReport {
     pub change: String,
     /// The baseline's, and the other variant's. Their results are those of the reduced program, if there is one.
     pub sides: [Side; 2],
+    /// What each side saw before anything was reduced. Only then is a probe's code read.
+    pub original_readings: [Reading; 2],
     pub reduced: Option<Reduced>,
     pub bisection: Option<Bisection>,
     pub pass: Option<PassBisection>,

@@ -139,6 +139,7 @@ mod tests {
             origin: Origin { name: "A".to_owned(), is_probe: false, version: None },
             change: String::new(),
             sides: [side(), side()],
+            original_readings: Default::default(),
             reduced: Some(Reduced {
                 language: "julia",
                 program,

@@ -30,8 +30,9 @@ pub fn bug_report(report: &BugReport) -> String {
             lines => vec![format!("On {}:", code(&side.variant.name)), block("text", &lines)],
         });
     }
-    let calls = changed_calls(&good.seen.reading, &bad.seen.reading);
-    parts.extend(calls.map(|list| format!("Calls into the runtime in the optimised code:\n\n{list}")));
+    let calls = changed_calls(&report.original_readings[0], &report.original_readings[1]);
+    parts
+        .extend(calls.map(|list| format!("Calls into the runtime, in the original probe's optimised code:\n\n{list}")));
     parts.extend(report.bisection.as_ref().map(|found| format!("**Bisected:** {}.", sentence(found))));
     parts.extend(report.pass.as_ref().map(|found| format!("**Pass:** {}.", pass_sentence(found, code))));
     parts.extend(report.ir.iter().flat_map(ir));
@@ -41,8 +42,11 @@ pub fn bug_report(report: &BugReport) -> String {
     }
     parts.extend(report.notes.iter().map(|(what, why)| format!("{what}: {}.", code(why))));
     parts.extend(report.reduced.as_ref().map(|reduced| {
-        let rest = if reduced.is_finished { "" } else { " It was stopped early, so a smaller program may exist." };
-        format!("{REDUCED_BY_US} the {} of {}.{rest}", counted(reduced.original_lines, "line"), described(origin))
+        let rest = match reduced.is_finished {
+            true => "It had no edit left to try.",
+            false => "It was stopped early, so a smaller program may exist.",
+        };
+        format!("{REDUCED_BY_US} the {} of {}. {rest}", counted(reduced.original_lines, "line"), described(origin))
     }));
     parts.join("\n\n") + "\n"
 }

@@ -12,7 +12,6 @@ use crate::model::{
 
 /// How many rows a table shows; the files have the rest.
 const MOST: usize = 30;
-const CUT_SHORT: &str = "\nIts reduction was stopped early. The same command goes on from there.";
 
 pub fn table<H: ToString>(header: impl IntoIterator<Item = H>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
@@ -74,11 +73,19 @@ pub fn terminal(run: &Run) -> String {
     let bisected = run.changes.iter().filter_map(|change| change.bisection.as_ref()).map(|found| {
         let range = if found.suspects > 1 { format!("one of {} up to ", found.suspects) } else { String::new() };
         let title = found.title.as_ref().map(|title| format!(" ({title})")).unwrap_or_default();
-        printable(&format!("{} changed with {range}{}{title}.", found.subject, short_revision(&found.first_bad)))
+        printable(&format!(
+            "Bisected: {} changed with {range}{}{title}.",
+            found.subject,
+            short_revision(&found.first_bad)
+        ))
     });
     let issues = run.changes.iter().flat_map(|change| &change.narrowed).filter_map(|narrowed| {
-        let rest = if narrowed.cut_short { CUT_SHORT } else { "" };
-        Some(printable(&format!("Bug report: {}/{}", run.folder, narrowed.issue.as_ref()?)) + rest)
+        let end = match narrowed.cut_short {
+            true => "Reducing it was stopped early, and the same command goes on from there.",
+            false => "No edit is left to try.",
+        };
+        let size = narrowed.lines.map(|lines| format!("\nIts program has {}. {end}", counted(lines, "line")));
+        Some(printable(&format!("Bug report: {}/{}", run.folder, narrowed.issue.as_ref()?)) + &size.unwrap_or_default())
     });
     let sentences = std::iter::once(headline(run)).chain(blind_spots(run)).chain(bisected).chain(issues);
     tables.into_iter().chain(sentences.map(|sentence| sentence + "\n")).collect()

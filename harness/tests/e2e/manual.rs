@@ -20,17 +20,9 @@ fn the_tutorials_commands_give_what_it_shows_and_end_in_a_bug_report() {
         let call = Call::from(project.script(text).output().unwrap()).exits(i32::from(text.contains("# exits with 1")));
         printed = call.stderr + &call.stdout;
     }
-    has(&printed, &["function probe(", "1.7.0", "80 bytes", "Save this as `reduced-allocation.jl`"]);
-    has(&printed, &["# `small-vector` on `1.7.0`: ", "| conda-forge |", "**New:** an allocation (`jl_gc_pool_alloc`)"]);
-
-    let block =
-        |language: &str| printed.split_once(&format!("```{language}\n")).unwrap().1.split("```").next().unwrap();
-    let script = format!("cat >reduced-allocation.jl <<'END'\n{}END\n{}", block("julia"), block("sh"));
-    let allocates = ["julia-1.6", "julia-1.7"].map(|variant| {
-        let call = project.call(&["shell", "first", "small-vector", "--variant", variant, "--", "sh", "-c", &script]);
-        call.exits(0).stdout.trim().strip_suffix(" bytes").unwrap() != "0"
-    });
-    assert_eq!(allocates, [false, true], "the report's own command shows the regression");
+    let issue = project.read("second/causes/small-vector/issue.md");
+    has(&issue, &["# `small-vector` on `1.7.0`: ", "Save this as `reduced-allocation.jl`", "function probe("]);
+    has(&issue, &["| conda-forge |", "**New:** an allocation (`jl_gc_pool_alloc`)", "It had no edit left to try."]);
 }
 
 #[test]

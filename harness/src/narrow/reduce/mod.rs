@@ -28,6 +28,7 @@ pub fn bug_report(endpoints: &Endpoints<'_>) -> Result<BugReport, Fault> {
         origin: endpoints.origin.clone(),
         change: endpoints.symptom.describe(),
         sides: sides(endpoints, endpoints.symptom.sides()),
+        original_readings: endpoints.symptom.sides().map(|seen| seen.reading.clone()),
         reduced: None,
         bisection: endpoints.recall()?,
         pass: None,
