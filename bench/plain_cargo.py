@@ -78,7 +78,8 @@ def prepare(folder: Path, selected: str, goal: str, rust: str) -> None:
         own = next(one for one in metadata["packages"] if one["id"] == root["dependencies"][0])
         shutil.rmtree(folder)
         shutil.copytree(Path(own["manifest_path"]).parent, folder)
-        (folder / "Cargo.lock").unlink(missing_ok=True)
+        for name in ("Cargo.lock", "rust-toolchain", "rust-toolchain.toml"):
+            (folder / name).unlink(missing_ok=True)
         published = manifest.read_text()
         unbound = re.sub(r"(?m)^rust-version = .*\n", "", published)
         manifest.write_text(
