@@ -25,7 +25,7 @@ pub struct Raw {
     memory: Option<Spanned<Size>>,
     /// The default is "20GiB".
     disk: Option<Size>,
-    /// Processes and threads together. The default is 512.
+    /// Processes and threads together. The default is 4096.
     processes: Option<NonZeroU32>,
     /// How much of the output is saved. The default is "1MiB".
     log: Option<Size>,

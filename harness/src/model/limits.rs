@@ -27,7 +27,7 @@ impl Default for Limits {
             idle: Duration::from_mins(10),
             memory: 8 << 30,
             disk: 20 << 30,
-            processes: 512,
+            processes: 4096,
             log: 1 << 20,
             cpus: 1,
             network: false,

@@ -78,6 +78,15 @@ fn a_crash_of_rustc_counts_though_the_step_passes_and_printed_text_does_not() {
 }
 
 #[test]
+fn a_stress_test_may_have_a_thousand_threads_at_once() {
+    let project = Project::new();
+    let stress = "#[test] fn t() { for _ in 0..1000 { std::thread::spawn(|| loop { std::thread::park() }); } }";
+    Crate::new("stress", "1.0.0", "").library(stress).write(&project.path("stress"));
+    let found = evaluate(&project, RUST, "stress");
+    assert_eq!((&found["outcome"], &found["tests"]["passed"]), (&json!("pass"), &json!(1)), "{found:#}");
+}
+
+#[test]
 fn a_dependent_that_cannot_take_the_head_of_a_library_says_why() {
     let library = |version, more: &str| Crate::new("choice", version, more).library("");
     let user = "[dependencies]\nchoice = { version = \"1\", features = [\"old\"] }";
