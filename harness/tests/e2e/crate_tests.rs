@@ -35,6 +35,7 @@ fn no_test_program_keeps_the_others_from_running_from_rust_1_50_on() {
         .with("tests/broken.rs", "#[test] fn t() { absent() }")
         .with("examples/stale.rs", "fn main() { absent() }")
         .with("tests/dying.rs", dying)
+        .with("tests/linted.rs", "pub trait T { fn f(mut once_accepted: u8); }")
         .with("tests/own.rs", "fn main() { assert_eq!(1, 2, \"sums differ\") }")
         .write(&project.path("mixed"));
     for version in ["1.50.0", RUST, "1.96.0"] {
@@ -44,8 +45,11 @@ fn no_test_program_keeps_the_others_from_running_from_rust_1_50_on() {
         has(&tests["failed"][0]["failure"].to_string(), &["own words"]);
         assert_eq!(tests["sets"], json!({"doc": 1, "src/lib.rs": 2, "tests/dying.rs": 1, "tests/own.rs": 0}), "{log}");
         let stops = &tests["stops"];
-        assert_eq!(column(stops, "/set"), ["examples/stale.rs", "tests/broken.rs", "tests/dying.rs", "tests/own.rs"]);
-        assert_eq!(column(stops, "/failure/reason"), ["compile", "compile", "abort", "test-failures"], "{log}");
+        let sets = ["examples/stale.rs", "tests/broken.rs", "tests/dying.rs", "tests/linted.rs", "tests/own.rs"];
+        assert_eq!(column(stops, "/set"), sets);
+        let reasons = ["compile", "compile", "abort", "compile", "test-failures"];
+        assert_eq!(column(stops, "/failure/reason"), reasons, "{log}");
+        has(stops[3]["failure"]["signature"].as_str().unwrap(), &["patterns aren't allowed"]);
         assert_eq!(stops[2]["after"], json!({"test": "tests/dying.rs: a", "number": 1}));
         has(&log, &["pkgeval: rustc failed on tests/broken.rs\nerror[E0425]", "in phase test"]);
     }

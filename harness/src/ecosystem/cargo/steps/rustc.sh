@@ -21,7 +21,9 @@ report() {
     local ending="exit status $status"
     ((status <= 128)) || ending=SIG$(kill -l $status)
     printf '␟%s␟%s␟' "$1" "$ending"
-    grep -avE '"level":"warning"|^\{.*"artifact":|^ +([0-9]+: |at )' "$said" | "${@:2}" | sed 's/$/␟/' | tr -d '\n'
+    # An error can have a warning among its notes.
+    LC_ALL=C sed -E -e '/"level":"error/b' -e '/"level":"warning"|^\{.*"artifact":|^ +([0-9]+: |at )/d' "$said" |
+        "${@:2}" | sed 's/$/␟/' | tr -d '\n'
     echo
 }
 
