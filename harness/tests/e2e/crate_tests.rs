@@ -45,12 +45,12 @@ fn no_test_program_keeps_the_others_from_running_from_rust_1_50_on() {
         has(&tests["failed"][0]["failure"].to_string(), &["own words"]);
         assert_eq!(tests["sets"], json!({"doc": 1, "src/lib.rs": 2, "tests/dying.rs": 1, "tests/own.rs": 0}), "{log}");
         let stops = &tests["stops"];
-        let sets = ["examples/stale.rs", "tests/broken.rs", "tests/dying.rs", "tests/linted.rs", "tests/own.rs"];
+        let sets = ["examples/stale.rs", "tests/broken.rs", "tests/linted.rs", "tests/dying.rs", "tests/own.rs"];
         assert_eq!(column(stops, "/set"), sets);
-        let reasons = ["compile", "compile", "abort", "compile", "test-failures"];
+        let reasons = ["compile", "compile", "compile", "abort", "test-failures"];
         assert_eq!(column(stops, "/failure/reason"), reasons, "{log}");
-        has(stops[3]["failure"]["signature"].as_str().unwrap(), &["patterns aren't allowed"]);
-        assert_eq!(stops[2]["after"], json!({"test": "tests/dying.rs: a", "number": 1}));
+        has(stops[2]["failure"]["signature"].as_str().unwrap(), &["patterns aren't allowed"]);
+        assert_eq!(stops[3]["after"], json!({"test": "tests/dying.rs: a", "number": 1}));
         has(&log, &["pkgeval: rustc failed on tests/broken.rs\nerror[E0425]", "in phase test"]);
     }
 }
