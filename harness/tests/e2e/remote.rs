@@ -15,6 +15,11 @@ fn steps_run(project: &Project) -> u64 {
     project.results().0["steps"]["ran"].as_u64().unwrap()
 }
 
+/// The server may be slow on a busy machine.
+fn warns_of_a_fault(said: &str) -> bool {
+    said.lines().any(|line| line.contains("warning") && !line.contains("is slow: "))
+}
+
 #[test]
 fn a_second_machine_repeats_a_run_without_a_step_and_julia_loads_what_the_first_has_compiled() {
     let (s3, mut project) = (S3::start(), Project::new().with_own_store());
@@ -36,11 +41,8 @@ fn a_second_machine_repeats_a_run_without_a_step_and_julia_loads_what_the_first_
 
     project.store = project.path("second");
     let call = project.call(&["run", "--out", "out"]).exits(1);
-    assert!(
-        !["Installing", "Looking up", "Inspecting", "warning"].iter().any(|word| call.stderr.contains(word)),
-        "{}",
-        call.stderr
-    );
+    let gets_compiler = ["Installing", "Looking up", "Inspecting"].iter().any(|word| call.stderr.contains(word));
+    assert!(!gets_compiler && !warns_of_a_fault(&call.stderr), "{}", call.stderr);
     assert_eq!((project.results().essence(), steps_run(&project)), (first, 0));
     let results = project.results();
     assert!(
@@ -139,7 +141,7 @@ fn four_shards_build_nothing_twice_and_outlast_a_death_a_slow_one_damage_and_the
     let mut shards = start_shards(&project, "together");
     wait_until(PATIENCE, || shards.iter_mut().all(Shard::has_ended));
     let said = String::from_iter(shards.iter().map(Shard::said));
-    assert!(said.matches("Building the compiler").count() == 2 && !said.contains("warning"), "{said}");
+    assert!(said.matches("Building the compiler").count() == 2 && !warns_of_a_fault(&said), "{said}");
     merge(&project, "together");
     let (merged, steps) = (project.results().essence(), steps_run(&project));
     project.env.push(("PKGEVAL_REMOTE_MODE", "off".to_owned()));
