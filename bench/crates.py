@@ -175,7 +175,6 @@ def main() -> None:
     parser.add_argument("--pkgeval", type=Path, default=Path("target/release/pkgeval"))
     parser.add_argument("--config", type=Path, action="append", help="for its variants, goal and `select`; repeatable")
     parser.add_argument("--folder", type=Path, default=Path("target/bench"), help="it works in `crates` there")
-    parser.add_argument("--goal", choices=["check", "test"], help="in the place of the configuration's")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take only every Nth crate")
     parser.add_argument("--select", nargs="+", metavar="CRATE", help="in the place of the configuration's")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="pkgeval's cores, and plain cargo's workers")
@@ -186,7 +185,7 @@ def main() -> None:
     for config in options.config or [Path("bench/crates.toml"), Path("bench/crates-test.toml")]:
         settings = tomllib.loads(config.read_text())
         selected = (options.select or settings["packages"]["select"])[:: options.every]
-        compare(ours, settings["variant"], selected, options.goal or settings["packages"]["goal"])
+        compare(ours, settings["variant"], selected, settings["packages"]["goal"])
 
 
 if __name__ == "__main__":
