@@ -85,8 +85,8 @@ impl<'a> Records<'a> {
             let Some(record) = self.get(step) else { continue };
             times.total += record.usage.seconds;
             if record.finding.outcome == Outcome::Pass {
-                *times.passed.entry((self.steps.graph[step].title(), record.machine)).or_default() +=
-                    record.usage.seconds;
+                let work = Key::of("work").with(&self.steps.graph[step].title()).with(&record.machine).finish();
+                *times.passed.entry(work).or_default() += record.usage.seconds;
             }
         }
         times
@@ -108,14 +108,14 @@ fn with_needs<'t>(steps: &Steps, targets: impl Iterator<Item = &'t Target>) -> B
 #[derive(Default)]
 struct Times {
     total: f64,
-    /// By the step's title, and the machine that ran it.
-    passed: BTreeMap<(String, Option<Key>), f64>,
+    /// By a hash of the step's title and the machine that ran it.
+    passed: BTreeMap<Key, f64>,
 }
 
 impl Times {
     /// A step that fails stops early, and would make the broken side look fast.
     fn ratio(&self, baseline: &Self) -> Option<f64> {
-        let common = self.passed.iter().filter_map(|(title, seconds)| Some((seconds, baseline.passed.get(title)?)));
+        let common = self.passed.iter().filter_map(|(work, seconds)| Some((seconds, baseline.passed.get(work)?)));
         let (own, base) = common.fold((0.0, 0.0), |(own, base), (a, b)| (own + a, base + b));
         (base > 0.0).then(|| own / base)
     }

@@ -154,7 +154,7 @@ fn prepare(
 fn summaries(config: &Config, toolchains: &[Toolchain], files: &mut Attachments) -> Vec<VariantSummary> {
     let summaries = config.variants.iter().enumerate().map(|(place, variant)| {
         let (name, toolchain) = (variant.name.clone(), toolchains.get(place));
-        let build_log = toolchain.and_then(|toolchain| toolchain.build_log.clone());
+        let build_log = toolchain.and_then(|toolchain| toolchain.build_log.as_deref());
         let build_log = build_log.map(|log| files.copy(&name, "compiler.build", "log", log));
         VariantSummary { name, build_log, ..toolchain.map(|toolchain| toolchain.summary(variant)).unwrap_or_default() }
     });

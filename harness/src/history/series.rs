@@ -57,7 +57,7 @@ fn add_to_tracks(series: &mut Series, run: &mut Run) {
         for row in run.results.iter_mut().filter(|row| row.seen.variant == variant.name && Track::counts(&row.seen)) {
             let track = tracks.entry(row.package.clone()).or_default();
             track.add(&row.seen, flaky.contains(&row.package), &now);
-            row.seen.history = run.previous.is_some().then(|| track.clone());
+            row.seen.history = run.previous.is_some().then(|| Box::new(track.clone()));
         }
     }
 }

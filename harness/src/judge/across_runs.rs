@@ -32,7 +32,10 @@ pub fn across_runs((earlier, first): (&Run, &str), (later, second): (&Run, &str)
             (seen.variant == old).then(|| Observation {
                 variant: new.to_owned(),
                 log: rooted(&seen.log),
-                coverage: seen.coverage.as_ref().map(|own| Coverage { lcov: rooted(&own.lcov), ..own.clone() }),
+                coverage: seen
+                    .coverage
+                    .as_deref()
+                    .map(|own| Box::new(Coverage { lcov: rooted(&own.lcov), ..own.clone() })),
                 version_differences: Vec::new(),
                 timing: None,
                 history: None,

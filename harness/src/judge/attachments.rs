@@ -1,14 +1,14 @@
 //! Names the files that a run's results point to. Writing them is left to the run's folder.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::Path;
 
 use crate::model::{Key, LOGS, file_name};
 use crate::plan::{Rerun, StepId, Steps};
 
 /// What is to be written.
 pub enum Content {
-    CopyOf(PathBuf),
+    CopyOf(Box<Path>),
     Bytes(Vec<u8>),
 }
 
@@ -39,7 +39,7 @@ impl Attachments {
             Some(Rerun::Timing(round)) => format!(".timing{round}"),
         };
         let stem = stem(&step.variant, &format!("{}.{}{rerun}", step.name(), step.kind));
-        Some(self.add(entry.id, &stem, "log", Content::CopyOf(entry.log())))
+        Some(self.add(entry.id, &stem, "log", Content::CopyOf(entry.log().into())))
     }
 
     pub fn file(&mut self, variant: &str, name: &str, extension: &str, bytes: Vec<u8>) -> String {
@@ -47,9 +47,9 @@ impl Attachments {
         self.add(key, &stem(variant, name), extension, Content::Bytes(bytes))
     }
 
-    pub fn copy(&mut self, variant: &str, name: &str, extension: &str, source: PathBuf) -> String {
+    pub fn copy(&mut self, variant: &str, name: &str, extension: &str, source: &Path) -> String {
         let key = Key::of("copy").with(&(variant, name, source.to_string_lossy())).finish();
-        self.add(key, &stem(variant, name), extension, Content::CopyOf(source))
+        self.add(key, &stem(variant, name), extension, Content::CopyOf(source.into()))
     }
 
     /// It lies among the logs, which are replaced with the run.

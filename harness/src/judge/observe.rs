@@ -18,7 +18,7 @@ pub fn observe(steps: &Steps, step: StepId, variant: &str) -> Observation {
         finished: Some(timestamp(entry.created)),
         duration: Some(entry.record.usage.seconds),
         precompile_misses: entry.record.finding.misses.clone(),
-        reading: entry.record.finding.reading.clone(),
+        reading: entry.record.finding.reading.as_deref().cloned().unwrap_or_default(),
         survived_crashes: entry.record.finding.crashes.clone(),
         tests: entry.record.finding.tests.clone(),
         ..seen

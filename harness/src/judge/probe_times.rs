@@ -37,7 +37,7 @@ pub fn add_timings(run: &mut Run, timings: impl Iterator<Item = (usize, Option<T
             let change = Change::new(subject, variant, ChangeKind::Time, verdict);
             run.changes.push(Change { note: note.map(String::from), ..change });
         }
-        run.probes[row].seen.timing = timing;
+        run.probes[row].seen.timing = timing.map(Box::new);
     }
     prefer_timed_seconds(run);
 }

@@ -29,7 +29,7 @@ impl TimeComparison {
         let finding = &steps.entry(step)?.record.finding;
         let reading = match &self.benchmark {
             Some((name, _)) => &finding.members.get(name)?.1,
-            None => &finding.reading,
+            None => finding.reading.as_deref()?,
         };
         reading.seconds.filter(|&seconds| seconds > 0.0)
     }

@@ -67,16 +67,16 @@ pub struct Observation {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub added_features: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub coverage: Option<Coverage>,
+    pub coverage: Option<Box<Coverage>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub history: Option<Track>,
+    pub history: Option<Box<Track>>,
     /// For a benchmark: the name of its suite, which has a row of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suite: Option<String>,
     #[serde(flatten)]
     pub reading: Reading,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub timing: Option<Timing>,
+    pub timing: Option<Box<Timing>>,
     #[serde(default, skip_serializing_if = "Measures::is_empty")]
     pub measures: Measures,
     /// Which process took each measure. Times are compared only with times taken beside them.

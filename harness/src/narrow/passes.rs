@@ -151,7 +151,10 @@ impl PassSearch<'_> {
         steps.want(wanted.iter().copied(), Priority::Normal).map_err(Stop::Waiting)?;
         let result = |step| {
             let seen = observe_attempt(steps, step).map_err(|error| Stop::Fault(error.into()))?.expect("it has ended");
-            Ok((seen, steps.entry(step).and_then(|entry| entry.record.finding.passes.clone()).unwrap_or_default()))
+            Ok((
+                seen,
+                steps.entry(step).and_then(|entry| entry.record.finding.passes.as_deref().cloned()).unwrap_or_default(),
+            ))
         };
         wanted.into_iter().map(result).collect()
     }

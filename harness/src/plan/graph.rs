@@ -195,6 +195,7 @@ impl Graph {
         for need in &mut step.needs {
             need.step = self.find(self[need.step].key).unwrap_or_else(|| self.insert(self[need.step].clone()));
         }
+        step.needs.shrink_to_fit();
         self.by_key.insert(step.key, StepId(self.steps.len()));
         self.steps.push(Arc::new(step));
         StepId(self.steps.len() - 1)

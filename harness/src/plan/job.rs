@@ -64,7 +64,7 @@ pub trait LogReader {
     fn conclude(self: Box<Self>, exit: &Exit, outputs: &Path) -> io::Result<Finding>;
 }
 
-/// An ecosystem's reading of a step's end.
+/// An ecosystem's reading of a step's end. A run holds one for every step, so the large parts that few have are boxed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Finding {
     /// What ended the step. The crashes that it survived are no part of that.
@@ -79,8 +79,9 @@ pub struct Finding {
     /// What the step had to compile for itself.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub misses: Vec<String>,
-    #[serde(default)]
-    pub reading: Reading,
+    /// A probe's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reading: Option<Box<Reading>>,
     /// A probe's generated code, normalised for comparing, with each runtime call by its name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
@@ -99,7 +100,7 @@ pub struct Finding {
     pub allocation_sites: BTreeMap<String, Vec<SiteCounts>>,
     /// From a run in which LLVM tells of its passes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub passes: Option<PassTrace>,
+    pub passes: Option<Box<PassTrace>>,
     /// What it has made for a bug report, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub texts: BTreeMap<String, String>,
@@ -113,7 +114,7 @@ impl From<Outcome> for Finding {
             tests: None,
             outputs: Vec::new(),
             misses: Vec::new(),
-            reading: Reading::default(),
+            reading: None,
             code: None,
             members: BTreeMap::new(),
             measures: Measures::new(),

@@ -24,7 +24,7 @@ pub fn sections(run: &Run, index: &Index<'_>) -> Vec<String> {
         let before = index
             .get(subject, &baseline.name)
             .filter(|first| first.variant != seen.variant)
-            .and_then(|first| first.coverage.as_ref());
+            .and_then(|first| first.coverage.as_deref());
         let title = format!("## Coverage of {} on {}", code(subject.name), code(&seen.variant));
         Some(format!("{title}\n\n{}", by_file(before, after)))
     });

@@ -42,7 +42,7 @@ fn row(row: &PackageResult, track: &Track) -> Vec<String> {
 }
 
 fn tracks(run: &Run) -> impl Iterator<Item = (&PackageResult, &Track)> {
-    run.results.iter().filter_map(|row| Some((row, row.seen.history.as_ref()?)))
+    run.results.iter().filter_map(|row| Some((row, row.seen.history.as_deref()?)))
 }
 
 /// The newest failures first.

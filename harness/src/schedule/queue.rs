@@ -194,6 +194,9 @@ impl Queue {
                 queued.unmet_needs == 0
             })
         });
+        if self.queued.len() < self.queued.capacity() / 4 {
+            self.queued.shrink_to_fit();
+        }
         dependents
     }
 

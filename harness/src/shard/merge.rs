@@ -90,7 +90,7 @@ fn adopt(files: &mut Attachments, source: &Path, path: &str) -> std::io::Result<
     let (file, path) = (run_folder::own_file(source, path)?, Path::new(path));
     let part = |part: Option<&std::ffi::OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
     let variant = part(path.parent().and_then(Path::file_name));
-    Ok(files.copy(&variant, &part(path.file_stem()), &part(path.extension()), file))
+    Ok(files.copy(&variant, &part(path.file_stem()), &part(path.extension()), &file))
 }
 
 impl Piece {

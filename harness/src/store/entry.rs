@@ -1,12 +1,14 @@
 //! Finding and publishing entries.
 
 use std::collections::HashSet;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::MutexGuard;
 use std::sync::atomic::Ordering;
+use std::sync::{LazyLock, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
+use flate2::write::ZlibEncoder;
+use flate2::{Compress, Compression};
 use fs_err as fs;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -42,7 +44,7 @@ pub struct Entry<T> {
     pub id: Key,
     pub created: SystemTime,
     pub record: T,
-    folder: PathBuf,
+    folder: Box<Path>,
 }
 
 /// A record as it is stored, with what tells whether its entry is whole.
@@ -83,7 +85,7 @@ const CONTAINER: &str = "container.json.gz";
 impl<T> Entry<T> {
     pub(super) fn new(envelope: Envelope<T>, folder: PathBuf) -> Self {
         let created = SystemTime::UNIX_EPOCH + Duration::from_secs(envelope.created);
-        Self { id: envelope.id, created, record: envelope.record, folder }
+        Self { id: envelope.id, created, record: envelope.record, folder: folder.as_path().into() }
     }
 
     /// How many entries have been made under its key, this one included.
@@ -131,10 +133,16 @@ impl Draft {
     }
 
     pub fn set_container(&self, container: &impl Serialize) -> io::Result<()> {
-        use io::Write;
-        let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-        packed.write_all(&serde_json::to_vec(container)?)?;
-        fs::write(self.folder.path().join(CONTAINER), packed.finish()?)
+        // A compressor takes a third of a megabyte, so all jobs share one.
+        static GZIP: LazyLock<Mutex<ZlibEncoder<Vec<u8>>>> = LazyLock::new(|| {
+            Mutex::new(ZlibEncoder::new_with_compress(Vec::new(), Compress::new_gzip(Compression::fast(), 15)))
+        });
+        let json = serde_json::to_vec(container)?;
+        let mut gzip = GZIP.lock().expect("no thread panics with the lock");
+        gzip.write_all(&json)?;
+        let packed = gzip.reset(Vec::new())?;
+        drop(gzip);
+        fs::write(self.folder.path().join(CONTAINER), packed)
     }
 }
 

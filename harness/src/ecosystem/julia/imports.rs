@@ -10,12 +10,15 @@ use super::syntax::JULIA;
 use crate::bounds;
 use crate::syntax::File;
 
+/// The names of the packages that some code is certain to load.
+pub type Imports = Box<[String]>;
+
 /// The packages that `file` loads before it does anything else. Other code could set a variable that they need.
-pub fn certain(file: &Path) -> BTreeSet<String> {
+pub fn certain(file: &Path) -> Imports {
     bounds::TEXT.read(file).map(|bytes| scan(&encoding_rs::UTF_8.decode(&bytes).0)).unwrap_or_default()
 }
 
-pub fn scan(text: &str) -> BTreeSet<String> {
+pub fn scan(text: &str) -> Imports {
     let tree = File::parse(&JULIA, "", text.into()).tree;
     let children = |node| Vec::from_iter(Node::named_children(&node, &mut node.walk()));
     let (mut names, mut pending) = (BTreeSet::new(), vec![tree.root_node()]);
@@ -36,7 +39,7 @@ pub fn scan(text: &str) -> BTreeSet<String> {
             _ => break,
         }
     }
-    names
+    names.into_iter().collect()
 }
 
 #[cfg(test)]
@@ -44,7 +47,7 @@ mod tests {
     use super::*;
 
     fn found(text: &str) -> Vec<String> {
-        scan(text).into_iter().collect()
+        scan(text).into()
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use super::imports;
+use super::imports::{self, Imports};
 use super::project::{Project, ProjectError, ProjectOwner, RemoteSource, read_toml};
 use super::release::{Dependency, EXTENSIONS, Origin, Release};
 use super::version::{self, Version};
@@ -34,8 +34,8 @@ pub struct Package {
     pub project: Project,
     has_project: bool,
     /// The packages that loading this one is certain to load.
-    pub imports: BTreeSet<String>,
-    test_imports: OnceLock<Option<BTreeSet<String>>>,
+    pub imports: Imports,
+    test_imports: OnceLock<Option<Imports>>,
     pub has_build: bool,
     pub artifacts: Vec<(TreeHash, PathBuf)>,
     /// Its part of a `Manifest.toml`.
@@ -91,12 +91,12 @@ impl Package {
     }
 
     /// The packages that its tests are certain to load, or `None` if it has no tests.
-    pub fn test_imports(&self) -> Option<&BTreeSet<String>> {
+    pub fn test_imports(&self) -> Option<&[String]> {
         let read = || {
             let file = self.folder.join("test/runtests.jl");
             file.is_file().then(|| inside(&self.folder, &file).map(|file| imports::certain(&file)).unwrap_or_default())
         };
-        self.test_imports.get_or_init(read).as_ref()
+        self.test_imports.get_or_init(read).as_deref()
     }
 
     /// `subfolder` and `target` are such as `test` and `test`, or `deps` and `build`.

@@ -74,6 +74,6 @@ impl LogReader for Reader<'_> {
     fn conclude(mut self: Box<Self>, exit: &Exit, outputs: &Path) -> io::Result<Finding> {
         self.feed(b"\n", &mut |_| {});
         let (passes, texts) = self.transcript.finish();
-        Ok(Finding { passes: Some(passes), texts, ..self.inner.conclude(exit, outputs)? })
+        Ok(Finding { passes: Some(Box::new(passes)), texts, ..self.inner.conclude(exit, outputs)? })
     }
 }

@@ -212,7 +212,9 @@ impl<'a> RunJudge<'a> {
 
     /// Gives the targets, each with the step that it has come to, and the files that the results name.
     pub fn finish(self) -> (Vec<Target>, Attachments) {
-        (self.subjects.into_iter().flat_map(|subject| subject.targets).collect(), self.files)
+        let mut targets = Vec::with_capacity(self.subjects.len() * self.config.variants.len());
+        targets.extend(self.subjects.into_iter().flat_map(|subject| subject.targets));
+        (targets, self.files)
     }
 
     fn compare_due_subjects(&mut self, steps: &mut Steps) {

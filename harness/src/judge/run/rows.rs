@@ -61,7 +61,7 @@ fn row(target: &Target, variant: &str, steps: &Steps, files: &mut Attachments) -
         Work::Step { step, .. } => {
             let lines = steps.entry(*step).into_iter().flat_map(|entry| &entry.record.finding.lines);
             let files = BTreeMap::from_iter(lines.map(|(file, counts)| (file.clone(), Covered::of(counts))));
-            seen.coverage = (!files.is_empty()).then_some(Coverage { files, lcov: None });
+            seen.coverage = (!files.is_empty()).then(|| Box::new(Coverage { files, lcov: None }));
             seen.blamed_versions = blamed_versions(&seen, *step, steps);
         }
         Work::Decided(_) | Work::Unplanned => {}

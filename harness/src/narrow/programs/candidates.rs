@@ -122,7 +122,7 @@ impl<'a> CandidateSearch<'a> {
                 let settings = self.programs.endpoints.question.config.performance;
                 let judge = one.timing.get_or_insert_with(|| TimeJudge::new(settings, comparisons));
                 let Some(timings) = judge.advance(&[], steps) else { return Ok(None) };
-                seen.timing = timings.into_iter().next().flatten();
+                seen.timing = timings.into_iter().next().flatten().map(Box::new);
                 let is_sure = |change| matches!(change, TimeChange::Slower | TimeChange::Faster);
                 if !seen
                     .timing

@@ -21,7 +21,7 @@ pub struct Listing {
     pub name: Arc<str>,
     folders: Vec<Folder>,
     /// Newest first.
-    published: OnceLock<Result<Vec<Published>, RegistryError>>,
+    published: OnceLock<Result<Box<[Published]>, RegistryError>>,
 }
 
 /// A package's files in one registry.
@@ -45,7 +45,7 @@ pub struct Published {
 }
 
 /// Names with their values, each for a range of the package's own versions.
-type Sections<T> = Vec<(Versions, Vec<(Arc<str>, T)>)>;
+type Sections<T> = Box<[(Versions, Box<[(Arc<str>, T)]>)]>;
 
 struct Dependencies {
     listed: Sections<Uuid>,
@@ -142,7 +142,7 @@ impl Listing {
             .collect()
     }
 
-    fn read_versions(&self) -> Result<Vec<Published>, RegistryError> {
+    fn read_versions(&self) -> Result<Box<[Published]>, RegistryError> {
         let mut all = Vec::new();
         for (place, folder) in self.folders.iter().enumerate() {
             for (label, VersionRow { tree, yanked }) in folder.parse::<BTreeMap<String, _>>("Versions.toml")? {
@@ -161,7 +161,7 @@ impl Listing {
             });
         }
         all.dedup_by(|a, b| is_twice(a, b));
-        Ok(all)
+        Ok(all.into())
     }
 }
 
@@ -173,7 +173,7 @@ impl Folder {
     fn dependencies(&self) -> Result<&Dependencies, RegistryError> {
         let read = || {
             let (listed, weak) = (self.sections("Deps.toml", Ok)?, self.sections("WeakDeps.toml", Ok)?);
-            let weak_compat = if weak.is_empty() { Vec::new() } else { self.sections("WeakCompat.toml", union)? };
+            let weak_compat = if weak.is_empty() { Box::default() } else { self.sections("WeakCompat.toml", union)? };
             Ok(Dependencies { listed, weak, weak_compat })
         };
         self.dependencies.get_or_init(read).as_ref().map_err(Clone::clone)

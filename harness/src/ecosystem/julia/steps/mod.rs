@@ -83,7 +83,7 @@ impl<'a> Steps<'a> {
             let action =
                 Action::Test { subject: Arc::clone(&unit), preferences: environment.preferences.clone(), counts_lines };
             // The tests' preferences can make a package precompile that does not without them.
-            let certain = if environment.preferences.is_empty() { imports } else { &BTreeSet::new() };
+            let certain = if environment.preferences.is_empty() { imports } else { &[] };
             let mut needs = self.needs(setting, &direct, certain, None);
             // Pkg installs nothing if any build fails, whether or not the tests load that package.
             let builds = Vec::from_iter(Closure::of(&direct).units().filter_map(|unit| unit.build));
@@ -91,7 +91,7 @@ impl<'a> Steps<'a> {
             return Work::Step { step: self.add(setting, package.name(), action, direct, needs), pass_means: None };
         }
         let step = unit.compile.unwrap_or_else(|| {
-            let needs = self.needs(setting, &direct, &BTreeSet::new(), None);
+            let needs = self.needs(setting, &direct, &[], None);
             self.add(setting, package.name(), Action::Load, direct, needs)
         });
         Work::Step { step, pass_means: (goal == Goal::Test).then_some(SkipReason::NoTests) }
@@ -179,7 +179,7 @@ impl<'a> Steps<'a> {
             direct = self.units_of(setting, &environment, &Vec::from_iter(wanted), &mut seen);
             self.building.pop();
         }
-        let needs = self.needs(setting, &direct, &BTreeSet::new(), None);
+        let needs = self.needs(setting, &direct, &[], None);
         let subject = Arc::new(Unit::new(&unit.package, direct.clone()));
         direct.push(Arc::clone(&subject));
         self.add(setting, unit.package.name(), Action::Build { subject }, direct, needs)
@@ -192,12 +192,13 @@ impl<'a> Steps<'a> {
         &mut self,
         setting: &Arc<Setting>,
         direct: &[Arc<Unit>],
-        imports: &BTreeSet<String>,
+        imports: &[String],
         except: Option<&[usize]>,
     ) -> Vec<Need> {
         let mut needs = Vec::new();
         for unit in direct {
-            needs.extend(unit.compile.map(|step| Need { step, essential: imports.contains(unit.package.name()) }));
+            let essential = imports.iter().any(|name| name == unit.package.name());
+            needs.extend(unit.compile.map(|step| Need { step, essential }));
         }
         for extension in Closure::of(direct).extensions(setting) {
             // An extension that one package triggers alone is compiled when that package's step loads it.
@@ -220,7 +221,7 @@ impl<'a> Steps<'a> {
         if let Some(step) = self.extensions.get(&numbers) {
             return *step;
         }
-        let names: BTreeSet<_> = tops.iter().map(|unit| unit.package.name().to_owned()).collect();
+        let names = Vec::from_iter(BTreeSet::from_iter(tops.iter().map(|unit| unit.package.name().to_owned())));
         let needs = self.needs(setting, &tops, &names, Some(&numbers));
         let name_suffix = names.iter().filter(|name| *name != parent).map(|name| format!(" with {name}")).collect();
         let step = Step { name_suffix, ..self.step(setting, parent, Action::Load, tops, needs) };

@@ -87,7 +87,7 @@ pub fn conclude(code: &Code, step: &Step, exit: &Exit, folder: &Path) -> Finding
     };
     let allocation = number(exit, "bytes").zip(number(exit, "allocations"));
     let mut finding = Finding::from(Outcome::Pass);
-    finding.reading = Reading {
+    let mut reading = Reading {
         allocation: allocation.map(|(bytes, allocations)| Allocation { bytes, allocations }),
         seconds: number(exit, "seconds"),
         value: left("value").map(abridged),
@@ -97,14 +97,13 @@ pub fn conclude(code: &Code, step: &Step, exit: &Exit, folder: &Path) -> Finding
     finding.texts = ["before", "after"].into_iter().filter_map(|name| Some((name.to_owned(), left(name)?))).collect();
     if let Some(code) = left("code").map(|text| code::read(&text)) {
         let calls = code.sites.iter().filter(|site| site.kind != CallKind::MutableGlobal).map(|site| site.name.clone());
-        let reading = &mut finding.reading;
         reading.runtime_calls = (!code.normalized.is_empty()).then(|| Vec::from_iter(BTreeSet::from_iter(calls)));
         (reading.call_sites, reading.unfollowed, finding.code) = (code.sites, code.unfollowed, Some(code.normalized));
         if *is_static {
-            finding.outcome = static_outcome(reading);
+            finding.outcome = static_outcome(&reading);
         }
     }
-    finding
+    Finding { reading: Some(Box::new(reading)), ..finding }
 }
 
 fn static_outcome(reading: &Reading) -> Outcome {
