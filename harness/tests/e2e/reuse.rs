@@ -99,18 +99,19 @@ fn changing_any_ingredient_gives_a_new_result_and_changing_none_gives_the_stored
         assert_eq!(results.list("results")[0]["cached"], results.0["steps"]["ran"] == 0);
         results.0["steps"]["ran"].as_u64().unwrap()
     };
-    let plain = || conda("julia", JULIA);
+    let with_flag = |name, version, flag| conda(name, version) + &format!("args = [\"--compile=min\", \"{flag}\"]\n");
+    let plain = || with_flag("julia", JULIA, "-O0");
     assert_eq!(steps_run(plain(), ""), 3);
-    assert_eq!(steps_run(conda("renamed", JULIA), ""), 0);
+    assert_eq!(steps_run(with_flag("renamed", JULIA, "-O0"), ""), 0);
     has(&project.read("out/report.md"), &["Reused from the store: 1 of 1 step, run at `20"]);
     assert_eq!(
         project.call(&["plan", "--json", "--package", "Above"]).exits(0).json()["packages"][0]["action"],
         "stored"
     );
 
-    assert_eq!(steps_run(plain() + "args = [\"-O1\"]\n", ""), 3, "a flag");
+    assert_eq!(steps_run(with_flag("julia", JULIA, "-O1"), ""), 3, "a flag");
     assert_eq!(steps_run(plain() + "env = { BROKEN = \"1\" }\n", ""), 3, "a variable");
-    assert_eq!(steps_run(conda("julia", "1.6.2"), ""), 3, "the toolchain");
+    assert_eq!(steps_run(with_flag("julia", "1.6.2", "-O0"), ""), 3, "the toolchain");
     assert_eq!(steps_run(plain(), "[limits.package.Above]\nmemory = \"3GiB\""), 2, "a limit");
 
     let ours = tool(&project.path(""), "docker", &["images", "--quiet", "pkgeval-runner"]);
@@ -125,10 +126,10 @@ fn changing_any_ingredient_gives_a_new_result_and_changing_none_gives_the_stored
 
     // A second candidate pays only for itself, and a twin only for its tests.
     project.configure(format!(
-        "{}{}args = [\"-O1\"]\n{}[packages]\npaths = [\"Above\", \"Below\"]",
+        "{}{}{}[packages]\npaths = [\"Above\", \"Below\"]",
         plain(),
-        conda("candidate", JULIA),
-        conda("twin", JULIA)
+        with_flag("candidate", JULIA, "-O1"),
+        with_flag("twin", JULIA, "-O0")
     ));
     let results = project.run(&["--package", "Above"], 0);
     assert_eq!(

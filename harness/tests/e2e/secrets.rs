@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::github::{GitHub, State, TOKEN};
 use crate::support::{
-    Crate, JULIA, Package, Project, RUST, Server, Tokens, UNTIMED, commit_all, conda, has, nonce, publish_registry,
+    Crate, JULIA, Package, Project, RUST, Server, Tokens, UNTIMED, commit_all, conda, has, interpreted, nonce, publish_registry,
     tool, write,
 };
 
@@ -55,8 +55,8 @@ fn no_token_gets_out_of_a_julia_run_or_the_commands_after_it() {
     project.configure(
         [
             conda("good", JULIA) + &env("Good", ""),
-            format!("args = [\"--trace-compile=/tmp/api_token={}\"]\n", token("Argument")),
-            conda("-broken", JULIA) + &env("Broken", ", BROKEN = \"1\""),
+            format!("args = [\"--compile=min\", \"-O0\", \"--trace-compile=/tmp/api_token={}\"]\n", token("Argument")),
+            interpreted("-broken") + &env("Broken", ", BROKEN = \"1\""),
             format!("{packages}registry = \"{address}/reg.tar.gz?t={}\"\n", token("RegistryQuery")),
             "select = [\"Registered\"]\n[[probe]]\nname = \"p\"\nfile = \"probe.jl\"\n".to_owned(),
             format!("{UNTIMED}[run]\nconfirm = 2\n"),
