@@ -10,6 +10,10 @@ mod script;
 mod timeline;
 mod world;
 
+#[cfg(test)]
+pub use bucket::Link;
+#[cfg(test)]
+pub use clock::Clock;
 pub use cluster::{Cluster, ClusterRun, Machine};
 pub use executor::{Script, Simulation};
 #[cfg(test)]

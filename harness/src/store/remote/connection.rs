@@ -14,7 +14,7 @@ use crate::fault::with_causes;
 /// How long no request is made after a failure. It doubles with each further one.
 const FIRST_PAUSE: Duration = Duration::from_secs(15);
 const LONGEST_PAUSE: Duration = Duration::from_mins(15);
-/// One answer that takes this long earns the warning.
+/// One answer that takes this long earns a warning.
 const SLOW: Duration = Duration::from_secs(20);
 
 /// The remote has not done what was asked. The user has been warned.
@@ -54,12 +54,14 @@ pub struct Connection {
     /// By [`Access`].
     pauses: [Mutex<Pause>; 2],
     warn: Box<dyn Fn(&str) + Send + Sync>,
-    has_warned: AtomicBool,
+    has_warned_of_a_fault: AtomicBool,
+    has_warned_of_slowness: AtomicBool,
 }
 
 impl Connection {
     pub fn new(objects: Box<dyn Objects>, name: String, warn: Box<dyn Fn(&str) + Send + Sync>) -> Self {
-        Self { objects, name, pauses: Default::default(), warn, has_warned: AtomicBool::new(false) }
+        let [has_warned_of_a_fault, has_warned_of_slowness] = [false; 2].map(AtomicBool::new);
+        Self { objects, name, pauses: Default::default(), warn, has_warned_of_a_fault, has_warned_of_slowness }
     }
 
     pub fn name(&self) -> &str {
@@ -72,8 +74,12 @@ impl Connection {
 
     /// `problem` follows the remote's name. Only the first is shown.
     pub fn complain(&self, problem: &str) {
+        self.warn_once(&self.has_warned_of_a_fault, problem);
+    }
+
+    fn warn_once(&self, has_warned: &AtomicBool, problem: &str) {
         let text = format!("the remote {} {problem}", self.name);
-        match self.has_warned.swap(true, Ordering::Relaxed) {
+        match has_warned.swap(true, Ordering::Relaxed) {
             true => tracing::info!("{text}"),
             false => (self.warn)(&text),
         }
@@ -126,7 +132,8 @@ impl Connection {
         let started = self.now();
         let answer = self.transfer(access, request)?;
         if self.now() - started > SLOW {
-            self.complain(&format!("is slow: one answer took {} s", (self.now() - started).as_secs()));
+            let problem = format!("is slow: one answer took {} s", (self.now() - started).as_secs());
+            self.warn_once(&self.has_warned_of_slowness, &problem);
         }
         Ok(answer)
     }
@@ -195,4 +202,39 @@ fn hash_of(path: &str, body: &[u8]) -> blake3::Hash {
 fn with_hash(path: &str, bytes: &[u8]) -> io::Result<Vec<u8>> {
     let body = zstd::bulk::compress(bytes, zstd::DEFAULT_COMPRESSION_LEVEL)?;
     Ok([hash_of(path, &body).as_bytes(), &body[..]].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, mpsc};
+
+    use super::*;
+    use crate::simulation::{Clock, Link};
+
+    #[test]
+    fn a_slow_answer_hides_no_later_fault_and_each_is_told_once() {
+        let (clock, (sender, warnings)) = (Arc::new(Clock::new(1)), mpsc::channel());
+        let link = Link {
+            bucket: Arc::default(),
+            clock: clock.clone(),
+            machine: 0,
+            dies_at: Duration::MAX,
+            beside: Arc::default(),
+        };
+        link.put("object", b"damaged".into()).unwrap();
+        let warn = Box::new(move |text: &str| sender.send(text.to_owned()).unwrap());
+        let connection = Connection::new(Box::new(link), "bucket".to_owned(), warn);
+        for _ in 0..2 {
+            let slow = |_: &dyn Objects| {
+                clock.sleep_until(0, clock.now() + 2 * SLOW);
+                Ok(())
+            };
+            connection.request(Access::Read, slow).unwrap();
+            connection.get_bytes("object").unwrap();
+        }
+        assert_eq!(
+            Vec::from_iter(warnings.try_iter()),
+            ["the remote bucket is slow: one answer took 40 s", "the remote bucket has a damaged object, object"]
+        );
+    }
 }

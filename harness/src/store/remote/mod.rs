@@ -149,7 +149,7 @@ impl Remote {
         !self.connection.is_paused(Access::Read) && !self.connection.is_paused(Access::Write)
     }
 
-    /// `problem` follows its name in the one warning that it gets.
+    /// `problem` follows its name in the one warning of a fault that it gets.
     pub fn complain(&self, problem: &str) {
         self.connection.complain(problem);
     }
