@@ -6,7 +6,7 @@ use std::path::Path;
 use fs_err as fs;
 use walkdir::WalkDir;
 
-use super::tree::Skip;
+use super::tree::{self, Skip};
 use crate::bounds;
 use crate::store::open_up;
 
@@ -29,17 +29,20 @@ pub fn open(tarball: &Path) -> io::Result<tar::Archive<impl Read + use<>>> {
 
 /// Refuses a member that would land outside `destination`, by its name or through a link.
 pub fn unpack(tarball: &Path, destination: &Path) -> io::Result<()> {
-    unpack_from(open(tarball)?, destination)
+    unpack_from(open(tarball)?, destination, &tree::nothing)
 }
 
-/// As [`unpack`], for a tarball that is no file of its own.
-pub fn unpack_from(mut tarball: tar::Archive<impl Read>, destination: &Path) -> io::Result<()> {
+/// As [`unpack`], for a tarball that is open. `skip` is given each member's path within it.
+pub fn unpack_from(mut tarball: tar::Archive<impl Read>, destination: &Path, skip: Skip<'_>) -> io::Result<()> {
     fs::create_dir_all(destination)?;
     let mut size = 0_u64;
     for member in tarball.entries()? {
         let mut member = member?;
         size = size.saturating_add(member.size());
         bounds::ARCHIVE.check(size)?;
+        if skip(&member.path()?) {
+            continue;
+        }
         if !member.unpack_in(destination)? {
             return Err(io::Error::other(format!("its member {} leads outside it", member.path()?.display())));
         }

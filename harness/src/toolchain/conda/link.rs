@@ -10,11 +10,16 @@ use fs_err as fs;
 use memchr::memmem;
 use rattler_conda_types::package::{FileMode, PathType, PathsJson, PrefixPlaceholder};
 
+use super::package::is_unused;
+
 /// A file that `installation` has already is replaced. Its own path must be canonical.
 pub fn link(package: &Path, installation: &Path, prefix: &str) -> io::Result<()> {
     let package = &fs::canonicalize(package)?;
     for entry in PathsJson::from_package_directory_with_deprecated_fallback(package)?.paths {
         let path = &entry.relative_path;
+        if is_unused(path) {
+            continue;
+        }
         let (source, target) = (package.join(path), installation.join(path));
         if !stays_inside(package, path)? || !stays_inside(installation, path)? {
             return Err(io::Error::other(format!("its file {} leads outside it", path.display())));
@@ -124,7 +129,8 @@ mod tests {
         let program = format!("x\0/built/here/a:/built/here/b\0y{}", wide("/built/here/c\0z"));
         let patched = |path, mode| json!({"_path": path, "path_type": "hardlink", "file_mode": mode, "prefix_placeholder": "/built/here"});
         let plain = json!({"_path": "doc", "path_type": "hardlink"});
-        let paths = json!([patched("bin/script", "text"), patched("bin/program", "binary"), plain]);
+        let unused = json!({"_path": "share/doc/rust/html/index.html", "path_type": "hardlink"});
+        let paths = json!([patched("bin/script", "text"), patched("bin/program", "binary"), plain, unused]);
         package(
             &source,
             &[("bin/script", "#!/built/here/sh"), ("bin/program", &program), ("doc", "/built/here")],

@@ -36,7 +36,7 @@ fn get(host: &Host, cache: &Path, record: &RepoDataRecord) -> Result<PathBuf, Fa
     if let Some(expected) = expected.filter(|expected| *expected != found) {
         return Err(TarballError::Checksum { url: name, found, expected }.into());
     }
-    let unpack = if name.ends_with(".conda") { unpack_zip } else { archive::unpack };
+    let unpack = if name.ends_with(".conda") { unpack_zip } else { unpack_tarball };
     unpack(file.path(), draft.path()).map_err(|source| TarballError::Unpack { name, source })?;
     match fs::rename(draft.path(), &folder) {
         // Another process has been quicker.
@@ -45,13 +45,22 @@ fn get(host: &Host, cache: &Path, record: &RepoDataRecord) -> Result<PathBuf, Fa
     }
 }
 
+/// Whether a package's file is left out. Rust's HTML manual is half of a toolchain's bytes, and nearly all of its files.
+pub fn is_unused(file: &Path) -> bool {
+    file.starts_with("share/doc/rust/html")
+}
+
+fn unpack_tarball(file: &Path, destination: &Path) -> io::Result<()> {
+    archive::unpack_from(archive::open(file)?, destination, &is_unused)
+}
+
 /// A `.conda` file is a zip of two tarballs: the package's files, and their description.
 fn unpack_zip(file: &Path, destination: &Path) -> io::Result<()> {
     let mut zip = zip::ZipArchive::new(fs::File::open(file)?)?;
     for place in 0..zip.len() {
         let member = zip.by_index(place)?;
         if member.name_raw().ends_with(b".tar.zst") {
-            archive::unpack_from(tar::Archive::new(zstd::Decoder::new(member)?), destination)?;
+            archive::unpack_from(tar::Archive::new(zstd::Decoder::new(member)?), destination, &is_unused)?;
         }
     }
     Ok(())
@@ -64,10 +73,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_package_with_another_checksum_than_the_indexs_is_not_kept() {
+    fn a_package_is_kept_only_with_the_indexs_checksum_and_without_rusts_manual() {
         let folder = tempfile::tempdir().unwrap();
         let (host, file) = (Host::silent(&folder.path().join("store")), folder.path().join("julia-1-0.tar.bz2"));
-        fs::create_dir_all(folder.path().join("files/bin")).unwrap();
+        for name in ["files/bin", "files/share/doc/rust/html/std"] {
+            fs::create_dir_all(folder.path().join(name)).unwrap();
+        }
         archive::pack(&folder.path().join("files"), &file, &tree::nothing).unwrap();
         let record = |sha256: &str| {
             let record = json!({
@@ -81,7 +92,8 @@ mod tests {
         assert_eq!(fs::read_dir(host.store.cache("conda").unwrap()).unwrap().count(), 0);
 
         let right = record(&tree::sha256(&file).unwrap());
-        assert!(unpacked(&host, &right).unwrap()[0].join("bin").is_dir());
+        let package = &unpacked(&host, &right).unwrap()[0];
+        assert!(package.join("bin").is_dir() && !package.join("share/doc/rust/html").exists());
         fs::remove_file(&file).unwrap();
         assert!(unpacked(&host, &right).is_ok(), "the cache has it");
     }
