@@ -73,7 +73,10 @@ pub fn verdict(run: &Run, causes: &[Cause<'_>]) -> String {
         let passing = run.observations().filter(|(_, seen)| seen.outcome == Outcome::Pass).count();
         parts.push(match (run.variants.len(), run.complete) {
             (0, _) => "Nothing has been evaluated".to_owned(),
-            (1, _) => format!("{passing} of {all} pass, and one variant leaves nothing to compare"),
+            (1, _) => {
+                let verb = if passing == 1 { "passes" } else { "pass" };
+                format!("{passing} of {all} {verb}, and one variant leaves nothing to compare")
+            }
             (_, true) => match judge::inconclusive(run) {
                 None => format!("No regression in {all}{}", budget::expected_share(run)),
                 Some(Inconclusive::Unconfirmed | Inconclusive::EarlierRegressionLeftOut) => {

@@ -41,6 +41,14 @@ fn an_all_clear_shows_its_blind_spots() {
 }
 
 #[test]
+fn one_variant_claims_no_comparison() {
+    let mut run = run_of([("A".to_owned(), Outcome::Pass, Outcome::Pass)]);
+    run.variants.pop();
+    run.results.pop();
+    assert_eq!(headline(&run), "1 of 1 package passes, and one variant leaves nothing to compare.");
+}
+
+#[test]
 fn a_bound_is_told_of_the_side_that_it_excludes() {
     let mut run = run_of(["A", "B", "C"].map(|name| (name.to_owned(), Outcome::Pass, Outcome::Pass)));
     // Only the baseline of A, only the candidate of B, and both of C.
