@@ -6,8 +6,8 @@ use serde_json::json;
 
 use crate::support::github::{GitHub, State, TOKEN};
 use crate::support::{
-    Crate, JULIA, Package, Project, RUST, Server, Tokens, UNTIMED, commit_all, conda, has, interpreted, nonce, publish_registry,
-    tool, write,
+    Crate, JULIA, Package, Project, RUST, Server, Tokens, UNTIMED, commit_all, conda, has, interpreted, nonce,
+    publish_registry, tool, write,
 };
 
 const LEAKY_TESTS: &str = r#"
