@@ -16,14 +16,14 @@ use crate::toolchain::tarball::TarballError;
 /// Getting a package is partly waiting for its download.
 const THREADS: usize = 6;
 
-/// The unpacked folder of each of `records`, in their order.
-pub fn unpacked(host: &Host, records: &[RepoDataRecord]) -> Result<Vec<PathBuf>, Fault> {
+/// The unpacked folder of each of `records`, in their order, without the `unused` folders.
+pub fn unpacked(host: &Host, records: &[RepoDataRecord], unused: &[&str]) -> Result<Vec<PathBuf>, Fault> {
     let cache = host.store.cache("conda")?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(THREADS).build()?;
-    pool.install(|| records.par_iter().with_max_len(1).map(|record| get(host, &cache, record)).collect())
+    pool.install(|| records.par_iter().with_max_len(1).map(|record| get(host, &cache, record, unused)).collect())
 }
 
-fn get(host: &Host, cache: &Path, record: &RepoDataRecord) -> Result<PathBuf, Fault> {
+fn get(host: &Host, cache: &Path, record: &RepoDataRecord, unused: &[&str]) -> Result<PathBuf, Fault> {
     let (name, expected) = (record.identifier.to_file_name(), record.package_record.sha256.map(hex::encode));
     let key = Key::of("conda package").with(&expected.as_deref().unwrap_or(record.url.as_str())).finish();
     let folder = cache.join(key.to_string());
@@ -36,8 +36,12 @@ fn get(host: &Host, cache: &Path, record: &RepoDataRecord) -> Result<PathBuf, Fa
     if let Some(expected) = expected.filter(|expected| *expected != found) {
         return Err(TarballError::Checksum { url: name, found, expected }.into());
     }
-    let unpack = if name.ends_with(".conda") { unpack_zip } else { unpack_tarball };
-    unpack(file.path(), draft.path()).map_err(|source| TarballError::Unpack { name, source })?;
+    let skip = |path: &Path| unused.iter().any(|folder| path.starts_with(folder));
+    let unpacked = match name.ends_with(".conda") {
+        true => unpack_zip(file.path(), draft.path(), &skip),
+        false => archive::open(file.path()).and_then(|tarball| archive::unpack_from(tarball, draft.path(), &skip)),
+    };
+    unpacked.map_err(|source| TarballError::Unpack { name, source })?;
     match fs::rename(draft.path(), &folder) {
         // Another process has been quicker.
         Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => Ok(folder),
@@ -45,22 +49,13 @@ fn get(host: &Host, cache: &Path, record: &RepoDataRecord) -> Result<PathBuf, Fa
     }
 }
 
-/// Whether a package's file is left out. Rust's HTML manual is half of a toolchain's bytes, and nearly all of its files.
-pub fn is_unused(file: &Path) -> bool {
-    file.starts_with("share/doc/rust/html")
-}
-
-fn unpack_tarball(file: &Path, destination: &Path) -> io::Result<()> {
-    archive::unpack_from(archive::open(file)?, destination, &is_unused)
-}
-
 /// A `.conda` file is a zip of two tarballs: the package's files, and their description.
-fn unpack_zip(file: &Path, destination: &Path) -> io::Result<()> {
+fn unpack_zip(file: &Path, destination: &Path, skip: tree::Skip<'_>) -> io::Result<()> {
     let mut zip = zip::ZipArchive::new(fs::File::open(file)?)?;
     for place in 0..zip.len() {
         let member = zip.by_index(place)?;
         if member.name_raw().ends_with(b".tar.zst") {
-            archive::unpack_from(tar::Archive::new(zstd::Decoder::new(member)?), destination, &is_unused)?;
+            archive::unpack_from(tar::Archive::new(zstd::Decoder::new(member)?), destination, skip)?;
         }
     }
     Ok(())
@@ -73,7 +68,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_package_is_kept_only_with_the_indexs_checksum_and_without_rusts_manual() {
+    fn a_package_is_kept_only_with_the_indexs_checksum_and_without_unused_folders() {
         let folder = tempfile::tempdir().unwrap();
         let (host, file) = (Host::silent(&folder.path().join("store")), folder.path().join("julia-1-0.tar.bz2"));
         for name in ["files/bin", "files/share/doc/rust/html/std"] {
@@ -87,14 +82,15 @@ mod tests {
             });
             [serde_json::from_value(record).unwrap()]
         };
-        let error = unpacked(&host, &record(&"0".repeat(64))).unwrap_err().describe();
+        let unused = &["share/doc/rust/html"];
+        let error = unpacked(&host, &record(&"0".repeat(64)), unused).unwrap_err().describe();
         assert!(error.starts_with("julia-1-0.tar.bz2 has the SHA-256 checksum"), "{error}");
         assert_eq!(fs::read_dir(host.store.cache("conda").unwrap()).unwrap().count(), 0);
 
         let right = record(&tree::sha256(&file).unwrap());
-        let package = &unpacked(&host, &right).unwrap()[0];
+        let package = &unpacked(&host, &right, unused).unwrap()[0];
         assert!(package.join("bin").is_dir() && !package.join("share/doc/rust/html").exists());
         fs::remove_file(&file).unwrap();
-        assert!(unpacked(&host, &right).is_ok(), "the cache has it");
+        assert!(unpacked(&host, &right, unused).is_ok(), "the cache has it");
     }
 }

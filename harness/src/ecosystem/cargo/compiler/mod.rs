@@ -21,6 +21,8 @@ static INFO: CompilerInfo = CompilerInfo {
     conda_package: "rust",
     // conda-forge brings a C compiler of its own, which is larger than Rust. The image has one.
     unused_conda_packages: &["gcc_", "binutils_", "ld_", "sysroot_", "kernel-headers", "libgcc-devel", "libsanitizer"],
+    // The manual is half of a toolchain's bytes, and nearly all of its files.
+    unused_conda_folders: &["share/doc/rust/html"],
     programs: &["bin/rustc"],
     upstream: "rust-lang/rust",
     server_variables: &["RUSTUP_DIST_SERVER"],

@@ -23,6 +23,7 @@ const INSPECT: &str = r#"julia=$1; shift
 static INFO: CompilerInfo = CompilerInfo {
     conda_package: "julia",
     unused_conda_packages: &[],
+    unused_conda_folders: &[],
     // A source tree that was built in place has its installation in `usr`.
     programs: &["bin/julia", "bin/julia-debug", "usr/bin/julia", "usr/bin/julia-debug"],
     upstream: "JuliaLang/julia",
