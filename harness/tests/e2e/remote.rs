@@ -16,8 +16,8 @@ fn steps_run(project: &Project) -> u64 {
 }
 
 /// The server may be slow on a busy machine.
-fn warnings_of_faults(said: &str) -> usize {
-    said.lines().filter(|line| line.contains("warning") && !line.contains("is slow: ")).count()
+fn warnings_of_faults(said: &str) -> impl Iterator<Item = &str> {
+    said.lines().filter(|line| line.contains("warning") && !line.contains("is slow: "))
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn a_second_machine_repeats_a_run_without_a_step_and_julia_loads_what_the_first_
     project.store = project.path("second");
     let call = project.call(&["run", "--out", "out"]).exits(1);
     let gets_compiler = ["Installing", "Looking up", "Inspecting"].iter().any(|word| call.stderr.contains(word));
-    assert!(!gets_compiler && warnings_of_faults(&call.stderr) == 0, "{}", call.stderr);
+    assert!(!gets_compiler && warnings_of_faults(&call.stderr).count() == 0, "{}", call.stderr);
     assert_eq!((project.results().essence(), steps_run(&project)), (first, 0));
     let results = project.results();
     assert!(
@@ -141,7 +141,7 @@ fn four_shards_build_nothing_twice_and_outlast_a_death_a_slow_one_damage_and_the
     let mut shards = start_shards(&project, "together");
     wait_until(PATIENCE, || shards.iter_mut().all(Shard::has_ended));
     let said = String::from_iter(shards.iter().map(Shard::said));
-    assert!(said.matches("Building the compiler").count() == 2 && warnings_of_faults(&said) == 0, "{said}");
+    assert!(said.matches("Building the compiler").count() == 2 && warnings_of_faults(&said).count() == 0, "{said}");
     merge(&project, "together");
     let (merged, steps) = (project.results().essence(), steps_run(&project));
     project.env.push(("PKGEVAL_REMOTE_MODE", "off".to_owned()));
@@ -175,7 +175,7 @@ fn four_shards_build_nothing_twice_and_outlast_a_death_a_slow_one_damage_and_the
     let entries = s3.objects("nightly/v1/entries/steps/");
     entries.iter().step_by(5).for_each(|(object, _)| s3.overwrite(object));
     let call = project.call(&["run", "--out", "out"]).exits(1).says(&["has a damaged object"]);
-    assert!(warnings_of_faults(&call.stderr) == 1 && !call.stderr.contains("Building"), "{}", call.stderr);
+    assert!(warnings_of_faults(&call.stderr).count() == 1 && !call.stderr.contains("Building"), "{}", call.stderr);
     assert_eq!(project.results().essence(), single);
     has(
         &project.call(&["gc", "--config", "pkgeval.toml", "--max-remote-size", "0"]).exits(0).stdout,
@@ -187,8 +187,7 @@ fn four_shards_build_nothing_twice_and_outlast_a_death_a_slow_one_damage_and_the
     s3.kill();
     wait_until(PATIENCE, || shards.iter_mut().all(Shard::has_ended));
     for said in shards.iter().map(Shard::said) {
-        let is_of_a_fault = |line: &&str| line.contains("warning: the remote") && !line.contains("is slow: ");
-        assert_eq!(said.lines().filter(is_of_a_fault).count(), 1, "{said}");
+        assert_eq!(warnings_of_faults(&said).filter(|line| line.contains("warning: the remote")).count(), 1, "{said}");
     }
     merge(&project, "without_a_server");
     assert_eq!(project.results().essence(), single);
