@@ -61,8 +61,8 @@ pub struct CompilerInfo {
     pub conda_package: &'static str,
     /// How the packages start that conda would install beside it, and that are of no use in our images.
     pub unused_conda_packages: &'static [&'static str],
-    /// The folders of its own conda package that are left out.
-    pub unused_conda_folders: &'static [&'static str],
+    /// Whether a file of a conda package is left out, by its path in the package.
+    pub is_unused_conda_file: fn(&Path) -> bool,
     /// Where an installation may have the compiler's program. The usual place comes first.
     pub programs: &'static [&'static str],
     /// The repository on GitHub whose CI publishes builds, as `owner/name`.

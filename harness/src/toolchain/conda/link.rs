@@ -10,12 +10,14 @@ use fs_err as fs;
 use memchr::memmem;
 use rattler_conda_types::package::{FileMode, PathType, PathsJson, PrefixPlaceholder};
 
-/// A file that `installation` has already is replaced. Its own path must be canonical. The `unused` folders are left out.
-pub fn link(package: &Path, installation: &Path, prefix: &str, unused: &[&str]) -> io::Result<()> {
+use crate::host::tree::Skip;
+
+/// A file that `installation` has already is replaced. Its own path must be canonical.
+pub fn link(package: &Path, installation: &Path, prefix: &str, skip: Skip<'_>) -> io::Result<()> {
     let package = &fs::canonicalize(package)?;
     for entry in PathsJson::from_package_directory_with_deprecated_fallback(package)?.paths {
         let path = &entry.relative_path;
-        if unused.iter().any(|folder| path.starts_with(folder)) {
+        if skip(path) {
             continue;
         }
         let (source, target) = (package.join(path), installation.join(path));
@@ -137,7 +139,7 @@ mod tests {
         fs::create_dir(&installation).unwrap();
         fs::write(installation.join("doc"), "another package's").unwrap();
 
-        link(&source, &installation, "/opt", &["share/doc/rust/html"]).unwrap();
+        link(&source, &installation, "/opt", &|file| file.starts_with("share/doc/rust/html")).unwrap();
         let read = |path| fs::read_to_string(installation.join(path)).unwrap();
         assert_eq!([read("bin/script"), read("doc")], ["#!/opt/sh", "/built/here"]);
         let (narrow_gap, wide_rest) = ("\0".repeat(14), wide(&format!("/opt/c{}\0z", "\0".repeat(7))));
@@ -156,7 +158,7 @@ mod tests {
         symlink(&outside, installation.join("written")).unwrap();
         for path in ["../outside/kept", outside.join("kept").to_str().unwrap(), "read/kept", "written/kept"] {
             package(&source, &[], json!([{"_path": path, "path_type": "hardlink"}]));
-            let error = link(&source, &installation, "/opt", &[]).unwrap_err();
+            let error = link(&source, &installation, "/opt", &crate::host::tree::nothing).unwrap_err();
             assert!(error.to_string().ends_with("leads outside it"), "{path}: {error}");
             assert_eq!(fs::read_to_string(outside.join("kept")).unwrap(), "mine");
         }

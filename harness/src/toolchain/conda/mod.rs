@@ -93,7 +93,7 @@ impl Provider<'_> {
     pub(super) fn download_likely_packages(&self, request: &Request) -> Result<(), Fault> {
         let Ok(records) = self.solve(request, LIKELY_GLIBC) else { return Ok(()) };
         self.host.announce(&format!("Downloading {} ({} packages)", request.spec, records.len()));
-        package::unpacked(self.host, &records, self.unused_folders()).map(drop)
+        package::unpacked(self.host, &records, self.compiler.info().is_unused_conda_file).map(drop)
     }
 
     pub(super) fn install_conda(&self, request: &Request, image: &ImageId) -> Result<Unpacked, NoToolchain> {
@@ -106,18 +106,15 @@ impl Provider<'_> {
         let entry = self.once(EntryKind::Toolchains, id, true, |draft| {
             self.host.announce(&format!("Installing {} ({} packages)", request.spec, records.len()));
             fs::create_dir(draft.data())?;
-            for (record, folder) in records.iter().zip(package::unpacked(self.host, &records, self.unused_folders())?) {
-                link::link(&folder, &draft.data(), PREFIX, self.unused_folders())
+            let skip = self.compiler.info().is_unused_conda_file;
+            for (record, folder) in records.iter().zip(package::unpacked(self.host, &records, skip)?) {
+                link::link(&folder, &draft.data(), PREFIX, &skip)
                     .map_err(|source| CondaError::Install { package: record.identifier.to_string(), source })?;
             }
             Ok(crate::store::open_up(&draft.data())?)
         })?;
         self.host.store.share_note(request.key, id)?;
         Ok(Unpacked::at(id, entry.data()))
-    }
-
-    fn unused_folders(&self) -> &'static [&'static str] {
-        self.compiler.info().unused_conda_folders
     }
 
     fn glibc(&self, image: &ImageId) -> Result<String, Fault> {

@@ -16,14 +16,14 @@ use crate::toolchain::tarball::TarballError;
 /// Getting a package is partly waiting for its download.
 const THREADS: usize = 6;
 
-/// The unpacked folder of each of `records`, in their order, without the `unused` folders.
-pub fn unpacked(host: &Host, records: &[RepoDataRecord], unused: &[&str]) -> Result<Vec<PathBuf>, Fault> {
+/// The unpacked folder of each of `records`, in their order, without the files to `skip`.
+pub fn unpacked(host: &Host, records: &[RepoDataRecord], skip: fn(&Path) -> bool) -> Result<Vec<PathBuf>, Fault> {
     let cache = host.store.cache("conda")?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(THREADS).build()?;
-    pool.install(|| records.par_iter().with_max_len(1).map(|record| get(host, &cache, record, unused)).collect())
+    pool.install(|| records.par_iter().with_max_len(1).map(|record| get(host, &cache, record, &skip)).collect())
 }
 
-fn get(host: &Host, cache: &Path, record: &RepoDataRecord, unused: &[&str]) -> Result<PathBuf, Fault> {
+fn get(host: &Host, cache: &Path, record: &RepoDataRecord, skip: tree::Skip<'_>) -> Result<PathBuf, Fault> {
     let (name, expected) = (record.identifier.to_file_name(), record.package_record.sha256.map(hex::encode));
     let key = Key::of("conda package").with(&expected.as_deref().unwrap_or(record.url.as_str())).finish();
     let folder = cache.join(key.to_string());
@@ -36,10 +36,9 @@ fn get(host: &Host, cache: &Path, record: &RepoDataRecord, unused: &[&str]) -> R
     if let Some(expected) = expected.filter(|expected| *expected != found) {
         return Err(TarballError::Checksum { url: name, found, expected }.into());
     }
-    let skip = |path: &Path| unused.iter().any(|folder| path.starts_with(folder));
     let unpacked = match name.ends_with(".conda") {
-        true => unpack_zip(file.path(), draft.path(), &skip),
-        false => archive::open(file.path()).and_then(|tarball| archive::unpack_from(tarball, draft.path(), &skip)),
+        true => unpack_zip(file.path(), draft.path(), skip),
+        false => archive::open(file.path()).and_then(|tarball| archive::unpack_from(tarball, draft.path(), skip)),
     };
     unpacked.map_err(|source| TarballError::Unpack { name, source })?;
     match fs::rename(draft.path(), &folder) {
@@ -68,7 +67,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_package_is_kept_only_with_the_indexs_checksum_and_without_unused_folders() {
+    fn a_package_is_kept_only_with_the_indexs_checksum_and_without_unused_files() {
         let folder = tempfile::tempdir().unwrap();
         let (host, file) = (Host::silent(&folder.path().join("store")), folder.path().join("julia-1-0.tar.bz2"));
         for name in ["files/bin", "files/share/doc/rust/html/std"] {
@@ -82,7 +81,7 @@ mod tests {
             });
             [serde_json::from_value(record).unwrap()]
         };
-        let unused = &["share/doc/rust/html"];
+        let unused = |file: &Path| file.starts_with("share/doc/rust/html");
         let error = unpacked(&host, &record(&"0".repeat(64)), unused).unwrap_err().describe();
         assert!(error.starts_with("julia-1-0.tar.bz2 has the SHA-256 checksum"), "{error}");
         assert_eq!(fs::read_dir(host.store.cache("conda").unwrap()).unwrap().count(), 0);

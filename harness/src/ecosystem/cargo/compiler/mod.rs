@@ -22,7 +22,7 @@ static INFO: CompilerInfo = CompilerInfo {
     // conda-forge brings a C compiler of its own, which is larger than Rust. The image has one.
     unused_conda_packages: &["gcc_", "binutils_", "ld_", "sysroot_", "kernel-headers", "libgcc-devel", "libsanitizer"],
     // The manual is half of a toolchain's bytes, and nearly all of its files.
-    unused_conda_folders: &["share/doc/rust/html"],
+    is_unused_conda_file: |file| file.starts_with("share/doc/rust/html"),
     programs: &["bin/rustc"],
     upstream: "rust-lang/rust",
     server_variables: &["RUSTUP_DIST_SERVER"],
@@ -76,5 +76,16 @@ impl Compiler for Cargo {
 
     fn find_assertions(&self, installation: &Installation, _: &Facts) -> Vec<AssertionFinding> {
         assertions::find(&installation.folder.join("lib"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_conda_toolchain_loses_its_manual_and_keeps_its_libraries_and_licences() {
+        let files = ["share/doc/rust/html/std/index.html", "share/doc/rust/LICENSE-MIT", "lib/rustlib/components"];
+        assert_eq!(files.map(|file| (INFO.is_unused_conda_file)(file.as_ref())), [true, false, false]);
     }
 }

@@ -9,8 +9,8 @@ use super::Julia;
 use super::registry::SERVER_VARIABLE;
 use crate::config::{GitSource, Variant};
 use crate::fault::Fault;
-use crate::host::Host;
 use crate::host::git::Repository;
+use crate::host::{Host, tree};
 use crate::model::AssertionFinding;
 use crate::sandbox::Facts;
 use crate::toolchain::{BuildScript, Compiler, CompilerInfo, Download, Inspection, Installation, WantedBuild};
@@ -23,7 +23,7 @@ const INSPECT: &str = r#"julia=$1; shift
 static INFO: CompilerInfo = CompilerInfo {
     conda_package: "julia",
     unused_conda_packages: &[],
-    unused_conda_folders: &[],
+    is_unused_conda_file: tree::nothing,
     // A source tree that was built in place has its installation in `usr`.
     programs: &["bin/julia", "bin/julia-debug", "usr/bin/julia", "usr/bin/julia-debug"],
     upstream: "JuliaLang/julia",
